@@ -113,8 +113,8 @@ class Kernel:
             return NULL_POINTER
         if not isinstance(value, np.ndarray) or value.dtype != dtype:
             raise self._mismatch(position, value, f"an array of {dtype}")
-        if value.size == 0:
-            return NULL_POINTER  # CuPy allocates nothing for these.
+        if value.size == 0 and np.size(value if value.base is None else value.base) == 0:
+            return NULL_POINTER  # CuPy allocates nothing. An empty slice, though, has an address.
         if not value.flags.c_contiguous:
             raise self._error(f"argument {position} is not C-contiguous")
         if passing == "w" and not value.flags.writeable:
@@ -153,7 +153,8 @@ class _Library:
         _runtime()  # Loaded first, so that the kernel finds it by name.
         self.path = path
         self.module = _Module.in_dll(ctypes.CDLL(path), "emu_module")
-        self.static_shared_bytes = self.module.shared_end - self.module.shared_start
+        # Rounded down, or the linker's padding would push exactly 48 KB over the limit.
+        self.static_shared_bytes = (self.module.shared_end - self.module.shared_start) // 128 * 128
         spellings = re.findall("(.)(..)", self.module.signature.decode())
         self.parameters = [(passing, np.dtype(code)) for passing, code in spellings]
 

@@ -79,6 +79,7 @@ class DeviceMemory:
 
 
 _memories = [DeviceMemory() for _ in range(DEVICE_COUNT)]
+_allocations = weakref.WeakValueDictionary()  # By the id of the NumPy array that owns the memory.
 
 
 @contextlib.contextmanager
@@ -98,8 +99,6 @@ def memory_limit(nbytes):
 class Allocation:
     """A block of one device's memory, alive for as long as any array views it."""
 
-    _by_buffer = weakref.WeakValueDictionary()
-
     def __init__(self, buffer):
         self.buffer = buffer
         self.device_id = current_device_id()
@@ -114,9 +113,9 @@ class Allocation:
         buffer = values
         while isinstance(buffer.base, np.ndarray):
             buffer = buffer.base
-        allocation = cls._by_buffer.get(id(buffer))
+        allocation = _allocations.get(id(buffer))
         if allocation is None:
-            allocation = cls._by_buffer[id(buffer)] = cls(buffer)
+            allocation = _allocations[id(buffer)] = cls(buffer)
         return allocation
 
 
