@@ -1,0 +1,241 @@
+"""Deciding what a column of text cells holds: numbers, non-detects, truth values or text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .columns import COMPANION_SUFFIX, as_list, counted, named_like_identifier
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", ".")
+# Among numbers these are gaps too, in any case. Among words, "None" is a real answer.
+_MISSING_NUMBER = frozenset(
+    {word.lower() for word in MISSING}
+    | {"none", "missing", "n.a.", "#null!", "\\n", "?", "..", "-", "--", "\u2013", "\u2014"}
+)
+_MINUS = "\u2212"
+_GROUP_MARKS = " '\u2019\u00a0\u202f"
+_SIGN = rf"(?:<=?|≤)?\s*[-+{_MINUS}]?"
+_NUMBER_LIKE = re.compile(rf"{_SIGN}[.,]?\d[\d.,{_GROUP_MARKS}]*(?:[eE][-+]?\d+)?")
+_EITHER_MARK = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}")
+_FRACTION = re.compile(
+    rf"{_SIGN}(?:\d*|\d{{1,3}}(?:[.,{_GROUP_MARKS}]\d{{3}})+)([.,])\d+(?:[eE][-+]?\d+)?"
+)
+_WITH_UNIT = r"[$€£]?\s*-?\d+(?:[.,]\d+)?\s*(?:%|[$€£]|pp[mbt]|[a-zµμ]?g(?:/\S+)?)?"
+
+Text = np.dtypes.StringDType()
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a source writes its cells. A `decimal` of None means that nothing shows the mark."""
+
+    decimal: str | None = "."
+    stated: bool = False  # the user gave the mark
+    na: Sequence[Any] = ()
+    nondetects: Sequence[str] = ()
+
+
+def looks_numeric(cell: str) -> bool:
+    return bool(_NUMBER_LIKE.fullmatch(cell))
+
+
+def looks_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING_NUMBER
+
+
+def find_decimal(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark of most cells that can be read only one way."""
+    marks = [
+        found[1]
+        for cell in cells
+        if (found := _FRACTION.fullmatch(cell))
+        and cell.count(found[1]) == 1
+        and not _EITHER_MARK.fullmatch(cell)
+    ]
+    return max(".,", key=marks.count) if marks else None
+
+
+def file_decimal(cells: Sequence[str], usual: str | None) -> str | None:
+    """Return the mark by which to read cells such as 1,234, or None if that would be a guess."""
+    shown = {find_decimal([cell]) for cell in cells} - {None}
+    if len(shown) == 1:
+        return shown.pop()
+    mark = find_decimal(cells) or usual
+    return None if any(_EITHER_MARK.fullmatch(c) and c[-4] != mark for c in cells) else mark
+
+
+def split_codes(codes: Any) -> tuple[list[float], list[str]]:
+    """Return the user's missing-value codes as numbers, where they are, and as text."""
+    words = [str(code).strip() for code in as_list(codes)]
+    numbers = pd.to_numeric(pd.Series([w.replace(",", ".") for w in words]), errors="coerce")
+    return [float(number) for number in numbers if np.isfinite(number)], words
+
+
+def blank_codes(column: pd.Series, codes: Any) -> pd.Series:
+    """Turn the user's missing-value codes into gaps."""
+    numbers, words = split_codes(codes)
+    if column.dtype.kind == "f":
+        hits = column.isin(pd.Series(numbers, dtype=column.dtype))  # float32 codes are inexact
+    else:
+        hits = column.isin(numbers if column.dtype.kind in "iu" else [*words, *numbers])
+    return column.mask(hits) if hits.any() else column
+
+
+def read_text(column: pd.Series, na: Sequence[Any] = ()) -> pd.Series:
+    """Return cells as trimmed text, with gaps for the spellings of missing."""
+    text = column.astype(str).where(column.notna(), "").str.strip()
+    return text.mask(text.isin([*MISSING, *split_codes(na)[1]]))
+
+
+def read_column(
+    name: str, column: pd.Series, spelling: Spelling, where: Callable[[Any], str]
+) -> dict[str, pd.Series]:
+    """Type a column of text. Return it, and its companion if it holds non-detects.
+
+    `where` turns an index label into words for an error message.
+    """
+    # All the work is on distinct values, of which a rounded measurement has few.
+    codes, distinct = pd.factorize(column)
+    words = np.strings.strip(np.append(np.asarray(distinct, dtype=object), "").astype(Text))
+    counts = np.bincount(codes % len(words), minlength=len(words))
+
+    def spread(values: NDArray[Any]) -> pd.Series:
+        return pd.Series(values[codes], index=column.index)
+
+    if not spelling.stated:  # a column's own cells outrank the rest of the file
+        own = find_decimal(word for word in words[:200] if not word.startswith("<"))
+        spelling = replace(spelling, decimal=own or spelling.decimal or find_decimal(words[:200]))
+    values, below = _parse(words, spelling)
+    gap = _among(words, [*MISSING, *split_codes(spelling.na)[1]])
+    values[gap], below[gap] = np.nan, False
+    unread = np.flatnonzero(np.isnan(values) & ~gap)
+    if len(unread) and set(np.strings.lower(words[~gap][:10])) <= {"true", "false"}:
+        truth = spread(np.strings.lower(words) == "true")
+        return {name: truth.astype("boolean").mask(spread(gap)) if counts[gap].any() else truth}
+    if named_like_identifier(name):
+        whole = _whole_numbers(words[:-1]) if not counts[gap].any() else None
+        return {name: read_text(column, spelling.na) if whole is None else spread(whole)}
+
+    lowered = np.strings.lower(words[unread])
+    below[unread] = _among(lowered, [word.lower() for word in spelling.nondetects])
+    stray = unread[~below[unread] & ~_among(lowered, _MISSING_NUMBER)]
+    if len(stray):
+        if not _mostly_numbers(words, counts, ~np.isnan(values), below, stray):
+            return {name: read_text(column, spelling.na)}
+        cell = str(words[stray[0]])
+        place = where(column.index[np.argmax(codes == stray[0])])
+        raise ValueError(_stray_message(name, cell, place, int(counts[stray].sum())))
+    if len(unread) and np.isnan(values).all() and not below.any():
+        return {name: read_text(column, spelling.na)}  # every answer is "None"
+
+    measured = words[~np.isnan(values)]
+    if len(measured) and not below.any() and np.strings.isdigit(measured).all():
+        lengths = np.strings.str_len(measured)
+        if ((lengths > 1) & np.strings.startswith(measured, "0")).any() or lengths.max() > 15:
+            return {name: read_text(column, spelling.na)}  # a code, which a number would spoil
+    typed = {name: blank_codes(narrow(spread(values)), spelling.na)}
+    if below.any():
+        typed[name + COMPANION_SUFFIX] = spread(below)
+    return typed
+
+
+def narrow(column: pd.Series) -> pd.Series:
+    """Return floats as integers if that is what they all are."""
+    values = column.to_numpy()
+    whole = ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
+    return column.astype(np.int64) if whole else column
+
+
+def _among(words: NDArray[Any], choices: Iterable[str]) -> NDArray[np.bool_]:
+    return np.array(pd.Index(words.astype(object), dtype=object).isin(choices))
+
+
+def _whole_numbers(words: NDArray[Any]) -> NDArray[np.int64] | None:
+    """Return ids as integers, if writing those back gives the same text."""
+    try:
+        whole = words.astype(np.int64)
+    except (ValueError, OverflowError):
+        return None
+    return whole if (whole.astype(Text) == words).all() else None
+
+
+def _parse(words: NDArray[Any], spelling: Spelling) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return each word's number (NaN if it has none), and whether it is a limit such as <0.05."""
+    below = np.strings.startswith(words, "<") | np.strings.startswith(words, "≤")
+    bare = words.copy()
+    bare[below] = np.strings.lstrip(np.strings.lstrip(words[below], "<≤="))
+    bare = np.strings.replace(bare, _MINUS, "-")
+    if spelling.decimal == ",":  # swap the marks, so that what follows knows one convention
+        for old, new in ((".", "\x01"), (",", "."), ("\x01", ",")):
+            bare = np.strings.replace(bare, old, new)
+    # A spreadsheet converts numbers to its own mark, but leaves text such as <0.05 as typed.
+    limits = np.flatnonzero(below & (np.strings.find(bare, ",") >= 0))
+    plain = limits[[find_decimal([word]) == "," for word in bare[limits]]]
+    bare[plain] = np.strings.replace(bare[plain], ",", ".")
+    values = _floats(bare)
+    if spelling.decimal is None:
+        values[np.strings.find(bare, ".") >= 0] = np.nan
+
+    rest = np.flatnonzero(np.isnan(values))
+    cells = pd.Series(bare[rest].astype(object), dtype=object)
+    marks = f"[,{_GROUP_MARKS}]"
+    grouped = cells[cells.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}(?:{marks}\d{{3}})+(?:\.\d*)?")]
+    doubtful = grouped.str.fullmatch(r"[-+]?\d+,\d+")
+    # A lone 1,234 among fractions may be a slip for 1.234 as well as a thousand.
+    if spelling.decimal is None or (not spelling.stated and doubtful.all() and _fractional(values)):
+        grouped = grouped[~doubtful]
+    values[rest[grouped.index]] = grouped.str.replace(marks, "", regex=True).astype(float)
+    return values, below & ~np.isnan(values)
+
+
+def _fractional(values: NDArray[np.float64]) -> bool:
+    return bool((values > np.floor(values)).any())
+
+
+def _floats(words: NDArray[Any]) -> NDArray[np.float64]:
+    values = np.array(pd.to_numeric(words.astype(object), errors="coerce"), dtype=float)
+    values[np.strings.find(words, " ") >= 0] = np.nan
+    # pandas finds the numbers, but only NumPy rounds them correctly.
+    found = ~np.isnan(values)
+    values[found] = words[found].astype(float)
+    return values
+
+
+def _mostly_numbers(
+    words: NDArray[Any],
+    counts: NDArray[np.intp],
+    parsed: NDArray[np.bool_],
+    below: NDArray[np.bool_],
+    stray: NDArray[np.intp],
+) -> bool:
+    """Tell a column of measurements with stray text from a column of labels."""
+    sample = [str(word) for word in words[stray[:200]]]
+    if all(looks_numeric(word) and find_decimal([word]) for word in sample):
+        return True
+    if all(_EITHER_MARK.fullmatch(word) or re.fullmatch(_WITH_UNIT, word) for word in sample):
+        return len(stray) > 4 or any(map(looks_numeric, sample)) or bool(parsed.any())
+    if not (parsed & ~below).any():
+        return False  # classes such as <18, 18-64, 65+
+    return bool(parsed.sum() >= len(stray) or counts[parsed].sum() >= counts[stray].sum())
+
+
+def _stray_message(name: str, cell: str, place: str, count: int) -> str:
+    others = f" ({counted(count, 'such cell')} in all)" if count > 1 else ""
+    start = f"Column {name!r} holds numbers, but {place} is {cell!r}{others}."
+    if looks_numeric(cell):
+        return (
+            f"{start} Its decimal mark is ambiguous, or differs from the other cells'. "
+            "Correct the cell, or give the mark with decimal='.' or decimal=',' when reading."
+        )
+    return (
+        f"{start} Correct the cell or, when reading, say what it is: missing (na={cell!r}, or "
+        f"--na), below detection (nondetects={cell!r}), or part of a text column (text={name!r}). "
+        "Leave out a row of units or notes with skip=."
+    )

@@ -1,0 +1,87 @@
+"""Standardized differences and tests between clusters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from .checks import Floats
+
+NUMERIC_TESTS = ("welch", "anova", "kruskal")
+CATEGORY_TESTS = ("chi2", "fisher")
+NOT_TESTABLE = ("too few values", math.nan)
+
+_RESAMPLES = 9999
+
+
+def numeric_smd(means: Sequence[float], sds: Sequence[float]) -> float:
+    def pair(a: int, b: int) -> float:
+        pooled = math.hypot(sds[a], sds[b]) / math.sqrt(2)
+        difference = abs(means[a] - means[b])
+        return difference / pooled if pooled else (math.nan if difference else 0.0)
+
+    return _mean_over_pairs(pair, len(means))
+
+
+def category_smd(shares: Sequence[Floats]) -> float:
+    """Yang and Dalton's: the Mahalanobis distance between two groups' shares."""
+
+    def pair(a: int, b: int) -> float:
+        p, q = shares[a], shares[b]
+        if not (p * q).sum() > 0:
+            return math.nan  # an empty group, or no level in common
+        covariance = (np.diag(p + q) - np.outer(p, p) - np.outer(q, q)) / 2
+        squared = float((p - q) @ np.linalg.pinv(covariance, rtol=1e-12) @ (p - q))
+        return math.sqrt(max(squared, 0.0))
+
+    return _mean_over_pairs(pair, len(shares))
+
+
+def _mean_over_pairs(pair: Callable[[int, int], float], groups: int) -> float:
+    values = [pair(a, b) for a, b in combinations(range(groups), 2)]
+    return sum(values) / len(values) if values else math.nan
+
+
+def compare_numbers(samples: Sequence[Floats], test: str | None) -> tuple[str, float]:
+    """Return the name of the test and its p-value."""
+    samples = [sample for sample in samples if len(sample)]
+    if len(samples) < 2 or np.ptp(np.concatenate(samples)) == 0:
+        return NOT_TESTABLE
+    if test == "kruskal":
+        return "Kruskal-Wallis", float(stats.kruskal(*samples).pvalue)
+    spread = [np.ptp(sample) > 0 for sample in samples]
+    if test == "anova":
+        return ("ANOVA", float(stats.f_oneway(*samples).pvalue)) if any(spread) else NOT_TESTABLE
+    if not all(spread):
+        return NOT_TESTABLE
+    return "Welch t-test" if len(samples) == 2 else "Welch ANOVA", _welch(samples)
+
+
+def _welch(samples: Sequence[Floats]) -> float:
+    k = len(samples)
+    sizes = np.array([len(sample) for sample in samples])
+    means = np.array([sample.mean() for sample in samples])
+    precision = sizes / np.array([sample.var(ddof=1) for sample in samples])
+    between = precision @ (means - np.average(means, weights=precision)) ** 2 / (k - 1)
+    imbalance = ((1 - precision / precision.sum()) ** 2 / (sizes - 1)).sum() / (k**2 - 1)
+    return float(stats.f.sf(between / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)))
+
+
+def compare_counts(counts: NDArray[np.intp], test: str | None) -> tuple[str, float]:
+    """Return the test's name and p-value: by default Fisher's if a cell expects under 5."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return NOT_TESTABLE
+    chi2 = stats.chi2_contingency(counts, correction=False)
+    if test == "chi2" or (test is None and chi2.expected_freq.min() >= 5):
+        return "Chi-squared", float(chi2.pvalue)
+    if counts.shape == (2, 2):
+        return "Fisher exact", float(stats.fisher_exact(counts).pvalue)
+    # A fixed seed, so that a table prints the same every time.
+    method = stats.MonteCarloMethod(n_resamples=_RESAMPLES, batch=500, rng=np.random.default_rng(0))
+    return "Fisher, Monte Carlo", float(stats.fisher_exact(counts, method=method).pvalue)

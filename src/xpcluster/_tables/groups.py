@@ -1,0 +1,137 @@
+"""Lining up cluster labels and survey weights with a table's rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .checks import Floats, first_row
+from .columns import as_list, counted, listed, match
+
+OVERALL = "Overall"
+MOST_GROUPS = 100
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The columns of a Table 1. Overall comes last, and holds the rows of all clusters."""
+
+    labels: list[Any]
+    rows: list[NDArray[np.intp]]
+    weights: Floats | None
+    notes: list[str]
+
+    def split(self, values: NDArray[Any], present: NDArray[np.bool_]) -> list[Sample]:
+        """Return each group's values that are present, with their weights."""
+        used = [rows[present[rows]] for rows in self.rows]
+        return [Sample(values[u], None if self.weights is None else self.weights[u]) for u in used]
+
+
+@dataclass(frozen=True)
+class Sample:
+    values: NDArray[Any]
+    weights: Floats | None
+
+
+def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
+    given = _aligned(frame, labels, "labels")
+    clustered = (given.notna() & ~given.isin([-1, "-1"])).to_numpy(dtype=bool, copy=True)
+    notes = []
+    if left_out := int((~clustered).sum()):
+        notes.append(f"Not shown: {counted(left_out, 'row')} in no cluster.")
+    mass = None
+    if weights is not None:
+        mass = _aligned(frame, weights, "weights").to_numpy(dtype=float, na_value=np.nan)
+        if (wrong := clustered & ~(np.isfinite(mass) & (mass >= 0))).any():
+            raise ValueError(
+                f"The weight is {mass[wrong][0]:g} in {first_row(frame, wrong)}. "
+                "Weights must be 0 or more; give 0 to leave a row out."
+            )
+        if unweighted := int((clustered & (mass == 0)).sum()):
+            notes.append(f"Not shown: {counted(unweighted, 'row')} with a weight of 0.")
+        clustered &= mass > 0
+        notes.append("Statistics and percentages are weighted; counts are not.")
+    if not clustered.any():
+        raise ValueError("No row is in a cluster: every label is -1 or missing, or has weight 0.")
+
+    codes, names = levels_of(given[clustered])
+    if len(names) > MOST_GROUPS:
+        raise ValueError(
+            f"labels has {len(names):,} distinct values, and a table holds at most {MOST_GROUPS} "
+            "clusters. Pass the cluster of each row."
+        )
+    rows = np.flatnonzero(clustered)
+    return Groups(names, [*(rows[codes == at] for at in range(len(names))), rows], mass, notes)
+
+
+def levels_of(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+    """Return codes (-1 for a gap) and levels: in a category's own order, or else 2 before 10."""
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, distinct = pd.factorize(column, sort=declared)
+    levels = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
+    if declared:
+        return codes, levels
+    order = sorted(range(len(levels)), key=lambda at: _natural(levels[at]))
+    return np.append(np.argsort(order), -1)[codes], [levels[at] for at in order]
+
+
+def _natural(level: Any) -> tuple[Any, ...]:
+    if isinstance(level, int | float):
+        return (0, level)
+    parts = re.split(r"(\d+(?:\.\d+)?)", str(level).casefold())
+    return (1, [float(part) if at % 2 else part for at, part in enumerate(parts)])
+
+
+def headings(labels: list[Any], names: Any) -> list[str]:
+    """Return each cluster's heading, then Overall's."""
+    if names is None or isinstance(names, Mapping):
+        by_label = {str(label): name for label, name in (names or {}).items()}
+        if unknown := by_label.keys() - set(map(str, labels)):
+            raise ValueError(
+                f"cluster_names: there is no cluster {listed(sorted(unknown))}, "
+                f"only {listed(labels)}."
+            )
+        names = [by_label.get(str(label), label) for label in labels]
+    names = [*map(str, as_list(names)), OVERALL]
+    if not len(set(names)) == len(names) == len(labels) + 1:
+        raise ValueError(
+            f"cluster_names must give the {len(labels)} clusters a name each, all different, "
+            f"and none {OVERALL!r}."
+        )
+    return names
+
+
+def _aligned(frame: pd.DataFrame, values: Any, option: str) -> pd.Series:
+    if isinstance(values, str):
+        return frame[values if values in frame else match(values, frame.columns, option)[0]]
+    if not isinstance(values, pd.Series):
+        if np.ndim(values) != 1:
+            raise TypeError(
+                f"{option} must be a Series, array or list with a value for each row, or a "
+                f"column's name, not {type(values).__name__} with {np.ndim(values)} dimensions."
+            )
+        if len(values) != len(frame):
+            raise ValueError(
+                f"{option} has {len(values):,} values for {len(frame):,} rows. If rows were "
+                "excluded, pass a Series with the index of the rows kept."
+            )
+        return pd.Series(values).set_axis(frame.index)
+    if values.index.equals(frame.index):
+        return values
+    if not (values.index.is_unique and frame.index.is_unique):
+        raise ValueError(
+            f"{option} cannot be lined up with the table, because the index repeats. "
+            "Reset the table's index before clustering."
+        )
+    if values.index.isin(frame.index).sum() < min(len(values), len(frame)):
+        raise ValueError(
+            f"The index of {option} does not match the table's. Keep the index that was "
+            "clustered, or pass an array to match by position."
+        )
+    return values.reindex(frame.index)
