@@ -1,0 +1,1 @@
+"""What every algorithm stands on: the input gate, devices, memory, threads and progress."""

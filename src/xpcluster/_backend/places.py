@@ -1,0 +1,155 @@
+"""Where an array lives, where work should run, and moves between the two."""
+
+import importlib
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+from numpy.typing import NDArray
+
+from . import gpu
+
+Array: TypeAlias = Any
+HostArray: TypeAlias = NDArray[Any]
+
+_CUPY = "array_api_compat.cupy"
+# CuPy pins a staging buffer as large as the upload, rounded up to a power of two.
+_UPLOAD_BYTES = 64 << 20
+# About a second of arithmetic on a few cores, which is what starting CUDA is taken to cost.
+_AUTO_OPERATIONS = 2e10
+
+
+@dataclass(frozen=True)
+class Place:
+    """An array library and one of its devices. It holds names, so that results can pickle."""
+
+    library: str
+    device: Any = None
+
+    @property
+    def xp(self) -> Any:
+        return importlib.import_module(self.library)
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.library == _CUPY
+
+    @property
+    def name(self) -> str:
+        if self == HOST:
+            return "cpu"
+        return f"cuda:{self.device}" if self.is_cuda else str(self.device)
+
+    def entered(self) -> AbstractContextManager[Any]:
+        """Make this the current CUDA device, to which CuPy sends all work."""
+        if not self.is_cuda:
+            return nullcontext()
+        import cupy
+
+        return cupy.cuda.Device(self.device)
+
+    def wait(self) -> None:
+        """Let queued work finish, so that progress is true and Ctrl-C finds little in flight."""
+        if self.is_cuda:
+            import cupy
+
+            cupy.cuda.get_current_stream().synchronize()
+
+    def full(self, shape: tuple[int, ...], value: float, dtype: Any) -> Array:
+        return self.xp.full(shape, value, dtype=dtype, device=self._creation_device)
+
+    def arange(self, stop: int) -> Array:
+        return self.xp.arange(stop, device=self._creation_device)
+
+    def put(self, array: Array, dtype: Any = None) -> Array:
+        """`array` here, as `dtype` of this library. It is copied only if it has to be."""
+        source = place_of(array)
+        with self.entered():
+            if source == self:
+                moved = array
+            elif self.is_cuda:
+                moved = self.xp.asarray(array) if source.is_cuda else _upload(to_host(array))
+            elif self == HOST:
+                moved = to_host(array)
+            elif source.is_cuda and _on_a_gpu(self.device):
+                moved = self.xp.from_dlpack(array)
+            else:
+                moved = self.xp.asarray(to_host(array), device=self.device, copy=True)
+            return moved if dtype is None else self.xp.astype(moved, dtype, copy=False)
+
+    @property
+    def _creation_device(self) -> Any:
+        return None if self.is_cuda else self.device  # CuPy creates on the entered device
+
+
+HOST = Place("numpy")
+
+
+def place_of(array: Any) -> Place:
+    """Where `array` lives. Lists, frames and the like live on the host."""
+    if isinstance(array, np.ndarray | np.generic) or not compat.is_array_api_obj(array):
+        return HOST
+    if compat.is_cupy_array(array):
+        return Place(_CUPY, array.device.id)
+    return Place(compat.array_namespace(array).__name__, compat.device(array))
+
+
+def to_host(array: Any) -> HostArray:
+    array = native(array)
+    place = place_of(array)
+    if place == HOST:
+        return np.asarray(array)
+    if place.is_cuda:
+        with place.entered():
+            return array.get()
+    return np.from_dlpack(array, device="cpu")
+
+
+def native(array: Any) -> Any:
+    """PyTorch and JAX arrays as NumPy or CuPy views, so that they reach the tuned kernels."""
+    if compat.is_torch_array(array):
+        array = array.detach()
+    elif not compat.is_jax_array(array):
+        return array
+    if _on_a_gpu(compat.device(array)):
+        return gpu.require("cuda").from_dlpack(array)
+    return np.from_dlpack(array, device="cpu")
+
+
+def choose(device: str | None, home: Place, operations: float) -> Place:
+    """The place that `device=` asks for, for a job of about so many arithmetic operations."""
+    if device is None:
+        return home
+    if device == "cpu":
+        return HOST
+    if device == "auto":
+        worthwhile = not home.is_cuda and operations >= _AUTO_OPERATIONS and not gpu.problem()
+        return choose("cuda", home, operations) if worthwhile else home
+    match = re.fullmatch(r"cuda(?::(\d+))?", device) if isinstance(device, str) else None
+    if not match:
+        raise ValueError(f'device must be None, "cpu", "cuda", "cuda:N" or "auto", not {device!r}')
+    runtime = gpu.require(device).cuda.runtime
+    if match[1] is None:
+        return home if home.is_cuda else Place(_CUPY, runtime.getDevice())
+    if int(match[1]) >= (count := runtime.getDeviceCount()):
+        raise ValueError(f"device={device!r} does not exist: the last GPU is cuda:{count - 1}")
+    return Place(_CUPY, int(match[1]))
+
+
+def _on_a_gpu(device: Any) -> bool:
+    return str(device).startswith("cuda")
+
+
+def _upload(array: HostArray) -> Array:
+    import cupy
+
+    if array.nbytes <= _UPLOAD_BYTES:
+        return cupy.asarray(array, order="C")
+    uploaded = cupy.empty(array.shape, array.dtype)
+    step = max(1, _UPLOAD_BYTES * len(array) // array.nbytes)
+    for first in range(0, len(array), step):
+        uploaded[first : first + step].set(np.ascontiguousarray(array[first : first + step]))
+    return uploaded

@@ -1,0 +1,72 @@
+"""Settings that hold for a block of code, in one thread or task only."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from .arguments import whole_number
+
+Progress: TypeAlias = bool | Callable[[str, int, int | None], object]
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int | None = None
+    memory: int | None = None
+    progress: Progress = False
+
+
+_settings: ContextVar[Settings] = ContextVar("xpcluster_settings", default=Settings())  # noqa: B039
+
+
+def current() -> Settings:
+    return _settings.get()
+
+
+@contextmanager
+def config(
+    *,
+    threads: int | None = None,
+    memory: int | float | str | None = None,
+    progress: Progress | None = None,
+) -> Iterator[None]:
+    """Change settings inside a ``with`` block. No result depends on any of them.
+
+    Parameters
+    ----------
+    threads
+        CPU threads. By default, the cores this process may run on, capped by ``OMP_NUM_THREADS``.
+    memory
+        Working memory allowed on the device that computes, beyond the input and the result:
+        bytes, or text such as ``"2 GB"``. By default, what is free.
+    progress
+        ``True`` draws a bar for long work when standard error is a terminal. A function is
+        called as ``progress(task, done, total)``, where ``total`` is None if it is not known.
+    """
+    settings = current()
+    if threads is not None:
+        settings = replace(settings, threads=whole_number(threads, "threads"))
+    if memory is not None:
+        settings = replace(settings, memory=_parse_bytes(memory))
+    if progress is not None:
+        if not isinstance(progress, bool) and not callable(progress):
+            raise TypeError(f"progress must be True, False or a function, not {progress!r}")
+        settings = replace(settings, progress=progress)
+    token = _settings.set(settings)
+    try:
+        yield
+    finally:
+        _settings.reset(token)
+
+
+def _parse_bytes(size: int | float | str) -> int:
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    if match:
+        number, prefix, binary = match.groups()
+        power = "kmgt".index(prefix) + 1 if prefix else 0
+        if count := int(float(number) * (1024 if binary else 1000) ** power):
+            return count
+    raise ValueError(f'memory must be a positive number of bytes or text like "2 GB", not {size!r}')

@@ -1,0 +1,64 @@
+"""The thread pool on which CPU kernels run.
+
+Kernels are serial and release the GIL. Numba's own parallel layers are not used, because they
+kill forked children or abort when two threads call in at once.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+from .settings import current
+
+
+def count() -> int:
+    if (chosen := current().threads) is not None:
+        return chosen
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # OpenMP allows a list, with one entry per level of nesting.
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdigit() and int(limit) > 0:
+        return min(cores or 1, int(limit))
+    return cores or 1
+
+
+def run(function: Callable[..., object], tasks: Iterable[tuple[Any, ...]]) -> None:
+    """Call ``function(*task)`` for each task, in any order and on any thread.
+
+    Tasks write to separate outputs, so results cannot depend on the number of threads. After an
+    error or Ctrl-C no further task begins.
+    """
+    queue = deque(tasks)
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    task = queue.popleft()
+                except IndexError:
+                    return
+                function(*task)
+        finally:
+            queue.clear()
+
+    workers = [_pool().submit(drain) for _ in range(min(count(), len(queue)) - 1)]
+    try:
+        drain()
+    finally:
+        started = [worker for worker in workers if not worker.cancel()]
+        wait(started)
+    for worker in started:
+        worker.result()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Threads start only when needed, so the ceiling costs nothing.
+    return ThreadPoolExecutor(1024, thread_name_prefix="xpcluster")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads

@@ -1,0 +1,109 @@
+"""The hot loops, each in three versions: portable (array API), cpu (Numba) and cuda.
+
+`Kernels` is the contract that all three keep, and `at` is the one place that chooses. Arrays are
+C-contiguous and live together. Rows, points and centres share one dtype; sums are float64.
+Results never depend on the number of threads, nor on which queries or starts are passed together.
+"""
+
+from typing import Protocol
+
+from .._backend.places import HOST, Array, Place
+from .metric import Metric
+
+
+class Assignment(Protocol):
+    """The nearest centre of every row, for a stack of k-means starts."""
+
+    @property
+    def labels(self) -> Array:
+        """int32, (starts, n); -1 before the first step."""
+
+    def step(self, centers: Array, ks: Array) -> Array:
+        """Give each row to the nearest of the first ``ks[s]`` centres of each start ``s``.
+
+        Ties go to the lowest centre, and a start with ``ks[s] == 0`` is left alone. Returns the
+        change in `Kernels.totals`.
+        """
+
+
+class Kernels(Protocol):
+    def slice_operations(self) -> float:
+        """How many pairs times columns make about a tenth of a second's work."""
+
+    def distances(
+        self, queries: Array, points: Array, metric: Metric, *, upper: bool = False
+    ) -> Array:
+        """All distances, (queries, points). With `upper`, those above the diagonal, flat."""
+
+    def nearest(
+        self,
+        queries: Array,
+        points: Array,
+        metric: Metric,
+        ids: tuple[Array, Array] | None = None,
+        sizes: tuple[Array, Array] | None = None,
+    ) -> tuple[Array, Array]:
+        """Position of, and distance to, the point nearest each query. Ties go to the first.
+
+        With int32 `ids` for the queries and the points, a point that has the query's id is passed
+        over, and ties go first to the least XOR of the two ids. With `sizes` a and b, distances
+        are multiplied by Ward's ``a * b / (a + b)``.
+        """
+
+    def cluster_sums(
+        self, queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+    ) -> Array:
+        """Summed distance from each query to each of `k` clusters, (k, queries).
+
+        Points come in short runs, which end at int64 `ends`. Run ``r`` belongs to all the clusters
+        in int32 ``targets[r]``, one for each labelling that is being scored.
+        """
+
+    def spread(
+        self, queries: Array, points: Array, metric: Metric, begins: Array, ends: Array
+    ) -> Array:
+        """Sum, sum of squares and maximum of the distances from query ``i`` to
+        ``points[begins[i]:ends[i]]``, (3, queries). Both int64 bounds never decrease."""
+
+    def assignment(
+        self, rows: Array, weights: Array | None, anchor: Array, starts: int
+    ) -> Assignment: ...
+
+    def totals(
+        self, rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int
+    ) -> Array:
+        """Per labelling and cluster: weighted sums of ``row - anchor``, the weight, and the number
+        of rows that have any weight, (starts, k, p + 2). Rows labelled -1 are left out."""
+
+    def squares(self, rows: Array, weights: Array | None, labels: Array, means: Array) -> Array:
+        """Weighted sum of squares about float64 `means`, (starts, k)."""
+
+    def movable(
+        self, rows: Array, weights: Array | None, labels: Array, centers: Array, ks: Array, inverse_sizes: Array
+    ) -> Array:
+        """Whether moving each row alone might lower the sum of squares, (starts, n).
+
+        That is Hartigan's test, ``d(own) / (1 - w / W(own)) > d(other) / (1 + w / W(other))`` in
+        squared distances, made lenient by `rounding_slack`. False where ``ks[s] == 0``.
+        """
+
+    def potentials(
+        self, rows: Array, weights: Array | None, closest: Array, candidates: Array, *, keep: bool
+    ) -> Array:
+        """Weighted sum of ``min(closest, squared distance to the candidate)`` over each block of
+        `SEED_BLOCK` rows, (starts, candidates, blocks). With `keep`, a start's only candidate is
+        taken, and `closest`, (starts, n), is lowered in place."""
+
+
+def at(place: Place) -> Kernels:
+    if place == HOST:
+        from . import cpu
+
+        return cpu
+    if place.is_cuda:
+        from . import cuda
+
+        return cuda
+    from . import portable
+
+    return portable

@@ -1,0 +1,17 @@
+"""Kernels for NumPy arrays: serial Numba functions on explicit vectors, run by our thread pool."""
+
+from .means import assignment, movable, potentials, squares, totals
+from .pairs import cluster_sums, distances, nearest, slice_operations, spread
+
+__all__ = [
+    "assignment",
+    "cluster_sums",
+    "distances",
+    "movable",
+    "nearest",
+    "potentials",
+    "slice_operations",
+    "spread",
+    "squares",
+    "totals",
+]

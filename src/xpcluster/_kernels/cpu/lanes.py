@@ -1,0 +1,291 @@
+"""A vector type for Numba, so that kernels say what runs in SIMD instead of hoping for it.
+
+A `Lanes` value is 256 bytes: 64 float32 or 32 float64. LLVM splits it over the machine's
+registers (four with AVX-512, eight with AVX2), which gives the independent chains that hide
+arithmetic latency. Operators work lane by lane, and a scalar is cast and spread to all lanes.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+BYTES = 256
+Vector: TypeAlias = Any  # a `Lanes` value inside compiled code
+_I32 = ir.IntType(32)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _of(array: Any) -> Lanes:
+    return Lanes(array.dtype, BYTES * 8 // array.dtype.bitwidth)
+
+
+def _first_lanes(operands: Any) -> Any:
+    return next((operand for operand in operands if isinstance(operand, Lanes)), None)
+
+
+def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: Lanes) -> Any:
+    if isinstance(source, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    first = builder.insert_element(blank, context.cast(builder, value, source, lanes.dtype), _I32(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_I32, lanes.count), None))
+
+
+def _all_spread(context: Any, builder: Any, values: Any, sources: Any) -> list[Any]:
+    lanes = _first_lanes(sources)
+    return [_spread(context, builder, *pair, lanes) for pair in zip(values, sources, strict=True)]
+
+
+def _element(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+
+
+def _call(builder: Any, name: str, operands: list[Any]) -> Any:
+    vector = operands[0].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    signature = ir.FunctionType(vector, [vector] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, operands)
+
+
+# Memory. Offsets count elements from the start of a C-contiguous array, and are not checked.
+
+
+@intrinsic
+def width(_: Any, array: Any) -> Any:
+    """The number of lanes for this array's dtype, as a constant."""
+    count = _of(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def filled(_: Any, array: Any, value: Any) -> Any:
+    """`value` in every lane, in this array's dtype."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[1], signature.args[1], signature.return_type)
+
+    return _of(array)(array, value), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        pointer = builder.bitcast(_element(context, builder, array, *args), vector.as_pointer())
+        return builder.load(pointer, align=array.dtype.bitwidth // 8)
+
+    return _of(array)(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(_element(context, builder, array, *args), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+    return types.void(array, types.intp), generate
+
+
+def _writer(adding: bool) -> Any:
+    def write(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            vector = context.get_value_type(Lanes(array.dtype, lanes.count))
+            element = _element(context, builder, array, args[0], args[1])
+            pointer, align = builder.bitcast(element, vector.as_pointer()), array.dtype.bitwidth // 8
+            value = args[2] if lanes.dtype == array.dtype else builder.fpext(args[2], vector)
+            if adding:
+                value = builder.fadd(builder.load(pointer, align=align), value)
+            builder.store(value, pointer, align=align)
+
+        return types.void(array, types.intp, lanes), generate
+
+    return intrinsic(write)
+
+
+# Both widen float32 lanes when the array is float64.
+store = _writer(adding=False)
+add_to = _writer(adding=True)
+
+SQUARE = 8
+
+
+@intrinsic
+def transpose(_: Any, source: Any, picks: Any, first: Any, column: Any, target: Any, at: Any) -> Any:
+    """Copy the square ``source[picks[first:][:8], column:][:, :8]``, transposed, into rows of
+    `target` that are `width` apart."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        run = ir.VectorType(context.get_value_type(source.dtype), SQUARE).as_pointer()
+        align = source.dtype.bitwidth // 8
+        p = builder.extract_value(context.make_array(source)(context, builder, args[0]).shape, 1)
+        runs = []
+        for i in range(SQUARE):
+            pick = _element(context, builder, picks, args[1], builder.add(args[2], p.type(i)))
+            start = builder.add(builder.mul(builder.load(pick), p), args[3])
+            pointer = builder.bitcast(_element(context, builder, source, args[0], start), run)
+            runs.append(builder.load(pointer, align=align))
+        # Three perfect shuffles transpose an 8 x 8 square.
+        halves = [
+            ir.Constant(ir.VectorType(_I32, SQUARE), [base + i // 2 + i % 2 * 8 for i in range(8)])
+            for base in (0, 4)
+        ]
+        for _ in range(3):
+            runs = [builder.shuffle_vector(runs[i], runs[i + 4], h) for i in range(4) for h in halves]
+        for j, values in enumerate(runs):
+            start = builder.add(args[5], p.type(j * _of(source).count))
+            pointer = builder.bitcast(_element(context, builder, target, args[4], start), run)
+            builder.store(values, pointer, align=align)
+
+    return types.void(source, picks, types.intp, types.intp, target, types.intp), generate
+
+
+# Arithmetic.
+
+
+def _overload(symbol: Any, emit: Callable[[Any, Any, Any, bool], Any], compares: bool) -> None:
+    @type_callable(symbol)
+    def _type(_: Any) -> Any:
+        def result(a: Any, b: Any) -> Any:
+            lanes = _first_lanes((a, b))
+            if lanes is None or any(isinstance(x, Lanes) and x != lanes for x in (a, b)):
+                return None
+            return Lanes(types.boolean, lanes.count) if compares else lanes
+
+        return result
+
+    @lower_builtin(symbol, Lanes, Lanes)
+    @lower_builtin(symbol, Lanes, types.Number)
+    @lower_builtin(symbol, types.Number, Lanes)
+    def _lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b = _all_spread(context, builder, args, signature.args)
+        return emit(builder, a, b, isinstance(_first_lanes(signature.args).dtype, types.Float))
+
+
+def _instruction(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b, real: getattr(builder, f"f{name}" if real else name)(a, b)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b, real: (builder.fcmp_ordered if real else builder.icmp_signed)(sign, a, b)
+
+
+for _symbol, _name in {
+    operator.add: "add",
+    operator.iadd: "add",
+    operator.sub: "sub",
+    operator.mul: "mul",
+    operator.truediv: "div",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.xor: "xor",
+}.items():
+    _overload(_symbol, _instruction(_name), compares=False)
+
+for _symbol, _name in {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.gt: ">",
+    operator.eq: "==",
+}.items():
+    _overload(_symbol, _comparison(_name), compares=True)
+
+
+def _lanewise(emit: Callable[..., Any], operands: tuple[Any, ...]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, _all_spread(context, builder, args, signature.args))
+
+    return _first_lanes(operands)(*operands), generate
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, v: _call(builder, "sqrt", v), (a,))
+
+
+@intrinsic
+def absolute(_: Any, a: Any) -> Any:
+    return _lanewise(lambda builder, v: _call(builder, "fabs", v), (a,))
+
+
+@intrinsic
+def power(_: Any, a: Any, b: Any) -> Any:
+    return _lanewise(lambda builder, v: _call(builder, "pow", v), (a, b))
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``."""
+    return _lanewise(lambda builder, v: _call(builder, "fmuladd", v), (a, b, c))
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """`b` where `a` is NaN."""
+    return _lanewise(lambda builder, v: builder.select(builder.fcmp_ordered("<", *v), *v), (a, b))
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """`b` where `a` is NaN."""
+    return _lanewise(lambda builder, v: builder.select(builder.fcmp_ordered(">", *v), *v), (a, b))
+
+
+@intrinsic
+def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], *_all_spread(context, builder, args[1:], signature.args[1:]))
+
+    return _first_lanes((a, b))(mask, a, b), generate
+
+
+@intrinsic
+def lane_sum(_: Any, lanes: Any) -> Any:
+    """The sum of all lanes, by halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        while (half := total.type.count // 2) > 0:
+            parts = [ir.Constant(ir.VectorType(_I32, half), [*range(i, i + half)]) for i in (0, half)]
+            total = builder.fadd(*(builder.shuffle_vector(total, total, part) for part in parts))
+        return builder.extract_element(total, _I32(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """A comparison's result as an integer, with lane 0 in the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        packed = builder.bitcast(args[0], ir.IntType(mask.count))
+        return packed if mask.count == 64 else builder.zext(packed, ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate

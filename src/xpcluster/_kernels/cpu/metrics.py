@@ -1,0 +1,255 @@
+"""Every formula, from the rows of a panel to one point.
+
+Each formula is a type, so Numba compiles and caches a kernel only for the metrics that are used.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from ..._backend.places import HostArray
+from ..metric import Formula, Metric
+from .jit import OPTIONS, inlined, read_only
+from .lanes import (
+    Vector,
+    absolute,
+    filled,
+    fma,
+    load,
+    maximum,
+    minimum,
+    power,
+    sqrt,
+    where,
+    width,
+)
+from .panels import squared_distances
+
+
+class Parameters(NamedTuple):
+    gaps: bool
+    power: float
+    undefined: float
+    table: HostArray
+    size: int
+    spare: HostArray  # one vector of scratch
+
+
+def measure(metric: Parameters, panel: HostArray, points: HostArray, i: int) -> Vector:
+    """Distances from each lane of `panel` to ``points[i]``."""
+    raise TypeError("measure runs only inside compiled code")
+
+
+@overload(measure, strict=False, jit_options={"forceinline": True, **OPTIONS})
+def _measure(metric: Any, panel: Any, points: Any, i: Any) -> Any:
+    return metric.instance_class.measure
+
+
+def parameters(metric: Metric, dtype: np.dtype[Any]) -> Parameters:
+    """For one thread's use."""
+    table = np.empty(0, dtype) if metric.table is None else metric.table
+    return (_TYPES_WITH_GAPS if metric.gaps else _TYPES)[metric.formula](
+        metric.gaps, metric.power, metric.undefined, read_only(table), metric.size, np.empty(64, dtype)
+    )
+
+
+@inlined
+def _column(panel: HostArray, j: int) -> Vector:
+    return load(panel, j * width(panel))
+
+
+@inlined
+def _ratio(metric: Parameters, top: Vector, bottom: Vector) -> Vector:
+    return where(bottom > 0, top / bottom, metric.undefined)
+
+
+@inlined
+def _shared_share(panel: HostArray, points: HostArray, i: int) -> Vector:
+    """The share of the columns in which both rows have a value."""
+    count = filled(panel, 0)
+    for j in range(len(panel)):
+        gap = _column(panel, j) - points[i, j]
+        count = where(gap == gap, count + 1, count)
+    return count / len(panel)
+
+
+@inlined
+def _gap(panel: HostArray, points: HostArray, i: int, j: int) -> Vector:
+    """The absolute difference, or 0 where either value is missing."""
+    return maximum(absolute(_column(panel, j) - points[i, j]), 0)
+
+
+@inlined
+def _largest_gap(panel: HostArray, points: HostArray, i: int) -> Vector:
+    peak = filled(panel, 0)
+    for j in range(len(panel)):
+        peak = maximum(absolute(_column(panel, j) - points[i, j]), peak)
+    return peak
+
+
+class SquaredEuclidean(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        return squared_distances(panel, points, i)
+
+
+class Euclidean(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        return sqrt(squared_distances(panel, points, i))
+
+
+@inlined
+def _squares_with_gaps(metric: Parameters, panel: HostArray, points: HostArray, i: int) -> Vector:
+    total = filled(panel, 0)
+    for j in range(len(panel)):
+        gap = _gap(panel, points, i, j)
+        total = fma(gap, gap, total)
+    return _ratio(metric, total, _shared_share(panel, points, i))
+
+
+class SquaredEuclideanWithGaps(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        return _squares_with_gaps(self, panel, points, i)
+
+
+class EuclideanWithGaps(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        return sqrt(_squares_with_gaps(self, panel, points, i))
+
+
+class Manhattan(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        total = filled(panel, 0)
+        for j in range(len(panel)):
+            total += _gap(panel, points, i, j)
+        return _ratio(self, total, _shared_share(panel, points, i)) if self.gaps else total
+
+
+class Chebyshev(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        peak = _largest_gap(panel, points, i)
+        return where(_shared_share(panel, points, i) > 0, peak, self.undefined) if self.gaps else peak
+
+
+class Minkowski(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        # Dividing by the largest gap keeps high powers from overflowing.
+        peak = _largest_gap(panel, points, i)
+        unit = where(peak > 0, peak, 1)
+        total = filled(panel, 0)
+        for j in range(len(panel)):
+            total += power(_gap(panel, points, i, j) / unit, self.power)
+        return peak * power(_ratio(self, total, _shared_share(panel, points, i)), 1 / self.power)
+
+
+class BrayCurtis(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        total = amount = filled(panel, 0)
+        for j in range(len(panel)):
+            total += _gap(panel, points, i, j)
+            amount += maximum(_column(panel, j) + points[i, j], 0)
+        return _ratio(self, total, amount)
+
+
+class Gower(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        total = weight = filled(panel, 0)
+        for j in range(len(panel)):
+            x, y = _column(panel, j), points[i, j]
+            used = where(x + y > self.table[len(panel) + j], filled(panel, self.table[j]), 0)
+            total = fma(used, minimum(absolute(x - y), 1), total)
+            weight += used
+        return _ratio(self, total, weight)
+
+
+@inlined
+def _one_minus_cosine(metric: Parameters, ab: Vector, aa: Vector, bb: Vector) -> Vector:
+    norms = sqrt(aa * bb)
+    return _ratio(metric, maximum(norms - ab, 0), norms)
+
+
+@inlined
+def _shared(panel: HostArray, points: HostArray, i: int, j: int) -> tuple[Vector, Vector]:
+    """Both rows' values in a column, each NaN where either is."""
+    x, y = _column(panel, j), filled(panel, points[i, j])
+    return x + y * 0, y + x * 0
+
+
+@inlined
+def _or_zero(values: Vector) -> Vector:
+    return where(values == values, values, 0)
+
+
+class Cosine(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        ab = aa = bb = filled(panel, 0)
+        for j in range(len(panel)):
+            x, y = _shared(panel, points, i, j)
+            a, b = _or_zero(x), _or_zero(y)
+            ab, aa, bb = fma(a, b, ab), fma(a, a, aa), fma(b, b, bb)
+        return _one_minus_cosine(self, ab, aa, bb)
+
+
+class Correlation(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        # Starting from one of the values makes a constant row exactly zero.
+        pivot_x = pivot_y = filled(panel, -np.inf)
+        for j in range(len(panel)):
+            x, y = _shared(panel, points, i, j)
+            pivot_x, pivot_y = maximum(x, pivot_x), maximum(y, pivot_y)
+        sum_x = sum_y = ab = aa = bb = filled(panel, 0)
+        for j in range(len(panel)):
+            x, y = _shared(panel, points, i, j)
+            sum_x, sum_y = sum_x + _or_zero(x - pivot_x), sum_y + _or_zero(y - pivot_y)
+        count = _shared_share(panel, points, i) * len(panel)
+        mean_x, mean_y = sum_x / count, sum_y / count
+        for j in range(len(panel)):
+            x, y = _shared(panel, points, i, j)
+            a, b = _or_zero(x - pivot_x - mean_x), _or_zero(y - pivot_y - mean_y)
+            ab, aa, bb = fma(a, b, ab), fma(a, a, aa), fma(b, b, bb)
+        return _one_minus_cosine(self, ab, aa, bb)
+
+
+class Spearman(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        ab = aa = bb = filled(panel, 0)
+        for j in range(len(panel)):
+            x, y = _shared(panel, points, i, j)
+            # Twice a centred rank is the count of smaller values less the count of larger ones.
+            a = b = filled(panel, 0)
+            for other in range(len(panel)):
+                u, v = _shared(panel, points, i, other)
+                a = where(x > u, a + 1, where(x < u, a - 1, a))
+                b = where(y > v, b + 1, where(y < v, b - 1, b))
+            ab, aa, bb = fma(a, b, ab), fma(a, a, aa), fma(b, b, bb)
+        return _one_minus_cosine(self, ab, aa, bb)
+
+
+class Stored(Parameters):
+    def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
+        point = np.int64(points[i, 0])
+        for lane in range(width(panel)):
+            row = np.int64(panel[0, lane])
+            low, high = (row, point) if row < point else (point, row)
+            position = low * (2 * self.size - low - 1) // 2 + high - low - 1
+            self.spare[lane] = self.table[position] if low < high else 0
+        return load(self.spare, 0)
+
+
+_TYPES: dict[Formula, type[Parameters]] = {
+    Formula.SQEUCLIDEAN: SquaredEuclidean,
+    Formula.EUCLIDEAN: Euclidean,
+    Formula.MANHATTAN: Manhattan,
+    Formula.CHEBYSHEV: Chebyshev,
+    Formula.MINKOWSKI: Minkowski,
+    Formula.BRAYCURTIS: BrayCurtis,
+    Formula.GOWER: Gower,
+    Formula.COSINE: Cosine,
+    Formula.CORRELATION: Correlation,
+    Formula.SPEARMAN: Spearman,
+    Formula.STORED: Stored,
+}
+_TYPES_WITH_GAPS = _TYPES | {
+    Formula.SQEUCLIDEAN: SquaredEuclideanWithGaps,
+    Formula.EUCLIDEAN: EuclideanWithGaps,
+}

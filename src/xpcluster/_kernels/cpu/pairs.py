@@ -1,0 +1,208 @@
+"""Reductions over pairs of rows. Each task owns a few panels, and streams all points past them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._backend import threads
+from ..._backend.memory import spans
+from ..._backend.places import HostArray
+from ..layout import LONGEST_RUN, condensed_start
+from ..metric import Metric
+from .jit import compiled, read_only
+from .lanes import add_to, bits, filled, fma, load, maximum, store, where, width
+from .metrics import Parameters, measure, parameters
+from .panels import fill, index_dtype, lane_count, new_panel
+
+# Pairs times columns in one task: enough to repay handing it to a thread.
+_TASK_OPERATIONS = 2e7
+
+
+def slice_operations() -> float:
+    return 2e9 * threads.count()
+
+
+def distances(
+    queries: HostArray, points: HostArray, metric: Metric, *, upper: bool = False
+) -> HostArray:
+    # Here the points take the lanes, so that each vector lands on consecutive outputs.
+    m, n = len(queries), len(points)
+    out = np.empty(condensed_start(m, n) if upper else m * n, points.dtype)
+    _over_panels(_distances, points, queries, metric, upper, out)
+    return out if upper else out.reshape(m, n)
+
+
+def nearest(
+    queries: HostArray,
+    points: HostArray,
+    metric: Metric,
+    ids: tuple[HostArray, HostArray] | None = None,
+    sizes: tuple[HostArray, HostArray] | None = None,
+) -> tuple[HostArray, HostArray]:
+    m, integer = len(queries), index_dtype(queries)
+    own_ids, point_ids = ids or (np.zeros(m, np.int32), np.ones(len(points), np.int32))
+    own_sizes, point_sizes = sizes or (np.ones(m, queries.dtype), np.empty(0, queries.dtype))
+    own = _padded(own_ids, queries, integer), _padded(own_sizes, queries, queries.dtype)
+    position, least = np.empty_like(own[0]), np.empty_like(own[1])
+    theirs = read_only(point_ids), read_only(point_sizes)
+    _over_panels(_nearest, queries, points, metric, *own, *theirs, position, least)
+    return position[:m].astype(np.int64, copy=False), least[:m]
+
+
+def cluster_sums(
+    queries: HostArray, points: HostArray, metric: Metric, ends: HostArray, targets: HostArray, k: int
+) -> HostArray:
+    lanes = lane_count(queries)
+    sums = np.zeros((-(-len(queries) // lanes), k, lanes))
+    _over_panels(_cluster_sums, queries, points, metric, ends, targets, sums)
+    return sums.transpose(1, 0, 2).reshape(k, -1)[:, : len(queries)]
+
+
+def spread(
+    queries: HostArray, points: HostArray, metric: Metric, begins: HostArray, ends: HostArray
+) -> HostArray:
+    bounds = [_padded(bound, queries, index_dtype(queries)) for bound in (begins, ends)]
+    out = np.zeros((3, len(bounds[0])))
+    reach = int(np.mean(ends - begins)) + lane_count(queries)
+    _over_panels(_spread, queries, points, metric, *bounds, out, reach=reach)
+    return out[:, : len(queries)]
+
+
+def _padded(values: HostArray, rows: HostArray, dtype: np.dtype[Any]) -> HostArray:
+    """One value for each lane of each panel. Like the rows, the last repeats."""
+    padded = np.full(len(values) + -len(values) % lane_count(rows), values[-1], dtype)
+    padded[: len(values)] = values
+    return padded
+
+
+def _over_panels(
+    kernel: Callable[..., None],
+    owned: HostArray,
+    streamed: HostArray,
+    metric: Metric,
+    *arguments: Any,
+    reach: int | None = None,
+) -> None:
+    owned, streamed = read_only(owned), read_only(streamed)
+    lanes = lane_count(owned)
+    per_panel = lanes * ((reach or len(streamed)) + 32) * (owned.shape[1] + 4)
+
+    def task(first: int, last: int) -> None:
+        formula = parameters(metric, owned.dtype)
+        kernel(formula, new_panel(owned), owned, first, last, streamed, *arguments)
+
+    threads.run(task, spans(len(owned), lanes * max(1, int(_TASK_OPERATIONS / per_panel))))
+
+
+@compiled
+def _distances(
+    metric: Parameters,
+    panel: HostArray,
+    points: HostArray,
+    first: int,
+    last: int,
+    queries: HostArray,
+    upper: bool,
+    out: HostArray,
+) -> None:
+    n = len(points)
+    for base in range(first, last, width(panel)):
+        fill(panel, points, base)
+        for i in range(len(queries)):
+            begin = i + 1 if upper else 0  # the first point paired with this query
+            if begin >= base + width(panel):
+                break
+            start = i * (2 * n - i - 1) // 2 - begin if upper else i * n
+            found = measure(metric, panel, queries, i)
+            if begin <= base and base + width(panel) <= n:
+                store(out, start + base, found)
+            else:
+                store(metric.spare, 0, found)
+                for lane in range(width(panel)):
+                    if begin <= base + lane < n:
+                        out[start + base + lane] = metric.spare[lane]
+
+
+@compiled
+def _nearest(
+    metric: Parameters,
+    panel: HostArray,
+    queries: HostArray,
+    first: int,
+    last: int,
+    points: HostArray,
+    own_ids: HostArray,
+    own_sizes: HostArray,
+    ids: HostArray,
+    sizes: HostArray,
+    position: HostArray,
+    least: HostArray,
+) -> None:
+    for base in range(first, last, width(panel)):
+        fill(panel, queries, base)
+        size = load(own_sizes, base)
+        best = filled(panel, np.inf)
+        best_key = best_position = filled(own_ids, 0)
+        for i in range(len(points)):
+            found = measure(metric, panel, points, i)
+            if len(sizes):
+                found = found * (size * sizes[i] / (size + sizes[i]))
+            if bits(found <= best):
+                key = load(own_ids, base) ^ ids[i]
+                better = (key > 0) & ((found < best) | ((found == best) & (key < best_key)))
+                best, best_key = where(better, found, best), where(better, key, best_key)
+                best_position = where(better, i, best_position)
+        store(position, base, best_position)
+        store(least, base, best)
+
+
+@compiled
+def _cluster_sums(
+    metric: Parameters,
+    panel: HostArray,
+    queries: HostArray,
+    first: int,
+    last: int,
+    points: HostArray,
+    ends: HostArray,
+    targets: HostArray,
+    sums: HostArray,
+) -> None:
+    for base in range(first, last, width(panel)):
+        fill(panel, queries, base)
+        begin = 0
+        for run in range(len(ends)):
+            total = filled(panel, 0)
+            for i in range(begin, ends[run]):
+                total += measure(metric, panel, points, i)
+            for labelling in range(targets.shape[1]):
+                add_to(sums, base * sums.shape[1] + targets[run, labelling] * width(panel), total)
+            begin = ends[run]
+
+
+@compiled
+def _spread(
+    metric: Parameters,
+    panel: HostArray,
+    queries: HostArray,
+    first: int,
+    last: int,
+    points: HostArray,
+    begins: HostArray,
+    ends: HostArray,
+    out: HostArray,
+) -> None:
+    for base in range(first, last, width(panel)):
+        fill(panel, queries, base)
+        total = squares = peak = filled(panel, 0)
+        stop = ends[base + width(panel) - 1]
+        for i in range(begins[base], stop):
+            inside = (load(begins, base) <= i) & (load(ends, base) > i)
+            found = where(inside, measure(metric, panel, points, i), 0)
+            total, squares, peak = total + found, fma(found, found, squares), maximum(found, peak)
+            if (i + 1) % LONGEST_RUN == 0 or i + 1 == stop:
+                add_to(out, base, total)
+                add_to(out, out.shape[1] + base, squares)
+                total = squares = filled(panel, 0)
+        store(out, 2 * out.shape[1] + base, peak)

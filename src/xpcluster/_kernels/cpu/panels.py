@@ -1,0 +1,62 @@
+"""Panels: a few dozen rows, transposed so that one vector holds one column of them all."""
+
+import numpy as np
+
+from ..._backend.places import HostArray
+from .jit import inlined
+from .lanes import BYTES, SQUARE, Vector, filled, fma, load, transpose, width
+
+
+def lane_count(rows: HostArray) -> int:
+    return BYTES // rows.itemsize
+
+
+def index_dtype(rows: HostArray) -> np.dtype[np.signedinteger]:
+    """Integers that have as many lanes as the rows."""
+    return np.dtype(f"i{rows.itemsize}")
+
+
+def vectors(count: int, dtype: np.dtype[np.generic]) -> HostArray:
+    """Scratch for `count` vectors, on a cache line's boundary."""
+    raw = np.zeros(count * BYTES + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + count * BYTES].view(dtype).reshape(count, -1)
+
+
+def new_panel(rows: HostArray) -> HostArray:
+    return vectors(rows.shape[1], rows.dtype)
+
+
+@inlined
+def gather(panel: HostArray, rows: HostArray, picks: HostArray, first: int, count: int) -> None:
+    """Fill a panel with ``rows[picks[first:first + count]]``. `picks` may be read, and must name
+    real rows, up to the next multiple of `SQUARE`. Lanes beyond those keep what they held."""
+    p = rows.shape[1]
+    if p < SQUARE:
+        for lane in range(count):
+            for j in range(p):
+                panel[j, lane] = rows[picks[first + lane], j]
+        return
+    for lane in range(0, count, SQUARE):
+        for begin in range(0, p, SQUARE):
+            j = begin if begin + SQUARE <= p else p - SQUARE  # the last square overlaps
+            transpose(rows, picks, first + lane, j, panel, j * width(panel) + lane)
+
+
+@inlined
+def fill(panel: HostArray, rows: HostArray, first: int) -> None:
+    """Fill a panel with the rows from `first` on. The last row repeats in spare lanes."""
+    last = len(rows) - 1
+    for lane in range(width(panel)):
+        row = first + lane if first + lane < last else last
+        for j in range(rows.shape[1]):
+            panel[j, lane] = rows[row, j]
+
+
+@inlined
+def squared_distances(panel: HostArray, points: HostArray, i: int) -> Vector:
+    total = filled(panel, 0)
+    for j in range(len(panel)):
+        gap = load(panel, j * width(panel)) - points[i, j]
+        total = fma(gap, gap, total)
+    return total

@@ -1,0 +1,17 @@
+"""Kernels for CuPy arrays: the .cu files beside this one, compiled by NVRTC on first use."""
+
+from .means import assignment, movable, potentials, squares, totals
+from .pairs import cluster_sums, distances, nearest, slice_operations, spread
+
+__all__ = [
+    "assignment",
+    "cluster_sums",
+    "distances",
+    "movable",
+    "nearest",
+    "potentials",
+    "slice_operations",
+    "spread",
+    "squares",
+    "totals",
+]

@@ -1,0 +1,122 @@
+// Reductions over pairs of rows: the same scan, with a different last step.
+
+#define PAIRS                                                                            \
+  const T* __restrict__ owned, i64 m, const T* __restrict__ streamed, i64 n, int p,      \
+  int formula, T power, T undefined, const T* __restrict__ table, i64 size
+
+#define OWN_ROWS                      \
+  constexpr int Q = Rows::Q;          \
+  if (first_row<Rows>() >= m) return; \
+  const Rows rows(owned, m, p, first_row<Rows>(), Metric<T>{formula, power, undefined, table, size})
+
+// Threads own the points and stream the queries, so that a warp writes consecutive outputs.
+template <class T, class Rows>
+__global__ void __launch_bounds__(THREADS)
+distances(PAIRS, bool upper, T* __restrict__ out) {
+  OWN_ROWS;
+  const Share share(n);
+  const i64 end = upper ? min(share.end, rows.first + WARP * Q) : share.end;
+  rows.scan(streamed, share.begin, end, [&](i64 i, const T (&d)[Q]) {
+    const i64 begin = upper ? i + 1 : 0;
+    const i64 start = upper ? i * (2 * m - i - 1) / 2 - begin : i * m;
+#pragma unroll
+    for (int q = 0; q < Q; ++q)
+      if (rows.has(q) && rows.row(q) >= begin) out[start + rows.row(q)] = d[q];
+  });
+}
+
+// Outputs are (grid.y, m): the best in each share of the points. `sizes` may be null.
+template <class T, class Rows>
+__global__ void __launch_bounds__(THREADS)
+nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
+        const T* __restrict__ own_sizes, const T* __restrict__ sizes,
+        i64* __restrict__ positions, int* __restrict__ keys, T* __restrict__ least) {
+  OWN_ROWS;
+  T best[Q], own_size[Q];
+  int own_id[Q], best_key[Q];
+  i64 best_position[Q];
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    best[q] = infinity<T>(), best_key[q] = 0, best_position[q] = 0;
+    own_id[q] = own_ids[rows.safe_row(q)];
+    own_size[q] = sizes ? own_sizes[rows.safe_row(q)] : T(1);
+  }
+  const Share share(n);
+  rows.scan(streamed, share.begin, share.end, [&](i64 i, const T (&d)[Q]) {
+    const T other = sizes ? sizes[i] : T(0);
+#pragma unroll
+    for (int q = 0; q < Q; ++q) {
+      T found = d[q];
+      if (sizes) {
+        // Ward's factor is at least half the smaller size, which spares most pairs the division.
+        if (found * T(0.499) * fmin(own_size[q], other) > best[q]) continue;
+        found *= own_size[q] * other / (own_size[q] + other);
+      }
+      if (found > best[q]) continue;
+      const int key = own_id[q] ^ ids[i];
+      if (key != 0 && (found < best[q] || key < best_key[q]))
+        best[q] = found, best_key[q] = key, best_position[q] = i;
+    }
+  });
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    const i64 at = blockIdx.y * m + rows.row(q);
+    if (rows.has(q)) positions[at] = best_position[q], keys[at] = best_key[q], least[at] = best[q];
+  }
+}
+
+// `sums` is (grid.y, k, m), zeroed. There are `runs` runs, each with `labellings` targets.
+template <class T, class Rows>
+__global__ void __launch_bounds__(THREADS)
+cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restrict__ targets,
+             int labellings, i64 k, double* __restrict__ sums) {
+  OWN_ROWS;
+  const Share share(runs);
+  for (i64 run = share.begin; run < share.end; ++run) {
+    T total[Q] = {};
+    rows.scan(streamed, run ? ends[run - 1] : 0, ends[run], [&](i64, const T (&d)[Q]) {
+#pragma unroll
+      for (int q = 0; q < Q; ++q) total[q] += d[q];
+    });
+    for (int l = 0; l < labellings; ++l) {
+      double* cluster = sums + (blockIdx.y * k + targets[run * labellings + l]) * m;
+      // Atomic only so that the thread need not wait for the old value.
+#pragma unroll
+      for (int q = 0; q < Q; ++q)
+        if (rows.has(q)) atomicAdd(cluster + rows.row(q), (double)total[q]);
+    }
+  }
+}
+
+// `out` is (3, m).
+template <class T, class Rows>
+__global__ void __launch_bounds__(THREADS)
+spread(PAIRS, const i64* __restrict__ begins, const i64* __restrict__ ends, int longest_run,
+       double* __restrict__ out) {
+  OWN_ROWS;
+  i64 begin[Q], end[Q];
+  double total[Q] = {}, squares[Q] = {};
+  T peak[Q] = {};
+#pragma unroll
+  for (int q = 0; q < Q; ++q) begin[q] = begins[rows.safe_row(q)], end[q] = ends[rows.safe_row(q)];
+  const i64 stop = ends[min(rows.first + WARP * Q, m) - 1];
+  for (i64 from = begins[rows.first], to; from < stop; from = to) {
+    to = min((from / longest_run + 1) * longest_run, stop);
+    T run_total[Q] = {}, run_squares[Q] = {};
+    rows.scan(streamed, from, to, [&](i64 i, const T (&d)[Q]) {
+#pragma unroll
+      for (int q = 0; q < Q; ++q) {
+        const T found = begin[q] <= i && i < end[q] ? d[q] : T(0);
+        run_total[q] += found, run_squares[q] = fma(found, found, run_squares[q]);
+        peak[q] = fmax(peak[q], found);
+      }
+    });
+#pragma unroll
+    for (int q = 0; q < Q; ++q) total[q] += run_total[q], squares[q] += run_squares[q];
+  }
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    const i64 i = rows.row(q);
+    if (rows.has(q)) out[i] = total[q], out[m + i] = squares[q], out[2 * m + i] = peak[q];
+  }
+}

@@ -1,0 +1,89 @@
+"""Launches of pairs.cu."""
+
+from typing import Any
+
+import cupy
+
+from ..._backend import memory
+from ..._backend.places import Array, place_of
+from ..layout import LONGEST_RUN, condensed_start
+from ..metric import Metric
+from . import source
+from .launch import launch, merged, padded, shares
+
+# Fewer points than this are not worth a share of their own.
+_SHORTEST_SHARE = 256
+_RUNS_PER_SHARE = 8
+_MOST_SUM_SHARES = 32
+
+
+def slice_operations() -> float:
+    return 5e11
+
+
+def distances(queries: Array, points: Array, metric: Metric, *, upper: bool = False) -> Array:
+    m, n = len(queries), len(points)
+    out = cupy.empty(condensed_start(m, n) if upper else m * n, points.dtype)
+    if out.size:
+        scan = _Scan(points, queries, metric)
+        scan.run("distances", shares(scan.warps, m // 16), upper, out)
+    return out if upper else out.reshape(m, n)
+
+
+def nearest(
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ids: tuple[Array, Array] | None = None,
+    sizes: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    scan = _Scan(queries, points, metric)
+    parts = shares(scan.warps, len(points) // _SHORTEST_SHARE)
+    ids = ids or (cupy.zeros(len(queries), cupy.int32), cupy.ones(len(points), cupy.int32))
+    found = [cupy.empty((parts, len(queries)), t) for t in (cupy.int64, cupy.int32, queries.dtype)]
+    scan.run("nearest", parts, *ids, *(sizes or (None, None)), *found)
+    positions, keys, least = found
+    if parts == 1:
+        return positions[0], least[0]
+    best = least.min(axis=0)
+    part = cupy.where(least == best, keys, 2**31 - 1).argmin(axis=0)
+    return cupy.take_along_axis(positions, part[None, :], axis=0)[0], best
+
+
+def cluster_sums(
+    queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+) -> Array:
+    # The shares fix the order of the sums, so they follow from the points alone.
+    parts = max(1, min(_MOST_SUM_SHARES, len(ends) // _RUNS_PER_SHARE))
+    sums = []
+    for first, last in memory.spans(len(queries), memory.block_rows(8 * k * parts, place_of(points))):
+        partials = cupy.zeros((parts, k, last - first))
+        scan = _Scan(queries[first:last], points, metric)
+        scan.run("cluster_sums", parts, ends, len(ends), targets, targets.shape[1], k, partials)
+        sums.append(merged(partials))
+    return cupy.concatenate(sums, axis=1)
+
+
+def spread(queries: Array, points: Array, metric: Metric, begins: Array, ends: Array) -> Array:
+    out = cupy.empty((3, len(queries)))
+    _Scan(queries, points, metric).run("spread", 1, begins, ends, LONGEST_RUN, out)
+    return out
+
+
+class _Scan:
+    """Rows for threads to own and rows to stream past them, laid out for their scanner."""
+
+    def __init__(self, owned: Array, streamed: Array, metric: Metric) -> None:
+        m, p = owned.shape
+        self._dtype = owned.dtype.name
+        self._rows = source.scanner(self._dtype, p, metric)
+        self.warps = self._rows.warps(m)
+        owned = cupy.ascontiguousarray(owned.T if self._rows.transposed else owned)
+        self._arguments = (
+            *(owned, m, padded(streamed, self._rows.point_columns), len(streamed), p),
+            *(int(metric.formula), metric.power, metric.undefined, metric.table, metric.size),
+        )
+
+    def run(self, kernel: str, parts: int, *rest: Any) -> None:
+        arguments = (*self._arguments, *rest)
+        launch(kernel, arguments, warps=self.warps, shares=parts, dtype=self._dtype, rows=self._rows)

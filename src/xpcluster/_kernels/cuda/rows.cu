@@ -1,0 +1,148 @@
+// Three ways for a thread to own Q rows and stream points past them. Each offers
+//
+//   scan(points, begin, end, visit)    calls visit(j, distances[Q]) for every point j, in order
+//
+// All lanes read the same point at once, so the cache broadcasts it.
+
+template <class T>
+struct alignas(16) Four {
+  T at[4];
+};
+
+template <class T>
+__device__ __forceinline__ Four<T> load_four(const T* aligned) {
+  return *reinterpret_cast<const Four<T>*>(aligned);
+}
+
+template <class T, int ROWS>
+struct Owner {
+  static constexpr int Q = ROWS;
+  const T* rows;
+  i64 n, first;  // `first` is the warp's first row
+  int p;
+
+  __device__ i64 row(int q) const { return first + q * WARP + lane(); }
+  __device__ bool has(int q) const { return row(q) < n; }
+  // The last row stands in past the end, so that no lane has to branch.
+  __device__ i64 safe_row(int q) const { return min(row(q), n - 1); }
+
+  // Columns j to j + 3 of a row, with zeros past the last column.
+  __device__ __forceinline__ Four<T> columns(int q, int j) const {
+    const T* start = rows + safe_row(q) * p;
+    if (j < p && p % 4 == 0 && reinterpret_cast<i64>(rows) % 16 == 0) return load_four(start + j);
+    Four<T> four;
+#pragma unroll
+    for (int c = 0; c < 4; ++c) four.at[c] = j + c < p ? start[j + c] : T(0);
+    return four;
+  }
+};
+
+template <class T>
+__device__ __forceinline__ T add_squares(T total, const Four<T>& x, const Four<T>& y) {
+#pragma unroll
+  for (int c = 0; c < 4; ++c) total = fma(x.at[c] - y.at[c], x.at[c] - y.at[c], total);
+  return total;
+}
+
+// Euclidean, with the rows in registers. Points are padded with zeros to P columns.
+template <class T, int Q, int P>
+struct Narrow : Owner<T, Q> {
+  Four<T> x[Q][P / 4];
+  bool root;
+
+  __device__ __forceinline__ Narrow(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
+      : Owner<T, Q>{rows, n, first, p}, root(metric.formula == EUCLIDEAN) {
+#pragma unroll
+    for (int q = 0; q < Q; ++q)
+#pragma unroll
+      for (int j = 0; j < P / 4; ++j) x[q][j] = this->columns(q, 4 * j);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
+    for (i64 i = begin; i < end; ++i) {
+      T d[Q] = {};
+#pragma unroll
+      for (int j = 0; j < P / 4; ++j) {
+        const Four<T> y = load_four(points + i * P + 4 * j);
+#pragma unroll
+        for (int q = 0; q < Q; ++q) d[q] = add_squares(d[q], x[q][j], y);
+      }
+      if (root) {
+#pragma unroll
+        for (int q = 0; q < Q; ++q) d[q] = sqrt(d[q]);
+      }
+      visit(i, d);
+    }
+  }
+};
+
+// Euclidean at any width: each load of a row serves a group of points. Points are padded with
+// zeros to a multiple of four columns.
+template <class T, int Q>
+struct Wide : Owner<T, Q> {
+  static constexpr int GROUP = 8;
+  bool root;
+
+  __device__ Wide(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
+      : Owner<T, Q>{rows, n, first, p}, root(metric.formula == EUCLIDEAN) {}
+
+  template <class Visit>
+  __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
+    const int padded = (this->p + 3) / 4 * 4;
+    for (i64 i = begin; i < end; i += GROUP) {
+      T d[GROUP][Q] = {};
+      for (int j = 0; j < padded; j += 4) {
+        Four<T> x[Q];
+#pragma unroll
+        for (int q = 0; q < Q; ++q) x[q] = this->columns(q, j);
+#pragma unroll
+        for (int g = 0; g < GROUP; ++g) {
+          const Four<T> y = load_four(points + min(i + g, end - 1) * padded + j);
+#pragma unroll
+          for (int q = 0; q < Q; ++q) d[g][q] = add_squares(d[g][q], x[q], y);
+        }
+      }
+#pragma unroll
+      for (int g = 0; g < GROUP; ++g) {
+        if (i + g >= end) break;
+        if (root) {
+#pragma unroll
+          for (int q = 0; q < Q; ++q) d[g][q] = sqrt(d[g][q]);
+        }
+        visit(i + g, d[g]);
+      }
+    }
+  }
+};
+
+// Any metric, with or without gaps. The rows come transposed, (p, n).
+template <class T>
+struct General : Owner<T, 1> {
+  Metric<T> metric;
+
+  __device__ General(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
+      : Owner<T, 1>{rows, n, first, p}, metric(metric) {}
+
+  template <class Visit>
+  __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
+    for (i64 i = begin; i < end; ++i) {
+      const Pair<T> pair{this->rows + this->safe_row(0), this->n, points + i * this->p, this->p};
+      const T d[1] = {measure(metric, pair)};
+      visit(i, d);
+    }
+  }
+};
+
+// The first row of this warp, when warps take consecutive rows.
+template <class Rows>
+__device__ __forceinline__ i64 first_row() {
+  return warp() * WARP * Rows::Q;
+}
+
+// This block's share of `count` items, which are divided along grid.y.
+struct Share {
+  i64 begin, end;
+  __device__ explicit Share(i64 count)
+      : begin(count * blockIdx.y / gridDim.y), end(count * (blockIdx.y + 1) / gridDim.y) {}
+};

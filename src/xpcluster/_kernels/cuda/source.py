@@ -1,0 +1,63 @@
+"""The CUDA source, and the choice among its instantiations. Nothing here needs CuPy."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from ..metric import Formula, Metric
+
+WARP = 32
+WARPS_PER_BLOCK = 4
+# Joined here, not by #include, because CuPy's cache does not notice edits to headers.
+_FILES = ("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "means.cu")
+_NARROW_WIDTHS = (4, 8, 16, 32)
+# Bytes of rows that one thread may keep in registers.
+_REGISTER_BYTES = 256
+C_TYPES = {"float32": "float", "float64": "double"}
+
+
+@cache
+def text() -> str:
+    folder = files(__package__)
+    return "".join(f'#line 1 "{name}"\n{folder.joinpath(name).read_text()}' for name in _FILES)
+
+
+@cache
+def parameters(kernel: str) -> list[tuple[str, str, bool]]:
+    """(name, C type, whether it is a pointer) for each parameter, as the source declares them."""
+    declared = re.findall(rf"^{kernel}\((.*?)\) {{", text(), re.MULTILINE | re.DOTALL)[0]
+    shared = re.findall(r"#define PAIRS(.*?)\n\n", text(), re.DOTALL)[0]
+    words = re.sub(r"\bconst\b|__restrict__|\\", "", declared.replace("PAIRS", shared))
+    found = re.findall(r"(\w+)(\*?)\s+(\w+)", words)
+    return [(name, c_type, bool(star)) for c_type, star, name in found]
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """One of the row holders of rows.cu, and the layout that it expects."""
+
+    name: str
+    rows_per_thread: int
+    point_columns: int
+    transposed: bool = False
+
+    def warps(self, rows: int) -> int:
+        return -(-rows // (WARP * self.rows_per_thread))
+
+
+def scanner(dtype: str, p: int, metric: Metric) -> Scanner:
+    real = C_TYPES[dtype]
+    if metric.gaps or metric.formula not in (Formula.SQEUCLIDEAN, Formula.EUCLIDEAN):
+        return Scanner(f"General<{real}>", 1, p, transposed=True)
+    for width in _NARROW_WIDTHS:
+        if p <= width:
+            rows = min(4, _REGISTER_BYTES // (width * (4 if real == "float" else 8)))
+            return Scanner(f"Narrow<{real}, {rows}, {width}>", rows, width)
+    return Scanner(f"Wide<{real}, 2>", 2, p + -p % 4)
+
+
+def instantiation(kernel: str, dtype: str | None = None, rows: Scanner | None = None) -> str:
+    if dtype is None:
+        return kernel
+    return f"{kernel}<{C_TYPES[dtype]}{f', {rows.name}' if rows else ''}>"

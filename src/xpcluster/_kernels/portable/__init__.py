@@ -1,0 +1,17 @@
+"""Kernels in the array API alone: they serve any array library, and are the tests' oracle."""
+
+from .means import assignment, movable, potentials, squares, totals
+from .pairs import cluster_sums, distances, nearest, slice_operations, spread
+
+__all__ = [
+    "assignment",
+    "cluster_sums",
+    "distances",
+    "movable",
+    "nearest",
+    "potentials",
+    "slice_operations",
+    "spread",
+    "squares",
+    "totals",
+]

@@ -1,0 +1,113 @@
+"""The steps of k-means, one start at a time."""
+
+from ..._backend.memory import spans
+from ..._backend.places import Array, place_of, to_host
+from ..layout import SEED_BLOCK, rounding_slack
+from ..metric import SQEUCLIDEAN
+from .pairs import distances, nearest
+
+# Elements in one (rows, clusters) or (rows, columns) temporary.
+_BLOCK = 1 << 17
+
+
+class assignment:
+    def __init__(self, rows: Array, weights: Array | None, anchor: Array, starts: int) -> None:
+        place = place_of(rows)
+        self._rows, self._weights, self._anchor = rows, weights, anchor
+        self.labels = place.full((starts, rows.shape[0]), -1, place.xp.int32)
+
+    def step(self, centers: Array, ks: Array) -> Array:
+        xp = place_of(centers).xp
+        before = self.labels
+        self.labels = xp.stack(
+            [
+                xp.astype(nearest(self._rows, centers[s, :k, :], SQEUCLIDEAN)[0], xp.int32)
+                if k
+                else before[s, :]
+                for s, k in enumerate(to_host(ks).tolist())
+            ]
+        )
+        moved = self.labels != before
+        joined, left = (
+            totals(
+                self._rows, self._weights, self._anchor, xp.where(moved, side, -1), centers.shape[1]
+            )
+            for side in (self.labels, before)
+        )
+        return joined - left
+
+
+def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:
+    place = place_of(rows)
+    xp = place.xp
+    n, p = rows.shape
+    result = place.full((labels.shape[0], k, p + 2), 0.0, xp.float64)
+    for first, last in spans(n, max(1, _BLOCK // max(k, p))):
+        weight = _weights(rows, weights, first, last)[:, None]
+        sums = weight * (xp.astype(rows[first:last, :], xp.float64) - anchor)
+        terms = xp.concat([sums, weight, xp.astype(weight > 0, xp.float64)], axis=1)
+        result += xp.stack([_members(own, k) @ terms for own in xp.unstack(labels[:, first:last])])
+    return result
+
+
+def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> Array:
+    place = place_of(rows)
+    xp = place.xp
+    starts, k, p = means.shape
+    result = place.full((starts, k), 0.0, xp.float64)
+    for first, last in spans(rows.shape[0], max(1, _BLOCK // max(k, p))):
+        block = xp.astype(rows[first:last, :], xp.float64)
+        weight = _weights(rows, weights, first, last)
+        for s in range(starts):
+            own = labels[s, first:last]
+            gap = block - xp.take(means[s, ...], xp.maximum(own, 0), axis=0)
+            result[s, :] += _members(own, k) @ (weight * xp.sum(gap * gap, axis=1))
+    return result
+
+
+def movable(
+    rows: Array, weights: Array | None, labels: Array, centers: Array, ks: Array, inverse_sizes: Array
+) -> Array:
+    place = place_of(rows)
+    xp = place.xp
+    slack = rounding_slack(rows.shape[1], xp.finfo(rows.dtype).eps)
+    result = place.full(labels.shape, False, xp.bool)
+    for s, k in enumerate(to_host(ks).tolist()):
+        for first, last in spans(rows.shape[0], max(1, _BLOCK // k)) if k > 1 else ():
+            block = distances(centers[s, :k, :], rows[first:last, :], SQEUCLIDEAN)
+            share = inverse_sizes[s, :k][:, None] * _weights(rows, weights, first, last)
+            own = _members(labels[s, first:last], k) > 0
+            cost = xp.min(xp.where(own, xp.inf, block / (1 + share)), axis=0)
+            result[s, first:last] = xp.any(own & (block > cost * (1 - slack - share)), axis=0)
+    return result
+
+
+def potentials(
+    rows: Array, weights: Array | None, closest: Array, candidates: Array, *, keep: bool
+) -> Array:
+    place = place_of(rows)
+    xp = place.xp
+    n, trials = rows.shape[0], candidates.shape[1]
+    weight = _weights(rows, weights, 0, n)
+    padding = place.full((trials, -n % SEED_BLOCK), 0.0, xp.float64)
+    result = []
+    for s in range(candidates.shape[0]):
+        lowered = xp.minimum(distances(candidates[s, ...], rows, SQEUCLIDEAN), closest[s, :])
+        if keep:
+            closest[s, :] = lowered[0, :]
+        terms = xp.concat([xp.astype(lowered, xp.float64) * weight, padding], axis=1)
+        result.append(xp.sum(xp.reshape(terms, (trials, -1, SEED_BLOCK)), axis=2))
+    return xp.stack(result)
+
+
+def _members(labels: Array, k: int) -> Array:
+    """1.0 where a row is in a cluster, (k, rows)."""
+    place = place_of(labels)
+    return place.xp.astype(place.arange(k)[:, None] == labels, place.xp.float64)
+
+
+def _weights(rows: Array, weights: Array | None, first: int, last: int) -> Array:
+    place = place_of(rows)
+    if weights is None:
+        return place.full((last - first,), 1.0, place.xp.float64)
+    return weights[first:last]

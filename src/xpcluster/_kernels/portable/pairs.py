@@ -1,0 +1,96 @@
+"""Reductions over blocks of distances."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._backend.memory import spans
+from ..._backend.places import Array, place_of, to_host
+from ..metric import Metric
+from .metrics import measure
+
+# Elements in one (queries, points, columns) temporary.
+_TILE = 1 << 17
+
+
+def slice_operations() -> float:
+    return 5e7
+
+
+def distances(queries: Array, points: Array, metric: Metric, *, upper: bool = False) -> Array:
+    place = place_of(queries)
+    blocks = []
+    for rows, block in _blocks(queries, points, metric):
+        if upper:
+            row = place.arange(block.shape[0])[:, None] + rows.start
+            block = block[place.arange(block.shape[1]) > row]
+        blocks.append(block)
+    return place.xp.concat(blocks)
+
+
+def nearest(
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ids: tuple[Array, Array] | None = None,
+    sizes: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    xp = place_of(queries).xp
+    positions, least = [], []
+    for rows, block in _blocks(queries, points, metric):
+        if sizes is not None:
+            a, b = sizes[0][rows][:, None], sizes[1]
+            block = block * (a * b / (a + b))
+        rank = block
+        if ids is not None:
+            key = ids[0][rows][:, None] ^ ids[1]
+            block = xp.where(key == 0, xp.inf, block)
+            tied = block == xp.min(block, axis=1, keepdims=True)
+            rank = xp.where(tied, key, xp.iinfo(xp.int32).max)
+        positions.append(xp.argmin(rank, axis=1))
+        least.append(xp.min(block, axis=1))
+    return xp.concat(positions), xp.concat(least)
+
+
+def cluster_sums(
+    queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+) -> Array:
+    place = place_of(queries)
+    xp = place.xp
+    cluster_of_point = np.repeat(to_host(targets), np.diff(to_host(ends), prepend=0), axis=0)
+    order = np.argsort(cluster_of_point, axis=None, kind="stable")
+    members = place.put(order // cluster_of_point.shape[1])
+    bounds = np.searchsorted(cluster_of_point.ravel()[order], np.arange(k + 1)).tolist()
+    sums = []
+    for _, block in _blocks(queries, points, metric):
+        grouped = xp.take(xp.astype(block, xp.float64), members, axis=1)
+        sums.append(
+            xp.stack([xp.sum(grouped[:, bounds[c] : bounds[c + 1]], axis=1) for c in range(k)])
+        )
+    return xp.concat(sums, axis=1)
+
+
+def spread(queries: Array, points: Array, metric: Metric, begins: Array, ends: Array) -> Array:
+    place = place_of(queries)
+    xp = place.xp
+    point = place.arange(points.shape[0])
+    parts = []
+    for rows, block in _blocks(queries, points, metric):
+        inside = (point >= begins[rows][:, None]) & (point < ends[rows][:, None])
+        own = xp.where(inside, xp.astype(block, xp.float64), 0.0)
+        parts.append(
+            xp.stack([xp.sum(own, axis=1), xp.sum(own * own, axis=1), xp.max(own, axis=1)])
+        )
+    return xp.concat(parts, axis=1)
+
+
+def _blocks(queries: Array, points: Array, metric: Metric) -> Iterator[tuple[slice, Array]]:
+    """Distances from a few queries at a time to all the points."""
+    xp = place_of(queries).xp
+    n, p = points.shape
+    for first, last in spans(queries.shape[0], max(1, _TILE // (n * p))):
+        tiles = [
+            measure(queries[first:last, :], points[begin:end, :], metric)
+            for begin, end in spans(n, max(1, _TILE // p))
+        ]
+        yield slice(first, last), xp.concat(tiles, axis=1)

@@ -1,0 +1,1 @@
+"""Methods that divide the rows into k clusters directly."""
