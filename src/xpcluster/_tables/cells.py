@@ -40,6 +40,7 @@ class Spelling:
     stated: bool = False  # the user gave the mark
     na: Sequence[Any] = ()
     nondetects: Sequence[str] = ()
+    measured: bool = False  # the user says that this is no identifier
 
 
 def looks_numeric(cell: str) -> bool:
@@ -119,7 +120,7 @@ def read_column(
     if len(unread) and set(np.strings.lower(words[~gap][:10])) <= {"true", "false"}:
         truth = spread(np.strings.lower(words) == "true")
         return {name: truth.astype("boolean").mask(spread(gap)) if counts[gap].any() else truth}
-    if named_like_identifier(name):
+    if named_like_identifier(name) and not spelling.measured:
         whole = _whole_numbers(words[:-1]) if not counts[gap].any() else None
         return {name: read_text(column, spelling.na) if whole is None else spread(whole)}
 
@@ -135,11 +136,8 @@ def read_column(
     if len(unread) and np.isnan(values).all() and not below.any():
         return {name: read_text(column, spelling.na)}  # every answer is "None"
 
-    measured = words[~np.isnan(values)]
-    if len(measured) and not below.any() and np.strings.isdigit(measured).all():
-        lengths = np.strings.str_len(measured)
-        if ((lengths > 1) & np.strings.startswith(measured, "0")).any() or lengths.max() > 15:
-            return {name: read_text(column, spelling.na)}  # a code, which a number would spoil
+    if not spelling.measured and _digit_codes(words[~np.isnan(values)]):
+        return {name: read_text(column, spelling.na)}
     typed = {name: blank_codes(narrow(spread(values)), spelling.na)}
     if below.any():
         typed[name + COMPANION_SUFFIX] = spread(below)
@@ -155,6 +153,13 @@ def narrow(column: pd.Series) -> pd.Series:
 
 def _among(words: NDArray[Any], choices: Iterable[str]) -> NDArray[np.bool_]:
     return np.array(pd.Index(words.astype(object), dtype=object).isin(choices))
+
+
+def _digit_codes(words: NDArray[Any]) -> bool:
+    """Recognise codes that a number would spoil: zero-padded, or too long for a float."""
+    lengths = np.strings.str_len(words)
+    spoiled = ((lengths > 1) & np.strings.startswith(words, "0")) | (lengths > 15)
+    return bool(np.strings.isdigit(words).all() and spoiled.any())
 
 
 def _whole_numbers(words: NDArray[Any]) -> NDArray[np.int64] | None:
@@ -220,7 +225,9 @@ def _mostly_numbers(
     if all(looks_numeric(word) and find_decimal([word]) for word in sample):
         return True
     if all(_EITHER_MARK.fullmatch(word) or re.fullmatch(_WITH_UNIT, word) for word in sample):
-        return len(stray) > 4 or any(map(looks_numeric, sample)) or bool(parsed.any())
+        return (
+            len(stray) > 4 or any(re.search(r"\d[.,]\d", w) for w in sample) or bool(parsed.any())
+        )
     if not (parsed & ~below).any():
         return False  # classes such as <18, 18-64, 65+
     return bool(parsed.sum() >= len(stray) or counts[parsed].sum() >= counts[stray].sum())

@@ -76,17 +76,17 @@ def _plain(code: Any) -> float | str:
     return float(code) if isinstance(code, Real) and math.isfinite(code) else str(code)
 
 
-def parse_text(frame: pd.DataFrame, name: str, codes: Codes) -> None:
+def parse_text(frame: pd.DataFrame, name: str, codes: Codes, *, measured: bool = False) -> None:
     """In place, type a text column as `read_table` would have, with its non-detect companion."""
     if is_text(frame[name]):
-        spelling = Spelling(na=codes.na.get(name, ()))
+        spelling = Spelling(na=codes.na.get(name, ()), measured=measured)
         for key, column in read_column(name, frame[name], spelling, row_name).items():
             frame[key] = column.array
 
 
 def measurements(frame: pd.DataFrame, name: str, codes: Codes) -> Floats:
     """Return a copy of a column as float64, with NaN for gaps and declared codes."""
-    parse_text(frame, name, codes)
+    parse_text(frame, name, codes, measured=True)
     column = frame[name]
     if not (is_number(column) or column.dtype.kind == "b"):
         example = column.dropna().head(1).astype(str).tolist()
@@ -122,7 +122,7 @@ def _suspects(values: Floats) -> list[tuple[np.float32, int]]:
         return []
     found = list(zip(*np.unique(single[coded], return_counts=True), strict=True))
     if coded.all():
-        return [(code, int(count)) for code, count in found if abs(code) >= 99]
+        return [(code, int(count)) for code, count in found if not -99 < code < 999]
     rest = single[~coded]
     low, high = rest.min(), rest.max()
 

@@ -125,7 +125,8 @@ def _find_separator(lines: Sequence[str]) -> str:
     for mark in marks:
         widths = Counter(len(row) for row in _records([line[:50_000] for line in lines], mark))
         split = [count for width, count in widths.items() if width > 1]
-        if split and sum(split) >= min(widths[1], 10):
+        enough = widths[1] + 1 if mark == " " else min(widths[1], 10)  # titles have spaces too
+        if split and sum(split) >= enough:
             agreement[mark] = max(split)
     return max(agreement, key=agreement.__getitem__, default="\t")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 STYLE = """\
-.xpcluster-table1 {overflow-x: auto; margin: 1em 0}
+.xpcluster-table1 {overflow-x: auto; margin: 1em 0; font-size: .92em}
 .xpcluster-table1 table {border-collapse: collapse; font-variant-numeric: tabular-nums;
   border-top: 2px solid; border-bottom: 2px solid; margin: 0}
 .xpcluster-table1 caption {text-align: left; font-weight: 600; padding-bottom: .5em}
@@ -23,6 +23,10 @@ STYLE = """\
 .xpcluster-table1 tbody tr:first-child th {font-weight: 600; padding-left: .3em;
   white-space: normal}
 .xpcluster-table1 p {font-size: .85em; margin: .4em 0 0}
+@media print {
+  .xpcluster-table1 {overflow: visible; font-size: 8pt}
+  .xpcluster-table1 td {white-space: normal; padding: .15em .4em}
+}
 """
 
 
@@ -50,6 +54,9 @@ class Grid:
         labels = max(len(one_line(row.label)) + 2 * (not row.heading) for row in self.rows)
         columns = zip(*zip(*self.columns, strict=True), *(r.cells for r in self.rows), strict=True)
         return [labels, *(max(map(len, column)) for column in columns)]
+
+    def fits(self, characters: int) -> bool:
+        return next(self.panels(characters)).columns == self.columns
 
     def panels(self, characters: int) -> Iterator[Grid]:
         """Split the columns evenly into as few grids as fit a page's width."""

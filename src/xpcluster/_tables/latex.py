@@ -9,12 +9,13 @@ from collections.abc import Iterable
 from .display import Grid, one_line
 
 _PAGE_ROWS = 42
-_PAGE_CHARACTERS = 105
+# Characters across a page.
+_PORTRAIT, _LANDSCAPE = 105, 155
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
-\usepackage{booktabs,longtable}
+\usepackage{booktabs,longtable,pdflscape}
 \begin{document}
 """
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
@@ -67,14 +68,19 @@ def _line(label: str, cells: Iterable[str], end: str = r"\\") -> str:
 
 
 def as_latex(grid: Grid, *, standalone: bool) -> str:
-    tables = "\n".join(map(_panel, grid.panels(_PAGE_CHARACTERS)))
+    packages = "booktabs,longtable"
+    if grid.fits(_PORTRAIT):
+        tables = _panel(grid, r"\small", long=len(grid.rows) > _PAGE_ROWS)
+    else:
+        packages += ",pdflscape"
+        panels = (_panel(panel, r"\footnotesize", long=True) for panel in grid.panels(_LANDSCAPE))
+        tables = f"\\begin{{landscape}}\n{''.join(panels)}\\end{{landscape}}\n"
     if standalone:
         return f"{_PREAMBLE}{tables}\\end{{document}}\n"
-    return f"% Needs \\usepackage{{booktabs,longtable}}\n{tables}"
+    return f"% Needs \\usepackage{{{packages}}}\n{tables}"
 
 
-def _panel(grid: Grid) -> str:
-    long = len(grid.rows) > _PAGE_ROWS
+def _panel(grid: Grid, size: str, *, long: bool) -> str:
     spec = ("l" if grid.widths[0] <= 30 else "p{14em}") + "c" * len(grid.columns)
     head = [r"\toprule", *(_line("", row) for row in zip(*grid.columns, strict=True)), r"\midrule"]
     body = []
@@ -87,11 +93,13 @@ def _panel(grid: Grid) -> str:
     caption = [rf"\caption{{{_escape(grid.caption)}}}"] if grid.caption else []
     notes = [rf"\par\noindent {_escape(note)}" for note in grid.notes]
     if long:
-        lines = [r"\begingroup\small", rf"\begin{{longtable}}{{{spec}}}"]
+        lines = [rf"\begingroup{size}", rf"\begin{{longtable}}{{{spec}}}"]
         lines += [*(line + r"\\" for line in caption), *head, r"\endfirsthead", *head, r"\endhead"]
         lines += [r"\bottomrule", r"\endfoot", *body, r"\end{longtable}", *notes, r"\par\endgroup"]
+        if not caption:  # longtable takes a number even so
+            lines.append(r"\addtocounter{table}{-1}")
     else:
-        lines = [r"\begin{table}[htbp]", r"\centering\small", *caption, r"\smallskip"]
+        lines = [r"\begin{table}[htbp]", rf"\centering{size}", *caption, r"\smallskip"]
         lines += [rf"\begin{{tabular}}{{{spec}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
         lines += [r"\smallskip", *notes, r"\end{table}"]
     return "\n".join(lines) + "\n"

@@ -171,9 +171,9 @@ def _choose(
     categories = set(
         match(None if isinstance(categorical, bool) else categorical, names, "categorical")
     )
-    by_name = set(map(str, as_list(columns)))
+    by_name = set(map(str, as_list(columns) + as_list(categorical)))
 
-    chosen, unused = [], dict.fromkeys(names, "not in the columns asked for")
+    chosen, unused = [], {name: roles.get(name, "not in the columns asked for") for name in names}
     for name in wanted:
         reason = "left out on request" if name in excluded else None
         if not reason and name not in by_name:

@@ -100,7 +100,8 @@ class Recipe:
                 f"The recipe needs {listed(absent)}, which the new table lacks. "
                 f"Columns are matched by name; it has {listed(frame.columns, 40)}."
             )
-        unused = {name: "not in the recipe" for name in frame if name not in self.inputs}
+        prepared = set(self.columns)
+        unused = {name: "not among the recipe's columns" for name in frame if name not in prepared}
         codes = self.codes.extended(list(frame.columns), na, real)
         return self._finish(*adjust(frame, self.variables, codes), unused)
 

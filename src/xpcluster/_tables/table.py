@@ -67,7 +67,7 @@ class Table1:
         return _written(as_markdown(self.grid), path)
 
     def to_latex(self, path: File | None = None, *, standalone: bool = False) -> str:
-        """Return LaTeX that needs booktabs and longtable or, if `standalone`, a whole document."""
+        """Return LaTeX whose first line names its packages or, if `standalone`, a document."""
         return _written(as_latex(self.grid, standalone=standalone), path)
 
     def to_csv(self, path: File | None = None) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from .display import Grid, one_line
 from .formats import import_extra
 
-_PAGE_CHARACTERS = 108
+# Characters across a page.
+_PORTRAIT, _LANDSCAPE = 108, 155
 _MARGIN_CM = 2
 
 
@@ -20,11 +21,14 @@ def write_docx(grid: Grid, path: str | os.PathLike[str]) -> None:
     properties.author = properties.comments = ""
     section = document.sections[0]
     section.left_margin = section.right_margin = docx.shared.Cm(_MARGIN_CM)
+    if not grid.fits(_PORTRAIT):
+        section.orientation = docx.enum.section.WD_ORIENT.LANDSCAPE
+        section.page_width, section.page_height = section.page_height, section.page_width
     style = document.styles["Normal"]
-    style.font.name, style.font.size = "Times New Roman", docx.shared.Pt(10)
+    style.font.name, style.font.size = "Times New Roman", docx.shared.Pt(9.5)
     style.paragraph_format.space_after, style.paragraph_format.line_spacing = docx.shared.Pt(1), 1
 
-    for panel in grid.panels(_PAGE_CHARACTERS):
+    for panel in grid.panels(_LANDSCAPE):
         above = document.add_paragraph()
         above.add_run(one_line(panel.caption or "")).bold = True
         above.paragraph_format.space_after = docx.shared.Pt(6)

@@ -1,0 +1,86 @@
+"""The p-values are R's: oneway.test, kruskal.test, t.test, chisq.test and fisher.test."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from xpcluster._tables import prepare, table1
+
+X = [1.2, 3.4, 2.2, 5.1, 4.4, 6.3, 7.9, 5.5, 2.5, 9.1, 12.4, 8.8]
+LABELS = np.repeat([0, 1, 2], 4)
+
+
+def from_counts(counts):
+    rows = [
+        (g, f"level {j}")
+        for g, row in enumerate(counts)
+        for j, n in enumerate(row)
+        for _ in range(n)
+    ]
+    return pd.DataFrame(rows, columns=["cluster", "x"])
+
+
+@pytest.mark.parametrize(
+    ("tests", "rows", "name", "p"),
+    [
+        (True, 12, "Welch ANOVA", 0.0685455219341508),
+        ("anova", 12, "ANOVA", 0.0656200494685827),
+        ({"x": "kruskal"}, 12, "Kruskal-Wallis", 0.0690394690243799),
+        (True, 8, "Welch t-test", 0.0346739481014063),
+        (True, 9, "too few values", np.nan),
+    ],
+)
+def test_numbers(tests, rows, name, p):
+    table = table1({"x": X[:rows]}, LABELS[:rows], tests=tests, clustered=[])
+    assert table.comparisons.loc["x"].tolist() == [name, pytest.approx(p, rel=1e-10, nan_ok=True)]
+
+
+@pytest.mark.parametrize(
+    ("counts", "name", "p"),
+    [
+        ([[20, 12], [10, 18]], "Chi-squared", pytest.approx(0.0384339302367818)),
+        ([[3, 1], [1, 5]], "Fisher exact", pytest.approx(0.19047619047619)),
+        # Four standard errors of 9,999 draws.
+        (
+            [[3, 1, 0], [1, 5, 4]],
+            "Fisher, Monte Carlo",
+            pytest.approx(0.0969030969030974, abs=0.01),
+        ),
+    ],
+)
+def test_categories(counts, name, p):
+    table = table1(from_counts(counts), "cluster", tests=True, clustered=[])
+    assert table.comparisons.loc["x"].tolist() == [name, p]
+
+
+def test_standardized_differences():
+    numeric = table1({"x": [0.5, 1.5, 2.5, 2, 4, 6]}, [0, 0, 0, 1, 1, 1], smd=True)
+    assert numeric.comparisons.loc["x", "smd"] == pytest.approx(2.5 / np.sqrt((1 + 4) / 2))
+    binary = table1(from_counts([[2, 8], [5, 5]]), "cluster", smd=True)
+    assert binary.comparisons.loc["x", "smd"] == pytest.approx(0.3 / np.sqrt((0.16 + 0.25) / 2))
+
+
+def test_clustered_variables_are_never_tested():
+    frame = pd.DataFrame({"x": X, "x_log": np.log(X), "age": np.roll(X, 5)})
+    prepared = prepare(frame, columns="x")
+    with pytest.raises(ValueError, match="clustered="):
+        table1(frame, LABELS, tests=True)
+    with pytest.raises(ValueError, match="no column matches 'X'"):
+        table1(frame, LABELS, tests=True, clustered="X")
+    for clustered in (prepared, prepared.data, "x", prepared.data.add_prefix("z_")):
+        table = table1(frame, LABELS, tests=True, clustered=clustered)
+        assert table.comparisons["p"].dropna().index.tolist() == ["age"]
+    assert table1(prepared, LABELS, tests=True).comparisons["p"].isna().all()
+    assert "P value" not in repr(table1(frame, LABELS))
+
+
+def test_weighted_data_is_not_tested():
+    table = table1({"x": X}, LABELS, tests=True, clustered=[], weights=X)
+    assert "p" not in table.comparisons
+    assert "No p-values" in repr(table)
+
+
+def test_a_test_must_suit_its_variable():
+    for tests in ({"x": "chi2"}, "student"):
+        with pytest.raises(ValueError, match="'x' takes one of"):
+            table1({"x": X}, LABELS, tests=tests, clustered=[])

@@ -1,0 +1,201 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+from xpcluster._tables import prepare
+
+ROOT2 = np.sqrt(2)
+
+
+@pytest.fixture
+def cohort():
+    values = np.random.default_rng(0).lognormal(sigma=0.4, size=(40, 3))
+    return pd.DataFrame(values, columns=["pb", "cd", "hg"], index=range(100, 140))
+
+
+def test_log_and_scale_on_complete_cases(cohort):
+    cohort.loc[103, "cd"] = np.nan
+    cohort.loc[105, ["pb", "hg"]] = np.nan
+    before = cohort.copy()
+    prepared = prepare(cohort, log=True)
+    logs = np.log(cohort.dropna())
+    assert_frame_equal(prepared.data, (logs - logs.mean()) / logs.std(), rtol=1e-12)
+    assert_frame_equal(prepared.original, cohort.dropna())
+    assert prepared.excluded.rows.to_dict() == {
+        103: "a gap in cd",
+        105: "gaps in pb and 1 other column",
+    }
+    assert np.flatnonzero(~prepared.kept).tolist() == [3, 5]
+    assert "38 of 40 rows" in repr(prepared)
+    assert_frame_equal(cohort, before)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[1e-12, 2e-12, 3e-12], [1e-200, 2e-200, 3e-200], [0, 1e200, 2e200], np.arange(3) + 1.7e15],
+)
+def test_scaling_holds_at_any_size(values):
+    assert_allclose(prepare({"x": values}, columns="x").data["x"], [-1, 0, 1], atol=1e-15)
+
+
+def test_float32_is_summed_in_float64():
+    scaled = prepare({"x": np.tile(np.float32([300.1, 300.3]), 1_000_000)}).data["x"]
+    assert_allclose([scaled.mean(), scaled.std()], [0, 1], atol=1e-9)
+
+
+def test_bookkeeping_is_not_clustered(cohort):
+    ids = np.random.default_rng(1).integers(10**6, size=40)
+    extra = dict.fromkeys(["SEQN", "subject_id", "ParticipantID", "Unnamed: 0", "sample no"], ids)
+    frame = cohort.assign(
+        **extra,
+        n=np.arange(40),
+        shuffled=np.random.default_rng(1).permutation(40),
+        visit=pd.date_range("2020-01-01", periods=40),
+        when=["1/2/2020", "2/2/2020"] * 20,
+        town=["a", "b"] * 20,
+        pb_nondetect=False,
+        lipid=cohort["pb"],
+        NO=cohort["cd"],
+    )
+    for columns in (None, "*"):
+        prepared = prepare(frame, columns=columns)
+        assert prepared.columns == ["pb", "cd", "hg", "lipid", "NO"]
+        assert set(prepared.excluded.columns.index) == set(frame) - set(prepared.columns)
+    assert prepared.excluded.columns[["SEQN", "n"]].tolist() == [
+        "named like an identifier",
+        "a row counter",
+    ]
+    assert prepare(frame, columns=["n", "SEQN", "?g"]).columns == ["n", "SEQN", "hg"]
+    assert prepare(cohort, exclude="c*").columns == ["pb", "hg"]
+
+
+def test_numbers_held_as_text_are_not_dropped():
+    frame = pd.DataFrame({"x": ["<2", "3.5", "4"], "index": ["0.5", "1.5", "1"]})
+    assert_allclose(prepare(frame).original["x"], [ROOT2, 3.5, 4])
+    assert prepare(frame, columns="index").original["index"].tolist() == [0.5, 1.5, 1]
+    with pytest.raises(ValueError, match="index 1 is 'oops'"):
+        prepare({"x": ["1", "oops", "4"], "y": [1.5, 2, 7]})
+
+
+def test_constant_and_empty_columns_go_without_taking_rows(cohort):
+    frame = cohort.assign(flat=0.1 / ROOT2, void=np.nan, nearly=0.0)
+    frame.loc[100, ["pb", "nearly"]] = [np.nan, 5]
+    frame.loc[101, ["flat", "nearly"]] = np.nan
+    prepared = prepare(frame, log=True)
+    assert prepared.excluded.columns.to_dict() == {
+        "flat": "constant",
+        "void": "empty",
+        "nearly": "constant in the rows kept",
+    }
+    assert list(prepared.excluded.rows.index) == [100]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "expected"),
+    [
+        ({"x_nondetect": [True, False, False]}, {}, [1 / ROOT2, 3, 8]),
+        ({"x_nondetect": [True, False, False]}, {"limits": 2}, [1 / ROOT2, 3, 8]),
+        ({}, {"limits": 3, "substitute": "half"}, [1.5, 3, 8]),
+        ({"lod": [2, 4, 2]}, {"limits": {"x": "lod"}}, [ROOT2, 4 / ROOT2, 8]),
+        ({"low": [0, 1, 0]}, {"flags": {"x": "low"}}, [1, 3 / ROOT2, 8]),
+        ({"x": [np.nan, 3, 8], "low": [1, 0, 0]}, {"flags": "low", "limits": 2}, [ROOT2, 3, 8]),
+        ({"creatinine": [2, 1, 4]}, {"limits": 2, "divide_by": "creatinine"}, [ROOT2 / 2, 3, 2]),
+    ],
+)
+def test_substitution_and_division(columns, options, expected):
+    prepared = prepare({"x": [1.0, 3, 8]} | columns, **options)
+    assert prepared.columns == ["x"]
+    assert_allclose(prepared.original["x"], expected)
+
+
+@pytest.mark.parametrize("flags", [None, {"LBXBCD": "LBDBCDLC"}])
+def test_nhanes_values_are_not_substituted_twice(flags):
+    prepared = prepare({"LBXBCD": [0.07, 0.3, 0.5], "LBDBCDLC": [1, 0, 0]}, flags=flags)
+    assert prepared.original.to_dict("list") == {"LBXBCD": [0.07, 0.3, 0.5]}
+    assert prepared.nondetects["LBXBCD"].tolist() == [True, False, False]
+
+
+def test_detection_screen():
+    frame = {"a": [0, 0, 5, 7, 6], "b": [0, 0, 0, 7, 6], "c": [0, 0.5, 0, 0, 0]}
+    assert prepare(frame, limits=1, min_detected=0.6).excluded.columns.to_dict() == {
+        "b": "40.0% detected, under the 60% required",
+        "c": "never detected",
+    }
+
+
+@pytest.mark.parametrize(("missing", "fill"), [("median", 1), ("mean", 2), ("keep", np.nan)])
+def test_gaps_are_filled_on_the_log_scale(missing, fill):
+    frame = pd.DataFrame({"a": np.exp([0, 1, 5, np.nan, np.nan]), "b": [1, 3, 2, 5, np.nan]})
+    prepared = prepare(frame, log="a", missing=missing, scale=False)
+    assert_allclose(prepared.data["a"], [0, 1, 5, fill])
+    assert prepared.original["a"].count() == 3
+    assert prepared.excluded.rows.to_dict() == {4: "gaps in every column"}
+
+
+def test_categories_pass_through(cohort):
+    grade = pd.Categorical(["low", "high"] * 20, categories=["low", "high"], ordered=True)
+    frame = cohort.assign(grade=grade, town=["a", "b", None, "c"] * 10, race=[1, 2, 3, 4] * 10)
+    data = prepare(frame, categorical=True, missing="keep", log=True).data
+    assert data["grade"].dtype == grade.dtype
+    assert data["town"].isna().sum() == 10
+    assert prepare(frame, categorical="race").data["race"].cat.categories.tolist() == [1, 2, 3, 4]
+    assert len(prepare(frame, categorical=True, missing="median").data) == 30
+
+
+@pytest.mark.parametrize("code", [-200, -999, -99.9, -9, 9999])
+def test_missing_value_code_stops_until_explained(cohort, code):
+    cohort.loc[110, "cd"] = code
+    with pytest.raises(ValueError, match=f"'cd' holds {code} in 1 row.*--na={code}"):
+        prepare(cohort)
+    assert len(prepare(cohort, na=code).data) == 39
+    assert prepare(cohort, real={"cd": code}).original.loc[110, "cd"] == code
+
+
+def test_a_code_among_like_values_is_a_value():
+    frame = {"a": np.arange(-300, 1200, 0.5), "b": np.tile([-1, 0, 1], 1000)}
+    assert len(prepare(frame).data) == 3000
+
+
+def test_notes(cohort):
+    cohort.loc[100, "pb"] = 500
+    cohort.loc[110:, "cd"] = np.nan
+    notes = {note.kind: note for note in prepare(cohort).notes}
+    assert {kind: note.columns for kind, note in notes.items()} == {
+        "skew": ("pb",),
+        "gaps": ("cd",),
+    }
+    assert "--log" in notes["skew"].message
+    assert prepare(cohort, columns="pb", log=True).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"y": [1, 0, 2]}, {"log": True}, "'y' is 0 in the row with index 1.*detection limit"),
+        ({"y": [1, np.inf, 2]}, {}, "'y' is infinite in the row with index 1"),
+        ({"y": [1, 0, 2]}, {"divide_by": "y"}, "divide by 'y'"),
+        ({"y": [1, 2, 0]}, {"flags": "y"}, "Flag column 'y' is 2"),
+        ({"y": [np.nan, 5, 2], "y_nondetect": [True, False, False]}, {}, "no positive limit"),
+        ({"y": ["a", "b", "c"]}, {"columns": "y"}, "'y' does not hold measurements"),
+        ({"y": [np.nan, 1, 2], "z": [1, 2, np.nan]}, {}, "Only 1 of 3 rows"),
+        ({"lead": [1, 5, 2]}, {"columns": "Lead"}, "Did you mean 'lead'"),
+        ({}, {"exclude": "x"}, "No column is left"),
+        ({}, {"limits": -1}, "must be positive"),
+        ({}, {"limits": "lod"}, "no column 'lod'"),
+        ({}, {"min_detected": 60}, "from 0 to 1"),
+        ({}, {"missing": "zero"}, "missing must be"),
+    ],
+)
+def test_errors(columns, options, message):
+    with pytest.raises(ValueError, match=message):
+        prepare({"x": [1.5, 3, 8]} | columns, **options)
+
+
+def test_other_frames(cohort):
+    polars = pytest.importorskip("polars")
+    pytest.importorskip("pyarrow")
+    expected = prepare(cohort).data.to_numpy()
+    for same in (polars.from_pandas(cohort), cohort.astype("Float64"), cohort.to_numpy()):
+        assert (prepare(same).data.to_numpy() == expected).all()

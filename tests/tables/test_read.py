@@ -1,0 +1,168 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from xpcluster._tables import read_table
+
+CLEAN = (
+    "id,site,lead µg/L,cadmium,pcb\n"
+    "001,Málaga,1.25,<0.05,12700\n"
+    "002,None,,0.31,3320\n"
+    "010,Hill,-2.5,0.125,950\n"
+)
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["001", "002", "010"],
+        "site": ["Málaga", "None", "Hill"],
+        "lead µg/L": [1.25, np.nan, -2.5],
+        "cadmium": [0.05, 0.31, 0.125],
+        "cadmium_nondetect": [True, False, False],
+        "pcb": [12700, 3320, 950],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+HEADER, BODY = CLEAN.split("\n", 1)
+FORMS = {
+    "clean": CLEAN,
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": EUROPEAN,
+    "limit left as typed": EUROPEAN.replace("<0,05", "<0.05"),
+    "european thousands": EUROPEAN.replace("12700", "12.700"),
+    "thousands": CLEAN.replace("12700", '"12,700"'),
+    "title": "Metals, by site\n\n" + CLEAN,
+    "padded title": "Metals,,,,\nYear:,2020,,,\n,,,,\n" + CLEAN,
+    "excel's hint": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
+    "trailing columns": CLEAN.replace("\n", ",,\n"),
+    "leading column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , ").replace("<", "< "),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "footnote": CLEAN + "\nSource: the laboratory\n",
+    "rule": f"{HEADER}\n--,--,--,--,--\n{BODY}",
+    "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    **{gap: CLEAN.replace(",,", f",{gap},") for gap in ("NA", "n/a", ".", "#N/A", "None", "-")},
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_saved_form_reads_alike(read, form):
+    assert_frame_equal(read(FORMS[form]), EXPECTED, check_exact=True)
+
+
+def test_gzip(read):
+    assert_frame_equal(read(gzip.compress(CLEAN.encode()), "table.csv.gz"), EXPECTED)
+
+
+@pytest.mark.parametrize("first", ["1.5", "<1.5"])
+def test_floats_read_back_exactly(read, first):
+    values = np.random.default_rng(0).lognormal(sigma=9, size=3000).tolist()
+    frame = read("\n".join(["x", first, *map(repr, values)]))
+    assert frame["x"].tolist() == [1.5, *values]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a   b\n 1.5  2 \n10    NA\n", {"a": [1.5, 10], "b": [2, np.nan]}),
+        ("a b\n1,5 2\n2,5 3\n", {"a": [1.5, 2.5], "b": [2, 3]}),
+        ('"x" "y"\n"1" 5 6\n"2" 7 8\n', {"unnamed_1": [1, 2], "x": [5, 7], "y": [6, 8]}),
+        (",x\n0,5\n1,7\n", {"unnamed_1": [0, 1], "x": [5, 7]}),
+        ("My data\nlead level\n1.5\n2\n", {"lead level": [1.5, 2]}),
+        ("Metals, 2020\n\na,b\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
+        ("NA,K\n1,2\nNA,NA\n", {"NA": [1, np.nan], "K": [2, np.nan]}),
+        ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
+        ("a,b\nTRUE,1\nFALSE,2\n", {"a": [True, False], "b": [1, 2]}),
+        ("a,b\n<18,1\n18-64,2\n65+,3\n", {"a": ["<18", "18-64", "65+"], "b": [1, 2, 3]}),
+        ('a,b\n"x\ny",1\nz,2\n', {"a": ["x\ny", "z"], "b": [1, 2]}),
+        ("a;b\n1,5;1.25\n2,5;3.5\n", {"a": [1.5, 2.5], "b": [1.25, 3.5]}),
+        ("id,b\n1E5,1\n1.10,2\n", {"id": ["1E5", "1.10"], "b": [1, 2]}),
+        ("key,b\n9007199254740993,1\n7,2\n", {"key": ["9007199254740993", "7"], "b": [1, 2]}),
+    ],
+)
+def test_layouts_and_types(read, content, expected):
+    assert_frame_equal(read(content), pd.DataFrame(expected))
+
+
+def test_late_cells_count_as_much_as_early_ones(read):
+    rows = "key,x\n" + "".join(f"{5000 - at},1.5\n" for at in range(3000))
+    frame = read(rows + "0007,<0.5\n")
+    assert frame.iloc[-1].tolist() == ["0007", 0.5, True]
+    with pytest.raises(ValueError, match="row 3002 is 'lost'"):
+        read(rows + "7,lost\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("T\n\na,b\n1,2.5\n\n2,oops\n3,4\n", "'b' holds numbers, but row 6 is 'oops'"),
+        ("a,b\n1,ND\n2,ND\n3,ND\n4,0.5\n", "row 2 is 'ND'.*nondetects="),
+        ("a,b\n1,>100\n2,5\n", "row 2 is '>100'"),
+        ("a,b\n1,5%\n2,6%\n3,7.5%\n", "row 2 is '5%'"),
+        ("a,b\nmg,mg\n1,2\n3,4\n", "row 2 is 'mg'.*skip="),
+        ("a\tb\n1,234\t2\n5,678\t3\n", "row 2 is '1,234'.*decimal="),
+        ("a;b\n1.234;2\n5.678;3\n", "row 2 is '1.234'.*decimal="),
+        ('a,b\n0.5,2\n"1,234",3\n', "row 3 is '1,234'"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has 3 cells"),
+        ("x\n1,5\n2,5\n", "Row 2 has 2 cells.*sep="),
+        ("a,b\n1,2,5\n2,3,5\n", "Row 2 has 3 cells"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Row 3 has 2 cells.*pad=True"),
+        ('a,b\n1,2\n3,"x\n5,6\n', "Row 3 opens a quote"),
+        ("a,b\nx,2\ny,4\nTotal,6\n", "skip=4"),
+        ("a,a\n1,2\n", "named 'a'"),
+        ("x,x_nondetect\n<1,0\n2,0\n", "Rename"),
+        ("1,2\n3,4\n", "No row of column names"),
+        ("a,b\n", "no rows"),
+        ("", "empty"),
+        (b"\x00\x01\x02", "not text"),
+    ],
+)
+def test_ambiguity_names_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_each_remedy_works(read):
+    stray = "a,b\n1,ND\n2,0.5\n"
+    assert read(stray, na="ND")["b"].isna().tolist() == [True, False]
+    assert read(stray, text="b")["b"].tolist() == ["ND", "0.5"]
+    assert read(stray, nondetects="nd")["b_nondetect"].tolist() == [True, False]
+    assert read("a\tb\n1,234\t2\n", decimal=",")["a"].tolist() == [1.234]
+    assert read("a\tb\n1,234\t2\n", decimal=".")["a"].tolist() == [1234]
+    assert read("a,b\nmg,mg\n1,2\n", skip=2).to_dict("list") == {"a": [1], "b": [2]}
+    assert read("a,b,c\n1,2,3\n4,5\n", pad=True)["c"].isna().tolist() == [False, True]
+    assert read("x\n1,5\n2,5\n", sep=";")["x"].tolist() == [1.5, 2.5]
+    assert list(read("2001,2002\n1,2\n", header=1)) == ["2001", "2002"]
+    assert list(read("свинец,b\n1,2\n".encode("cp1251"), encoding="cp1251")) == ["свинец", "b"]
+
+
+@pytest.mark.parametrize("na", [-200, "-200", ["-200.0", "x"]])
+def test_codes_match_by_value(read, na):
+    frame = read("a;b\n-200,0;-200\n1,5;2\n", na=na)
+    assert frame.isna().to_numpy().tolist() == [[True, True], [False, False]]
+
+
+def test_codes_by_column(read):
+    assert read("a,b\n9,9\n1,2\n", na={"b": 9}).count().tolist() == [2, 1]
+
+
+def test_no_file(tmp_path):
+    with pytest.raises(ValueError, match="no file"):
+        read_table(tmp_path / "absent.csv")

@@ -1,0 +1,29 @@
+import pytest
+
+from xpcluster._tables.rounding import p_value, percent, significant
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1.005, "1.01"),
+        ((1.23 + 1.24) / 2, "1.24"),
+        (-2.125, "-2.13"),
+        (102.5, "103"),
+        (9.995, "10.0"),
+        (6, "6.00"),
+        (0.012, "0.0120"),
+        (0.00001235, "0.0000124"),
+        (27989.4, "28000"),
+        (-0.0, "0"),
+        (1e-12, "1.00e-12"),
+        (2.5e200, "2.50e+200"),
+    ],
+)
+def test_significant_digits(value, text):
+    assert significant(value, 3) == text
+
+
+def test_percentages_and_p_values():
+    assert [percent(6.25), percent(100), percent(0)] == ["6.3%", "100.0%", "0.0%"]
+    assert [p_value(0.0009), p_value(0.0125)] == ["<0.001", "0.013"]
