@@ -75,7 +75,7 @@ def file_decimal(cells: Sequence[str], usual: str | None) -> str | None:
 def split_codes(codes: Any) -> tuple[list[float], list[str]]:
     """Return the user's missing-value codes as numbers, where they are, and as text."""
     words = [str(code).strip() for code in as_list(codes)]
-    numbers = pd.to_numeric(pd.Series([w.replace(",", ".") for w in words]), errors="coerce")
+    numbers = pd.to_numeric(pd.Series(words), errors="coerce")
     return [float(number) for number in numbers if np.isfinite(number)], words
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
+import scipy  # loads scipy.stats, which is slow, on first use
 from numpy.typing import NDArray
-from scipy import stats
 
 from .checks import Floats
 
@@ -53,10 +53,12 @@ def compare_numbers(samples: Sequence[Floats], test: str | None) -> tuple[str, f
     if len(samples) < 2 or np.ptp(np.concatenate(samples)) == 0:
         return NOT_TESTABLE
     if test == "kruskal":
-        return "Kruskal-Wallis", float(stats.kruskal(*samples).pvalue)
+        return "Kruskal-Wallis", float(scipy.stats.kruskal(*samples).pvalue)
     spread = [np.ptp(sample) > 0 for sample in samples]
     if test == "anova":
-        return ("ANOVA", float(stats.f_oneway(*samples).pvalue)) if any(spread) else NOT_TESTABLE
+        return (
+            ("ANOVA", float(scipy.stats.f_oneway(*samples).pvalue)) if any(spread) else NOT_TESTABLE
+        )
     if not all(spread):
         return NOT_TESTABLE
     return "Welch t-test" if len(samples) == 2 else "Welch ANOVA", _welch(samples)
@@ -69,7 +71,9 @@ def _welch(samples: Sequence[Floats]) -> float:
     precision = sizes / np.array([sample.var(ddof=1) for sample in samples])
     between = precision @ (means - np.average(means, weights=precision)) ** 2 / (k - 1)
     imbalance = ((1 - precision / precision.sum()) ** 2 / (sizes - 1)).sum() / (k**2 - 1)
-    return float(stats.f.sf(between / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance)))
+    return float(
+        scipy.stats.f.sf(between / (1 + 2 * (k - 2) * imbalance), k - 1, 1 / (3 * imbalance))
+    )
 
 
 def compare_counts(counts: NDArray[np.intp], test: str | None) -> tuple[str, float]:
@@ -77,11 +81,13 @@ def compare_counts(counts: NDArray[np.intp], test: str | None) -> tuple[str, flo
     counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
     if min(counts.shape) < 2:
         return NOT_TESTABLE
-    chi2 = stats.chi2_contingency(counts, correction=False)
+    chi2 = scipy.stats.chi2_contingency(counts, correction=False)
     if test == "chi2" or (test is None and chi2.expected_freq.min() >= 5):
         return "Chi-squared", float(chi2.pvalue)
     if counts.shape == (2, 2):
-        return "Fisher exact", float(stats.fisher_exact(counts).pvalue)
+        return "Fisher exact", float(scipy.stats.fisher_exact(counts).pvalue)
     # A fixed seed, so that a table prints the same every time.
-    method = stats.MonteCarloMethod(n_resamples=_RESAMPLES, batch=500, rng=np.random.default_rng(0))
-    return "Fisher, Monte Carlo", float(stats.fisher_exact(counts, method=method).pvalue)
+    method = scipy.stats.MonteCarloMethod(
+        n_resamples=_RESAMPLES, batch=500, rng=np.random.default_rng(0)
+    )
+    return "Fisher, Monte Carlo", float(scipy.stats.fisher_exact(counts, method=method).pvalue)

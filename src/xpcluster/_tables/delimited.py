@@ -25,7 +25,9 @@ _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 def decode(data: bytes, encoding: str | None) -> str:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    best = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
+    # Almost any bytes are valid Windows-1252, so it comes last however plausible it looks.
+    best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if best is None or "\0" in (text := str(best)):
         raise ValueError(
             f"This is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
@@ -112,7 +114,7 @@ def read_delimited(
 
 
 def _records(lines: Sequence[str], sep: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    return csv.reader((line + "\n" for line in lines), delimiter=sep, skipinitialspace=True)
 
 
 def _find_separator(lines: Sequence[str]) -> str:

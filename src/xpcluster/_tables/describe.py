@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from .blocks import STATISTICS, Block, category_block, numeric_block
 from .characteristics import choose_variables
@@ -180,7 +179,7 @@ def _same_ranks(a: pd.Series, b: pd.Series) -> bool:
     pair = pair[~np.isnan(pair).any(axis=1)]
     if len(pair) < 10 or (pair == pair[0]).all(axis=0).any():
         return False
-    return bool(abs(np.corrcoef(rankdata(pair, axis=0).T)[0, 1]) > 0.995)
+    return bool(abs(np.corrcoef(pd.DataFrame(pair).rank().T)[0, 1]) > 0.995)
 
 
 def _test(

@@ -14,7 +14,9 @@ SAMPLE_ROWS = 1000
 
 Rows = Sequence[Sequence[str]]
 
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_NOT_A_SUBJECT = re.compile(
+    r"((grand )?totals?|sum|mean|median|average|l?lod|l?loq|mdl|detection limit):?", re.IGNORECASE
+)
 
 
 def find_header(rows: Rows, header: int | None) -> int:
@@ -71,11 +73,12 @@ def name_columns(body: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
     if body.empty:
         raise ValueError("There are column names, but no rows of data below them.")
     first = body.iloc[:, 0]
-    if _SUMMARY.fullmatch(last := str(first.iloc[-1]).strip()) and first.eq(last).sum() == 1:
-        raise ValueError(
-            f"Row {body.index[-1]} is labelled {last!r}, so it looks like a summary of the others. "
-            f"Remove it, or leave it out with skip={body.index[-1]}."
-        )
+    for row, label in pd.concat([first.head(3), first.tail(6)]).items():
+        if _NOT_A_SUBJECT.fullmatch(str(label).strip()) and first.eq(label).sum() == 1:
+            raise ValueError(
+                f"Row {row} is labelled {label!r}, so it seems to describe the other rows. "
+                f"Remove it, or leave it out with skip={row}."
+            )
     return body
 
 
