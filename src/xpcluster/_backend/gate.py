@@ -52,12 +52,19 @@ class Data:
         offset costs them no digits."""
         return np.clip(0.0, self.low, self.high)
 
+    def blocks(self, least: int = 1) -> Iterator[tuple[int, int]]:
+        """Spans of rows for array API code. They follow from the shape alone, so sums repeat."""
+        elements = 1 << 22 if self.place.is_cuda else 1 << 15
+        return memory.spans(self.n, max(least, elements // self.p))
+
     @contextmanager
     def on(self, device: str | None, operations: float) -> Iterator["Data"]:
         """This data where `device=` asks, with that device current."""
         place = choose(device, self.place, operations)
         if place != self.place:
-            memory.require_free(self.nbytes, place, "A copy of the data", "Use float32, or the CPU.")
+            memory.require_free(
+                self.nbytes, place, "A copy of the data", "Use float32, or the CPU."
+            )
         with place.entered():
             yield replace(self, values=place.put(self.values))
 
@@ -157,7 +164,10 @@ def _as_matrix(X: Any, argument: str, columns: Sequence[Any] | None) -> tuple[Ar
     if (found := frames.as_frame(X)) is not None:
         frame, origin = found
         if columns is not None:
-            frame, origin = frames.with_columns(frame, columns, argument), replace(origin, columns=columns)
+            frame, origin = (
+                frames.with_columns(frame, columns, argument),
+                replace(origin, columns=columns),
+            )
         values = frames.numbers(frame, argument)
     else:
         origin, values = Origin(place_of(X)), native(X)
@@ -198,7 +208,11 @@ def _as_floats(values: Array, argument: str) -> Array:
     dtype = xp.float32 if single else xp.float64
     if place == HOST:
         return np.require(values, dtype, ["C_CONTIGUOUS", "ALIGNED"])
-    return xp.asarray(values, dtype=dtype, order="C") if place.is_cuda else xp.astype(values, dtype, copy=False)
+    return (
+        xp.asarray(values, dtype=dtype, order="C")
+        if place.is_cuda
+        else xp.astype(values, dtype, copy=False)
+    )
 
 
 def _bounds(values: Array) -> tuple[HostArray, HostArray, bool]:

@@ -17,6 +17,11 @@ class Origin:
     index: Any = None  # a pandas Index; with one, results are Series and frames
     columns: Sequence[Any] | None = None
 
+    @property
+    def workplace(self) -> Place:
+        """Where a large result is put together. PyTorch and JAX arrays are not written to."""
+        return HOST if self.place.is_viewed else self.place
+
     def per_row(self, values: Array, name: str) -> Any:
         return self.vector(values, name, self.index)
 

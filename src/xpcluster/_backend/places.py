@@ -38,6 +38,11 @@ class Place:
         return self.library == _CUPY
 
     @property
+    def is_viewed(self) -> bool:
+        """Whether this library's arrays are worked on through NumPy or CuPy; see `native`."""
+        return self.library in ("array_api_compat.torch", "jax.numpy")
+
+    @property
     def name(self) -> str:
         if self == HOST:
             return "cpu"
@@ -60,6 +65,9 @@ class Place:
 
     def full(self, shape: tuple[int, ...], value: float, dtype: Any) -> Array:
         return self.xp.full(shape, value, dtype=dtype, device=self._creation_device)
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return self.xp.empty(shape, dtype=dtype, device=self._creation_device)
 
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, device=self._creation_device)

@@ -2,15 +2,30 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from .settings import current
 
 _QUIET_SECONDS = 1.0
+_tracking = ContextVar("xpcluster_tracking", default=False)
 
 
 @contextmanager
 def track(task: str, total: int | None, unit: str = "rows") -> Iterator[Callable[[int], object]]:
     """Yield a function that adds to the work done."""
+    if _tracking.get():  # part of a larger task, which reports for it
+        yield lambda amount: None
+        return
+    token = _tracking.set(True)
+    try:
+        with _reporter(task, total, unit) as advance:
+            yield advance
+    finally:
+        _tracking.reset(token)
+
+
+@contextmanager
+def _reporter(task: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
     progress = current().progress
     if progress is True:
         from tqdm import tqdm

@@ -46,8 +46,8 @@ class Kernels(Protocol):
         """Position of, and distance to, the point nearest each query. Ties go to the first.
 
         With int32 `ids` for the queries and the points, a point that has the query's id is passed
-        over, and ties go first to the least XOR of the two ids. With `sizes` a and b, distances
-        are multiplied by Ward's ``a * b / (a + b)``.
+        over. With `sizes` a and b as well, distances are multiplied by Ward's ``a * b / (a + b)``,
+        and ties go to the least XOR of the two ids.
         """
 
     def cluster_sums(
@@ -79,7 +79,13 @@ class Kernels(Protocol):
         """Weighted sum of squares about float64 `means`, (starts, k)."""
 
     def movable(
-        self, rows: Array, weights: Array | None, labels: Array, centers: Array, ks: Array, inverse_sizes: Array
+        self,
+        rows: Array,
+        weights: Array | None,
+        labels: Array,
+        centers: Array,
+        ks: Array,
+        inverse_sizes: Array,
     ) -> Array:
         """Whether moving each row alone might lower the sum of squares, (starts, n).
 

@@ -26,6 +26,9 @@ class Formula(IntEnum):
     STORED = 10
 
 
+ANGULAR = (Formula.COSINE, Formula.CORRELATION, Formula.SPEARMAN)
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     formula: Formula

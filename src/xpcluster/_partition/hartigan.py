@@ -37,8 +37,15 @@ def refine(descent: Descent) -> None:
             return
         positions = to_host(picks)
         offsets = to_host(xp.take(rows, picks, axis=0)) - problem.data.anchor
-        weights = np.ones(len(positions)) if problem.weights is None else to_host(xp.take(problem.weights, picks))
-        flagged, before = (np.ascontiguousarray(to_host(xp.take(a, picks, axis=1))) for a in (flags, descent.labels))
+        weights = (
+            np.ones(len(positions))
+            if problem.weights is None
+            else to_host(xp.take(problem.weights, picks))
+        )
+        flagged, before = (
+            np.ascontiguousarray(to_host(xp.take(a, picks, axis=1)))
+            for a in (flags, descent.labels)
+        )
         after, totals = before.copy(), to_host(descent.totals).copy()
         starts = np.flatnonzero(flagged.any(axis=1))
         tasks = [(offsets, weights, flagged[s], after[s], totals[s, : ks[s]]) for s in starts]
@@ -47,13 +54,17 @@ def refine(descent: Descent) -> None:
         unsettled[:] = False
         for s in starts:
             moved = after[s] != before[s]
-            moves = positions[moved].tobytes() + before[s, moved].tobytes() + after[s, moved].tobytes()
+            moves = (
+                positions[moved].tobytes() + before[s, moved].tobytes() + after[s, moved].tobytes()
+            )
             # Centres rounded to float32 can undo a move of next to no gain: do not insist.
             unsettled[s] = moved.any() and moves not in tried[s]
             tried[s].add(moves)
         if unsettled.any():
             centers = xp.astype(problem.means(place.put(totals)), rows.dtype)
-            descent.move(xp.where(sizes[..., None] > 0, centers, descent.centers), place.put(unsettled))
+            descent.move(
+                xp.where(sizes[..., None] > 0, centers, descent.centers), place.put(unsettled)
+            )
             descent.converge()
 
 

@@ -14,7 +14,7 @@ from .._backend.gate import Data, admit, admit_weights, check_range
 from .._backend.places import HostArray, to_host
 from .._kernels.metric import SQEUCLIDEAN
 from . import seeding
-from .problem import Problem
+from .problem import Problem, distinct_rows, rising_order
 from .search import Solution, search, seed
 
 DEFAULT_STARTS = 20
@@ -156,7 +156,7 @@ def kmeans_for_each(
     with data.on(device, 10 * data.n * data.p * sum(ks) * nstart) as data:
         weights, unit = _in_unit_range(admit_weights(weights, data), data)
         problem = Problem(data, weights)
-        if (distinct := problem.distinct_rows(max(ks))) < max(ks):
+        if (distinct := distinct_rows(data.values, max(ks), problem.host_weights)) < max(ks):
             rows = f"{distinct} distinct row{'s' * (distinct > 1)}"
             qualifier = "" if weights is None else " of positive weight"
             raise ValueError(f"k = {max(ks)} is too many clusters: X has only {rows}{qualifier}")
@@ -192,7 +192,10 @@ def _given_centers(init: Any, data: Data, k: int) -> HostArray:
 
 
 def _check_range_with(data: Data, centers: HostArray, dtype: np.dtype[Any]) -> None:
-    low, high = np.minimum(data.low, centers.min(axis=0)), np.maximum(data.high, centers.max(axis=0))
+    low, high = (
+        np.minimum(data.low, centers.min(axis=0)),
+        np.maximum(data.high, centers.max(axis=0)),
+    )
     check_range(low, high, dtype, data.origin)
 
 
@@ -202,8 +205,7 @@ def _result(
     data, origin, place = problem.data, problem.data.origin, problem.data.place
     best = solution.best
     assert best.withinss is not None
-    # Equal means fall back on the columns in turn, so that numbers do not depend on the seed.
-    order = np.lexsort((*best.centers.T[::-1], best.centers.mean(axis=1, dtype=np.float64)))
+    order = rising_order(best.centers)
     numbers, clusters = np.argsort(order), range(best.k)
     counts = Problem(data).totals(solution.labels[None, :], best.k)[0, :, -1]
     return KMeansResult(

@@ -39,22 +39,31 @@ class Problem:
     def squares(self, labels: Array, means: Array) -> Array:
         return self.kernels.squares(self.data.values, self.weights, labels, means)
 
-    def total_squares(self) -> float:
-        place = self.data.place
-        everyone = place.full((1, self.data.n), 0, place.xp.int32)
-        return float(self.squares(everyone, self.means(self.totals(everyone, 1)))[0, 0])
+    def mean(self) -> Array:
+        return self.means(self.totals(self._everyone(), 1))[0, 0, :]
 
-    def distinct_rows(self, enough: int) -> int:
-        """How many different rows carry weight, counting no further than `enough`."""
-        seen = np.empty((0, self.data.p), self.data.host_dtype)
-        first, step = 0, 2 * enough + 64
-        while first < self.data.n and len(seen) < enough:
-            last = min(first + step, self.data.n)
-            block = to_host(self.data.values[first:last, :])
-            if self.host_weights is not None:
-                block = block[self.host_weights[first:last] > 0]
-            rows = np.ascontiguousarray(np.concatenate([seen, block + 0]))  # -0.0 + 0 is 0.0
-            as_bytes = rows.view(f"V{rows.itemsize * self.data.p}")[:, 0]
-            seen = rows[np.unique(as_bytes, return_index=True)[1]]
-            first, step = last, max(step, min(8 * step, (1 << 20) // self.data.p))
-        return min(len(seen), enough)
+    def total_squares(self) -> float:
+        return float(self.squares(self._everyone(), self.mean()[None, None, :])[0, 0])
+
+    def _everyone(self) -> Array:
+        return self.data.place.full((1, self.data.n), 0, self.data.place.xp.int32)
+
+
+def distinct_rows(rows: Array, enough: int, weights: HostArray | None = None) -> int:
+    """How many different rows carry weight, counting no further than `enough`."""
+    n, p = rows.shape
+    seen: set[bytes] = set()
+    first, step = 0, 2 * enough + 64
+    while first < n and len(seen) < enough:
+        last = min(first + step, n)
+        block = np.ascontiguousarray(to_host(rows[first:last, :]) + 0)  # -0.0 + 0 is 0.0
+        block = block if weights is None else block[weights[first:last] > 0]
+        seen.update(np.unique(block.view(f"V{block.itemsize * p}")).tolist())
+        first, step = last, max(step, min(8 * step, (1 << 20) // p))
+    return min(len(seen), enough)
+
+
+def rising_order(centers: HostArray) -> HostArray:
+    """Clusters by the mean of their centre. Equal means fall back on the columns in turn, so that
+    the order does not depend on the seed."""
+    return np.lexsort((*centers.T[::-1], centers.mean(axis=1, dtype=np.float64)))

@@ -141,7 +141,9 @@ def _starts_at_once(problem: Problem, k: int) -> int:
     # Labels, margins and flags; then partial sums and a few copies of the centres.
     per_start = data.n * (6 + data.host_dtype.itemsize)
     per_start += (data.p + 2) * 8 * (min(data.n // 64, 4096 * k) + 8 * k)
-    memory.require(per_start, data.place, "One k-means start", "Allow more memory, or use fewer rows.")
+    memory.require(
+        per_start, data.place, "One k-means start", "Allow more memory, or use fewer rows."
+    )
     room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
     if not memory.fits(room, data.place):
         room = memory.budget(data.place) * 3 // 4

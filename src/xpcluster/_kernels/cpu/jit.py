@@ -3,37 +3,49 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from ..._backend.places import HostArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function: TypeAlias = Callable[..., Any]
 
 # No fastmath: it would discard NaN checks and let equal distances differ between kernels.
 # Compiled code allocates nothing, so it can do without Numba's reference counts.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
-
-_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), Path(__file__).parent.with_name("layout.py")])
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:10]
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 def compiled(function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL."""
     # Numba's cache misses edits to callees in other files, unless they change the name.
-    function.__qualname__ += f"_{_DIGEST}"
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS, **options)(function)
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         dispatcher.enable_caching()
-    return cast("Function", dispatcher)
+    return dispatcher
 
 
 def inlined(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return cast("Function", register_jitable(forceinline=True, **OPTIONS)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def method(name: str) -> Function:
+    """A function for compiled code that calls the method `name` of its first argument, a named
+    tuple. The choice is made by type, so it costs nothing when the code runs."""
+
+    def call(self: Any, *args: Any) -> Any:
+        return getattr(self, name)(*args)
+
+    @overload(call, strict=False, jit_options={"forceinline": True, **_OPTIONS})
+    def _choose(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, name)
+
+    return call
 
 
 def read_only(array: HostArray) -> HostArray:
@@ -41,3 +53,10 @@ def read_only(array: HostArray) -> HostArray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+@cache
+def _digest(folder: Path) -> str:
+    here = Path(__file__).parent
+    sources = sorted({*folder.glob("*.py"), *here.glob("*.py"), here.with_name("layout.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -44,7 +44,9 @@ def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: Lanes) -
     if isinstance(source, Lanes):
         return value
     blank = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    first = builder.insert_element(blank, context.cast(builder, value, source, lanes.dtype), _I32(0))
+    first = builder.insert_element(
+        blank, context.cast(builder, value, source, lanes.dtype), _I32(0)
+    )
     return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_I32, lanes.count), None))
 
 
@@ -111,7 +113,10 @@ def _writer(adding: bool) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             vector = context.get_value_type(Lanes(array.dtype, lanes.count))
             element = _element(context, builder, array, args[0], args[1])
-            pointer, align = builder.bitcast(element, vector.as_pointer()), array.dtype.bitwidth // 8
+            pointer, align = (
+                builder.bitcast(element, vector.as_pointer()),
+                array.dtype.bitwidth // 8,
+            )
             value = args[2] if lanes.dtype == array.dtype else builder.fpext(args[2], vector)
             if adding:
                 value = builder.fadd(builder.load(pointer, align=align), value)
@@ -130,7 +135,9 @@ SQUARE = 8
 
 
 @intrinsic
-def transpose(_: Any, source: Any, picks: Any, first: Any, column: Any, target: Any, at: Any) -> Any:
+def transpose(
+    _: Any, source: Any, picks: Any, first: Any, column: Any, target: Any, at: Any
+) -> Any:
     """Copy the square ``source[picks[first:][:8], column:][:, :8]``, transposed, into rows of
     `target` that are `width` apart."""
 
@@ -150,7 +157,9 @@ def transpose(_: Any, source: Any, picks: Any, first: Any, column: Any, target: 
             for base in (0, 4)
         ]
         for _ in range(3):
-            runs = [builder.shuffle_vector(runs[i], runs[i + 4], h) for i in range(4) for h in halves]
+            runs = [
+                builder.shuffle_vector(runs[i], runs[i + 4], h) for i in range(4) for h in halves
+            ]
         for j, values in enumerate(runs):
             start = builder.add(args[5], p.type(j * _of(source).count))
             pointer = builder.bitcast(_element(context, builder, target, args[4], start), run)
@@ -186,7 +195,9 @@ def _instruction(name: str) -> Callable[..., Any]:
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b, real: (builder.fcmp_ordered if real else builder.icmp_signed)(sign, a, b)
+    return lambda builder, a, b, real: (builder.fcmp_ordered if real else builder.icmp_signed)(
+        sign, a, b
+    )
 
 
 for _symbol, _name in {
@@ -265,7 +276,9 @@ def lane_sum(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         while (half := total.type.count // 2) > 0:
-            parts = [ir.Constant(ir.VectorType(_I32, half), [*range(i, i + half)]) for i in (0, half)]
+            parts = [
+                ir.Constant(ir.VectorType(_I32, half), [*range(i, i + half)]) for i in (0, half)
+            ]
             total = builder.fadd(*(builder.shuffle_vector(total, total, part) for part in parts))
         return builder.extract_element(total, _I32(0))
 

@@ -9,7 +9,21 @@ from ..._backend.memory import spans
 from ..._backend.places import HostArray
 from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
 from .jit import compiled, inlined, read_only
-from .lanes import SQUARE, bits, filled, lane_sum, load, lowest_bit, maximum, minimum, prefetch, sqrt, store, where, width
+from .lanes import (
+    SQUARE,
+    bits,
+    filled,
+    lane_sum,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    prefetch,
+    sqrt,
+    store,
+    where,
+    width,
+)
 from .panels import fill, gather, index_dtype, lane_count, new_panel, squared_distances, vectors
 
 # Rows that pass through every start before the next are read.
@@ -156,13 +170,24 @@ def _over_chunks(
     operations = rows.size * k * len(starts)
     wanted = max(min(4 * threads.count(), operations / _TASK_OPERATIONS), operations / 4e9)
     groups = min(len(starts), max(1, int(wanted / len(chunks))))
-    tasks = [(c, *chunk, starts[g::groups].copy()) for c, chunk in enumerate(chunks) for g in range(groups)]
+    tasks = [
+        (c, *chunk, starts[g::groups].copy())
+        for c, chunk in enumerate(chunks)
+        for g in range(groups)
+    ]
     threads.run(task, tasks)
 
 
 @inlined
 def _add_row(
-    out: HostArray, s: int, c: int, sign: float, rows: HostArray, weights: HostArray, anchor: HostArray, i: int
+    out: HostArray,
+    s: int,
+    c: int,
+    sign: float,
+    rows: HostArray,
+    weights: HostArray,
+    anchor: HostArray,
+    i: int,
 ) -> None:
     p = rows.shape[1]
     weight = sign * weights[i] if len(weights) else sign

@@ -6,11 +6,10 @@ Each formula is a type, so Numba compiles and caches a kernel only for the metri
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from ..._backend.places import HostArray
 from ..metric import Formula, Metric
-from .jit import OPTIONS, inlined, read_only
+from .jit import inlined, method, read_only
 from .lanes import (
     Vector,
     absolute,
@@ -36,21 +35,20 @@ class Parameters(NamedTuple):
     spare: HostArray  # one vector of scratch
 
 
-def measure(metric: Parameters, panel: HostArray, points: HostArray, i: int) -> Vector:
-    """Distances from each lane of `panel` to ``points[i]``."""
-    raise TypeError("measure runs only inside compiled code")
-
-
-@overload(measure, strict=False, jit_options={"forceinline": True, **OPTIONS})
-def _measure(metric: Any, panel: Any, points: Any, i: Any) -> Any:
-    return metric.instance_class.measure
+# measure(metric, panel, points, i): the distances from each lane of the panel to points[i].
+measure = method("measure")
 
 
 def parameters(metric: Metric, dtype: np.dtype[Any]) -> Parameters:
     """For one thread's use."""
     table = np.empty(0, dtype) if metric.table is None else metric.table
     return (_TYPES_WITH_GAPS if metric.gaps else _TYPES)[metric.formula](
-        metric.gaps, metric.power, metric.undefined, read_only(table), metric.size, np.empty(64, dtype)
+        metric.gaps,
+        metric.power,
+        metric.undefined,
+        read_only(table),
+        metric.size,
+        np.empty(64, dtype),
     )
 
 
@@ -128,7 +126,9 @@ class Manhattan(Parameters):
 class Chebyshev(Parameters):
     def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
         peak = _largest_gap(panel, points, i)
-        return where(_shared_share(panel, points, i) > 0, peak, self.undefined) if self.gaps else peak
+        return (
+            where(_shared_share(panel, points, i) > 0, peak, self.undefined) if self.gaps else peak
+        )
 
 
 class Minkowski(Parameters):

@@ -51,7 +51,12 @@ def nearest(
 
 
 def cluster_sums(
-    queries: HostArray, points: HostArray, metric: Metric, ends: HostArray, targets: HostArray, k: int
+    queries: HostArray,
+    points: HostArray,
+    metric: Metric,
+    ends: HostArray,
+    targets: HostArray,
+    k: int,
 ) -> HostArray:
     lanes = lane_count(queries)
     sums = np.zeros((-(-len(queries) // lanes), k, lanes))
@@ -151,7 +156,9 @@ def _nearest(
             if bits(found <= best):
                 key = load(own_ids, base) ^ ids[i]
                 better = (key > 0) & ((found < best) | ((found == best) & (key < best_key)))
-                best, best_key = where(better, found, best), where(better, key, best_key)
+                best = where(better, found, best)
+                if len(sizes):
+                    best_key = where(better, key, best_key)
                 best_position = where(better, i, best_position)
         store(position, base, best_position)
         store(least, base, best)

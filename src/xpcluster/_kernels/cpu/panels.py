@@ -27,6 +27,16 @@ def new_panel(rows: HostArray) -> HostArray:
     return vectors(rows.shape[1], rows.dtype)
 
 
+def all_panels(rows: HostArray) -> HostArray:
+    """Every row, (panels, p, lanes), for code that passes over the same rows many times."""
+    (n, p), lanes = rows.shape, lane_count(rows)
+    count = -(-n // lanes)
+    panels = vectors(count * p, rows.dtype).reshape(count, p, lanes)
+    panels[:-1] = rows[: (count - 1) * lanes].reshape(-1, lanes, p).transpose(0, 2, 1)
+    panels[-1, :, : n - (count - 1) * lanes] = rows[(count - 1) * lanes :].T
+    return panels
+
+
 @inlined
 def gather(panel: HostArray, rows: HostArray, picks: HostArray, first: int, count: int) -> None:
     """Fill a panel with ``rows[picks[first:first + count]]``. `picks` may be read, and must name

@@ -38,7 +38,12 @@ def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> 
 
 
 def movable(
-    rows: Array, weights: Array | None, labels: Array, centers: Array, ks: Array, inverse_sizes: Array
+    rows: Array,
+    weights: Array | None,
+    labels: Array,
+    centers: Array,
+    ks: Array,
+    inverse_sizes: Array,
 ) -> Array:
     flags = cupy.zeros(labels.shape, bool)
     slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)

@@ -55,7 +55,7 @@ nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
       if (found > best[q]) continue;
       const int key = own_id[q] ^ ids[i];
       if (key != 0 && (found < best[q] || key < best_key[q]))
-        best[q] = found, best_key[q] = key, best_position[q] = i;
+        best[q] = found, best_key[q] = sizes ? key : 0, best_position[q] = i;
     }
   });
 #pragma unroll

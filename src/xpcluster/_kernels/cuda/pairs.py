@@ -56,7 +56,9 @@ def cluster_sums(
     # The shares fix the order of the sums, so they follow from the points alone.
     parts = max(1, min(_MOST_SUM_SHARES, len(ends) // _RUNS_PER_SHARE))
     sums = []
-    for first, last in memory.spans(len(queries), memory.block_rows(8 * k * parts, place_of(points))):
+    for first, last in memory.spans(
+        len(queries), memory.block_rows(8 * k * parts, place_of(points))
+    ):
         partials = cupy.zeros((parts, k, last - first))
         scan = _Scan(queries[first:last], points, metric)
         scan.run("cluster_sums", parts, ends, len(ends), targets, targets.shape[1], k, partials)
@@ -86,4 +88,6 @@ class _Scan:
 
     def run(self, kernel: str, parts: int, *rest: Any) -> None:
         arguments = (*self._arguments, *rest)
-        launch(kernel, arguments, warps=self.warps, shares=parts, dtype=self._dtype, rows=self._rows)
+        launch(
+            kernel, arguments, warps=self.warps, shares=parts, dtype=self._dtype, rows=self._rows
+        )

@@ -66,7 +66,12 @@ def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> 
 
 
 def movable(
-    rows: Array, weights: Array | None, labels: Array, centers: Array, ks: Array, inverse_sizes: Array
+    rows: Array,
+    weights: Array | None,
+    labels: Array,
+    centers: Array,
+    ks: Array,
+    inverse_sizes: Array,
 ) -> Array:
     place = place_of(rows)
     xp = place.xp

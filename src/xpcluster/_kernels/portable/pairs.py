@@ -46,7 +46,7 @@ def nearest(
             key = ids[0][rows][:, None] ^ ids[1]
             block = xp.where(key == 0, xp.inf, block)
             tied = block == xp.min(block, axis=1, keepdims=True)
-            rank = xp.where(tied, key, xp.iinfo(xp.int32).max)
+            rank = block if sizes is None else xp.where(tied, key, xp.iinfo(xp.int32).max)
         positions.append(xp.argmin(rank, axis=1))
         least.append(xp.min(block, axis=1))
     return xp.concat(positions), xp.concat(least)

@@ -1,0 +1,1 @@
+"""Standardizing, metrics, and distances that are computed only when they are needed."""

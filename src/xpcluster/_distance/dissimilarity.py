@@ -1,0 +1,142 @@
+"""`dist`, `cdist` and `Dissimilarity`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from . import stored
+from .metrics import spaces
+from .space import Space
+from .undefined import check_defined
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dissimilarity:
+    """The distances among n rows. It goes wherever data does, if the method needs no more.
+
+    One made by `dist` stores no distance: methods compute them in blocks as they go.
+    """
+
+    _space: Space
+
+    @classmethod
+    def from_condensed(cls, values: Any, *, names: Any = None) -> "Dissimilarity":
+        """From the n(n-1)/2 distances in the order of R's `dist` and SciPy's `pdist`.
+
+        A float array is held, not copied. With row `names`, results are pandas objects.
+        """
+        return cls(stored.from_condensed(values, names))
+
+    @classmethod
+    def from_square(cls, matrix: Any, *, names: Any = None) -> "Dissimilarity":
+        """From a symmetric matrix with a zero diagonal. A frame's index names the rows."""
+        return cls(stored.from_square(matrix, names))
+
+    @property
+    def n(self) -> int:
+        return self._space.n
+
+    @property
+    def metric(self) -> str:
+        return self._space.name
+
+    @property
+    def names(self) -> Any:
+        """The row names as a pandas Index, or None."""
+        return self._space.origin.index
+
+    def condensed(self, *, device: str | None = None) -> Any:
+        """The n(n-1)/2 distances, flat, in the order of R's `dist` and SciPy's `pdist`."""
+        with self._space.on(device, self.n**2 / 2) as space:
+            return space.origin.array(space.condensed(space.origin.workplace))
+
+    def square(self, *, device: str | None = None) -> Any:
+        """The n x n matrix; a frame if the rows have names."""
+        with self._space.on(device, self.n**2) as space:
+            return space.origin.table(
+                space.to(space, space.origin.workplace), self.names, self.names
+            )
+
+    def __len__(self) -> int:
+        return self.n
+
+    def __repr__(self) -> str:
+        return (
+            f"Dissimilarity(n={self.n}, metric={self.metric!r}, device={self._space.place.name!r})"
+        )
+
+
+def dist(
+    X: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    kinds: Any = None,
+    weights: Any = None,
+    device: str | None = None,
+) -> Dissimilarity:
+    """The distances among the rows of `X`, to be computed when they are needed.
+
+    Parameters
+    ----------
+    X
+        An array or a frame. It may have gaps: a pair then uses the columns that it shares.
+    metric
+        euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, spearman,
+        braycurtis, jaccard or gower.
+    p
+        Minkowski's power, 2 by default.
+    kinds, weights
+        For Gower, by column name or in column order. A kind is numeric, nominal, ordinal, binary
+        or asymmetric. By default numbers are numeric, text and categories nominal, ordered
+        categories ordinal and, as in R, booleans asymmetric.
+    device
+        Where the rows are kept, and so where methods compute unless they are told otherwise.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.dist([[0, 0], [3, 4], [3, 0]]).condensed()
+    array([5., 3., 4.])
+    """
+    if isinstance(X, Dissimilarity):
+        raise TypeError("X is a Dissimilarity already")
+    (space,) = spaces({"X": X}, metric, gaps=True, p=p, kinds=kinds, weights=weights)
+    with space.on(device, space.n**2) as space:
+        check_defined(space)
+        # Later changes to the caller's array must not change these distances.
+        return Dissimilarity(replace(space, rows=space.place.xp.asarray(space.rows, copy=True)))
+
+
+def cdist(
+    A: Any,
+    B: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    kinds: Any = None,
+    weights: Any = None,
+    device: str | None = None,
+) -> Any:
+    """An array of the distances from each row of `A` to each row of `B`.
+
+    The options are those of `dist`. Frames are matched by column name, and Gower takes its
+    ranges from both tables together.
+    """
+    a, b = spaces({"A": A, "B": B}, metric, gaps=True, p=p, kinds=kinds, weights=weights)
+    with a.on(device, a.n * b.n) as a:
+        b = b.at(a.place)
+        check_defined(a, b)
+        return a.origin.array(a.to(b, a.origin.workplace))
+
+
+def admit_space(X: Any, metric: str | None) -> Space:
+    """The gate for methods that work from distances."""
+    if isinstance(X, Dissimilarity):
+        if metric not in (None, X.metric):
+            raise ValueError(
+                f"metric={metric!r} was given, but X holds {X.metric} distances already"
+            )
+        return X._space
+    (space,) = spaces({"X": X}, "euclidean" if metric is None else metric, gaps=False)
+    check_defined(space)
+    return space

@@ -1,0 +1,121 @@
+"""Mixed columns as numbers, so that Gower's distance is one formula for all of them.
+
+Numeric and ordinal columns are mapped to [0, 1] and nominal ones to whole codes. Every column then
+contributes ``min(|x - y|, 1)``.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend import frames
+from .._backend.arguments import one_of
+from .._backend.gate import admit
+from .._backend.origin import Origin
+from .._backend.places import HostArray, to_host
+
+KINDS = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
+
+
+def as_mixed_frame(X: Any, argument: str, maybe_distances: bool) -> tuple[Any, Origin]:
+    if (found := frames.as_frame(X)) is None:
+        has_text = isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS"
+        if not has_text:
+            data = admit(X, argument=argument, gaps=True, maybe_distances=maybe_distances)
+            return pd.DataFrame(to_host(data.values)), data.origin
+        found = pd.DataFrame(X), Origin()
+    frame, origin = found
+    if frame.empty:
+        raise ValueError(f"{argument} is empty: its shape is {frame.shape}")
+    return frame.infer_objects(), origin
+
+
+def encode(
+    tables: list[tuple[Any, Origin]], kinds: Any, weights: Any
+) -> tuple[list[HostArray], HostArray]:
+    """Each table's rows, on scales that they share, and the kernels' weights and floors."""
+    first, origin = tables[0]
+    pooled = pd.concat([frame.set_axis(first.columns, axis=1) for frame, _ in tables])
+    columns = [pooled.iloc[:, j] for j in range(pooled.shape[1])]
+    names = [origin.column_name(j) for j in range(len(columns))]
+    chosen = [
+        _default_kind(column, name) if kind is None else one_of(kind, f"the kind of {name}", KINDS)
+        for kind, column, name in zip(
+            _per_column(kinds, first, "kinds"), columns, names, strict=True
+        )
+    ]
+    rows = np.column_stack([_codes(*each) for each in zip(columns, chosen, names, strict=True)])
+
+    shares = np.array(
+        [1 if w is None else w for w in _per_column(weights, first, "weights")], float
+    )
+    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.max() > 0):
+        raise ValueError(f"weights must be 0 or more, and not all 0; got {shares.tolist()}")
+    # Two absences add up to 0, which is not above an asymmetric column's floor.
+    floors = [0.0 if kind == "asymmetric" else -1.0 for kind in chosen]
+    dtype = np.float32 if all(column.dtype == np.float32 for column in columns) else np.float64
+    ends = np.cumsum([len(frame) for frame, _ in tables])[:-1]
+    return np.split(rows.astype(dtype), ends), np.r_[shares / shares.max(), floors].astype(dtype)
+
+
+def _per_column(option: Any, frame: Any, argument: str) -> Sequence[Any]:
+    """An option given by column name or in column order, with None where it says nothing."""
+    if option is None or isinstance(option, Mapping | pd.Series):
+        named = dict({} if option is None else option)
+        if unknown := [name for name in named if name not in frame.columns]:
+            raise ValueError(f"{argument} names columns that the data lacks: {unknown}")
+        return [named.get(name) for name in frame.columns]
+    if isinstance(option, str) or len(option) != frame.shape[1]:
+        raise ValueError(f"{argument} needs one entry for each of the {frame.shape[1]} columns")
+    return list(option)
+
+
+def _default_kind(column: Any, name: str) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "ordinal" if column.cat.ordered else "nominal"
+    held = pd.api.types.infer_dtype(column)
+    if held == "boolean":
+        return "asymmetric"  # as R's daisy takes logical columns
+    if held in ("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"):
+        return "numeric"
+    if held == "string":
+        return "nominal"
+    raise TypeError(f"{name} holds {held} values. Convert it, leave it out, or name it in kinds=.")
+
+
+def _codes(column: Any, kind: str, name: str) -> HostArray:
+    if kind in ("nominal", "binary"):
+        codes, levels = pd.factorize(column)
+        if kind == "binary" and len(levels) > 2:
+            raise ValueError(f"{name} is said to be binary, but has {len(levels)} values")
+        return np.where(codes < 0, np.nan, codes)
+    if kind == "ordinal" and isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.codes.where(column.notna())
+    elif kind == "ordinal":
+        column = pd.Series(_numbers(column, kind, name)).rank(method="dense")
+    values = _numbers(column, kind, name)
+    seen = values[~np.isnan(values)]
+    if kind == "asymmetric":
+        if not np.isin(seen, (0, 1)).all():
+            raise ValueError(f"{name} is said to be asymmetric, so it must hold 0 (absent) and 1")
+        return values
+    if not len(seen):
+        return values
+    # Halving first cannot overflow.
+    return (values / 2 - seen.min() / 2) / (seen.max() / 2 - seen.min() / 2 or 1.0)
+
+
+def _numbers(column: Any, kind: str, name: str) -> HostArray:
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object)
+    try:
+        values = column.to_numpy(na_value=np.nan, dtype=None if column.dtype == object else float)
+        values = values.astype(np.float64)
+    except (TypeError, ValueError):
+        remedy = "an ordered category" if kind == "ordinal" else "numbers"
+        raise TypeError(f"{name} is said to be {kind}, so it must hold {remedy}") from None
+    if np.isinf(values).any():
+        raise ValueError(f"{name} has an infinite value in row {column.index[np.isinf(values)][0]}")
+    return values

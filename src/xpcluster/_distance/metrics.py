@@ -1,0 +1,158 @@
+"""From a metric's name and the user's rows to a `Space`."""
+
+import math
+import numbers
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._backend import frames
+from .._backend.arguments import one_of
+from .._backend.gate import Data, admit, check_range, first_cell
+from .._backend.places import Array, native, place_of, to_host
+from .._kernels.metric import ANGULAR, Formula, Metric
+from .space import Space
+
+METRICS = (
+    "euclidean",
+    "sqeuclidean",
+    "manhattan",
+    "chebyshev",
+    "minkowski",
+    "cosine",
+    "correlation",
+    "spearman",
+    "braycurtis",
+    "jaccard",
+    "gower",
+)
+
+
+def spaces(
+    tables: dict[str, Any],
+    name: str,
+    *,
+    gaps: bool,
+    p: float | None = None,
+    kinds: Any = None,
+    weights: Any = None,
+) -> list[Space]:
+    """One space for each table, keyed by argument name, all in the same place and precision."""
+    one_of(name, "metric", METRICS)
+    for option, value, owner in (
+        ("p", p, "minkowski"),
+        ("kinds", kinds, "gower"),
+        ("weights", weights, "gower"),
+    ):
+        if value is not None and name != owner:
+            raise ValueError(f"{option} applies to the metric {owner}, not to {name}")
+    if name == "gower":
+        return _gower(tables, kinds, weights)
+
+    admitted: list[Data] = []
+    for argument, X in tables.items():
+        columns = admitted[0].origin.columns if admitted else None
+        alone = len(tables) == 1
+        admitted.append(
+            admit(X, argument=argument, gaps=gaps, columns=columns, maybe_distances=alone)
+        )
+    _same_width([data.p for data in admitted])
+    metric = _kernel_metric(name, p, any(data.has_gaps for data in admitted))
+    dtype = np.result_type(*(data.host_dtype for data in admitted))
+    if metric.formula in ANGULAR and metric.gaps:
+        dtype = np.dtype(np.float64)  # a product of two norms needs the range
+    if metric.formula not in (*ANGULAR, Formula.GOWER):
+        low = np.fmin.reduce([data.low for data in admitted])
+        high = np.fmax.reduce([data.high for data in admitted])
+        check_range(low * (name != "braycurtis"), high, dtype, admitted[0].origin)
+
+    home = admitted[0].place
+    if name == "jaccard":
+        table = np.repeat(np.array([1, 0], dtype), admitted[0].p)
+        metric = replace(metric, table=home.put(table))
+    built = []
+    for argument, data in zip(tables, admitted, strict=True):
+        with data.place.entered():
+            rows = home.put(_rows(data, name, metric, argument), getattr(home.xp, dtype.name))
+        complete_angle = metric.formula in ANGULAR and not metric.gaps
+        built.append(
+            Space(
+                rows, Metric(Formula.SQEUCLIDEAN) if complete_angle else metric, name, data.origin
+            )
+        )
+    return built
+
+
+def _kernel_metric(name: str, p: float | None, gaps: bool) -> Metric:
+    if name == "minkowski":
+        p = 2 if p is None else p
+        if not isinstance(p, numbers.Real) or not p > 0:
+            raise ValueError(f"p must be a positive number, not {p!r}")
+        name = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p, name)
+    return Metric(Formula["GOWER" if name == "jaccard" else name.upper()], gaps, float(p or 2))
+
+
+def _rows(data: Data, name: str, metric: Metric, argument: str) -> Array:
+    xp, values = data.place.xp, data.values
+    if name == "braycurtis" and (data.low < 0).any():
+        cell = first_cell(data, lambda cells: cells < 0)
+        raise ValueError(
+            f"braycurtis needs amounts of 0 or more, and {argument} is negative in {cell}"
+        )
+    if name == "jaccard":
+        return xp.where(xp.isnan(values), values, xp.astype(values != 0, values.dtype))
+    if metric.formula not in ANGULAR or (metric.gaps and name == "spearman"):
+        return values
+    rows = xp.concat([_direction(values[a:b, :], metric) for a, b in data.blocks()])
+    if not metric.gaps and xp.any(flat := xp.all(rows == 0, axis=1)):
+        row = data.origin.row_name(int(np.argmax(to_host(flat))))
+        fault = "all zeros" if name == "cosine" else "constant"
+        raise ValueError(
+            f"{row} of {argument} is {fault}, so it has no {name} distance. Leave it out."
+        )
+    return rows
+
+
+def _direction(rows: Array, metric: Metric) -> Array:
+    """Complete rows as vectors whose squared distance is one minus their cosine."""
+    xp = place_of(rows).xp
+    rows = xp.astype(rows, xp.float64)
+    if metric.formula == Formula.SPEARMAN:
+        # Stable sorts break ties the same way up and down, so this is twice the centred mid-rank.
+        up, down = (
+            xp.argsort(xp.argsort(side, axis=1, stable=True), axis=1) for side in (rows, -rows)
+        )
+        rows = xp.astype(up - down, xp.float64)
+    peak = xp.max(xp.where(xp.isnan(rows), 0.0, xp.abs(rows)), axis=1, keepdims=True)
+    rows = rows / 2.0 ** xp.floor(xp.log2(xp.where(peak > 0, peak, 1.0)))  # squares cannot overflow
+    if metric.gaps:
+        return rows
+    if metric.formula == Formula.CORRELATION:
+        rows = rows - rows[:, :1]  # a constant row becomes exactly zero
+        rows = rows - xp.mean(rows, axis=1, keepdims=True)
+    length = xp.sqrt(2 * xp.sum(rows * rows, axis=1, keepdims=True))
+    return rows / xp.where(length > 0, length, 1.0)
+
+
+def _gower(tables: dict[str, Any], kinds: Any, weights: Any) -> list[Space]:
+    from . import gower  # it needs pandas
+
+    mixed = [gower.as_mixed_frame(X, argument, len(tables) == 1) for argument, X in tables.items()]
+    if len(mixed) == 2 and all(origin.columns is not None for _, origin in mixed):
+        mixed[1] = frames.with_columns(mixed[1][0], mixed[0][0].columns, "B"), mixed[1][1]
+    _same_width([frame.shape[1] for frame, _ in mixed])
+    encoded, table = gower.encode(mixed, kinds, weights)
+    home = place_of(native(next(iter(tables.values()))))
+    metric = Metric(
+        Formula.GOWER, any(np.isnan(rows).any() for rows in encoded), table=home.put(table)
+    )
+    return [
+        Space(home.put(rows), metric, "gower", origin)
+        for rows, (_, origin) in zip(encoded, mixed, strict=True)
+    ]
+
+
+def _same_width(widths: list[int]) -> None:
+    if len(set(widths)) > 1:
+        raise ValueError(f"A has {widths[0]} columns, and B has {widths[1]}")

@@ -1,0 +1,155 @@
+"""Rows together with a metric: what every method that works from distances is given."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _kernels
+from .._backend import memory
+from .._backend.origin import Origin
+from .._backend.places import Array, HostArray, Place, choose, place_of, to_host
+from .._backend.progress import track
+from .._kernels.layout import condensed_start
+from .._kernels.metric import Formula, Metric
+
+# Rough work per column, against Euclidean. It only sizes the slices of long work.
+_RELATIVE_COST = {
+    Formula.SQEUCLIDEAN: 1,
+    Formula.EUCLIDEAN: 1,
+    Formula.MINKOWSKI: 100,
+    Formula.CORRELATION: 10,
+    Formula.STORED: 10,
+}
+# Fewer queries than this would leave vector lanes and threads idle.
+_SHORTEST_SLICE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    rows: Array  # as the kernels need them, which may not be as the user gave them
+    metric: Metric
+    name: str
+    origin: Origin
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.rows)
+
+    @property
+    def kernels(self) -> _kernels.Kernels:
+        return _kernels.at(self.place)
+
+    @property
+    def n(self) -> int:
+        return int(self.rows.shape[0])
+
+    @property
+    def itemsize(self) -> int:
+        return 4 if self.rows.dtype == self.place.xp.float32 else 8
+
+    @property
+    def is_euclidean(self) -> bool:
+        """Whether the rows are coordinates, so that clusters have centroids."""
+        return self.metric.formula == Formula.EUCLIDEAN and not self.metric.gaps
+
+    @property
+    def pair_operations(self) -> int:
+        p = int(self.rows.shape[1])
+        formula = self.metric.formula
+        return (p + 4) * (4 * p if formula == Formula.SPEARMAN else _RELATIVE_COST.get(formula, 3))
+
+    def at(self, place: Place) -> "Space":
+        if place == self.place:
+            return self
+        table = self.metric.table
+        elements = self.n * self.rows.shape[1] + (0 if table is None else table.shape[0])
+        memory.require_free(elements * self.itemsize, place, "A copy of the data", "Use the CPU.")
+        metric = replace(self.metric, table=None if table is None else place.put(table))
+        return replace(self, rows=place.put(self.rows), metric=metric)
+
+    @contextmanager
+    def on(self, device: str | None, pairs: float) -> Iterator["Space"]:
+        """This space where `device=` asks, with that device current."""
+        place = choose(device, self.place, pairs * self.pair_operations)
+        with place.entered():
+            yield self.at(place)
+
+    def take(self, positions: HostArray) -> Array:
+        return self.place.xp.take(self.rows, self.place.put(positions), axis=0)
+
+    def slices(
+        self, queries: int, points: int, bytes_per_query: int = 0
+    ) -> Iterator[tuple[int, int]]:
+        """Blocks of queries that fit the budget, and are short enough for Ctrl-C and progress."""
+        step = int(self.kernels.slice_operations() / (points * self.pair_operations))
+        step = max(1, step // _SHORTEST_SLICE) * _SHORTEST_SLICE
+        if bytes_per_query:
+            step = min(step, memory.block_rows(bytes_per_query, self.place))
+        for span in memory.spans(queries, step):
+            yield span
+            self.place.wait()
+
+    def upper_blocks(self, rows: Array, task: str) -> Iterator[tuple[int, int, Array]]:
+        """(first, last, the part of the condensed matrix of `rows` that those rows begin)."""
+        n = rows.shape[0]
+        with track(task, condensed_start(n, n), "pairs") as advance:
+            for first, last in self.slices(n - 1, n, n * self.itemsize):
+                begin, end = condensed_start(first, n), condensed_start(last, n)
+                if (
+                    self.metric.formula == Formula.STORED
+                    and rows is self.rows
+                    and n == self.metric.size
+                ):
+                    yield first, last, self.metric.table[begin:end]  # type: ignore[index]
+                else:
+                    queries, points = rows[first:last, :], rows[first:, :]
+                    yield (
+                        first,
+                        last,
+                        self.kernels.distances(queries, points, self.metric, upper=True),
+                    )
+                advance(end - begin)
+
+    def condensed(self, place: Place) -> Array:
+        """A new condensed matrix at `place`."""
+        out = self.allocate((condensed_start(self.n, self.n),), place)
+        for first, last, block in self.upper_blocks(self.rows, "distances"):
+            with place.entered():
+                out[condensed_start(first, self.n) : condensed_start(last, self.n)] = place.put(
+                    block
+                )
+        return out
+
+    def to(self, other: "Space", place: Place) -> Array:
+        """Distances from these rows to the other's, as a new matrix at `place`."""
+        out = self.allocate((self.n, other.n), place)
+        with track("distances", self.n) as advance:
+            for first, last in self.slices(self.n, other.n, other.n * self.itemsize):
+                block = self.kernels.distances(self.rows[first:last, :], other.rows, self.metric)
+                with place.entered():
+                    out[first:last, :] = place.put(block)
+                advance(last - first)
+        return out
+
+    def allocate(self, shape: tuple[int, ...], place: Place) -> Array:
+        remedy = "Methods such as xc.silhouette and xc.agnes take xc.dist(X) without storing it."
+        nbytes = int(np.prod(shape, dtype=object)) * self.itemsize
+        memory.require_free(nbytes, place, "The matrix of distances", remedy)
+        with place.entered():
+            return place.empty(shape, place.xp.float32 if self.itemsize == 4 else place.xp.float64)
+
+    def spread(self, members: HostArray, bounds: HostArray) -> HostArray:
+        """For each member, the sum, the sum of squares and the largest of its distances within
+        its group, (3, members). Group g is ``members[bounds[g]:bounds[g + 1]]``."""
+        place, sizes = self.place, np.diff(bounds)
+        points = self.take(members)
+        begins, ends = (place.put(np.repeat(side, sizes)) for side in (bounds[:-1], bounds[1:]))
+        parts = []
+        with track("distances within clusters", len(members)) as advance:
+            for first, last in self.slices(len(members), int(sizes.max())):
+                own = begins[first:last], ends[first:last]
+                parts.append(self.kernels.spread(points[first:last, :], points, self.metric, *own))
+                advance(last - first)
+        return to_host(place.xp.concat(parts, axis=1))

@@ -1,0 +1,68 @@
+"""Pairs of rows that have no distance, found before any method meets them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._backend.places import Array, HostArray, place_of, to_host
+from .._kernels.metric import ANGULAR, Formula, Metric
+from .space import Space
+
+
+def check_defined(space: Space, other: Space | None = None) -> None:
+    """Refuse rows that have no distance, within `space` or between it and `other`."""
+    formula = space.metric.formula
+    if not (space.metric.gaps or formula == Formula.BRAYCURTIS or space.name == "gower"):
+        return
+    # Two rows of absences are at Jaccard distance 0, as in R, provided that they share a column.
+    probe = Metric(Formula.MANHATTAN, gaps=True) if space.name == "jaccard" else space.metric
+    probe = replace(probe, undefined=math.nan)
+    place, xp = space.place, space.place.xp
+    with place.entered():
+        if other is None:
+            suspects = _suspects(space.rows, probe)
+            against = space
+        else:
+            both = xp.concat([space.rows, other.rows])
+            suspects = np.arange(space.n if len(_suspects(both, probe)) else 0)
+            against = other
+        for first, last in space.slices(len(suspects), against.n, 3 * against.n * space.itemsize):
+            chosen = suspects[first:last]
+            undefined = xp.isnan(space.kernels.distances(space.take(chosen), against.rows, probe))
+            if other is None:
+                undefined &= place.put(chosen)[:, None] != place.arange(space.n)
+            if xp.any(undefined):
+                i, j = np.argwhere(to_host(undefined))[0].tolist()
+                a, b = space.origin.row_name(int(chosen[i])), against.origin.row_name(j)
+                pair = f"{a} and {b}" if other is None else f"{a} of A and {b} of B"
+                raise ValueError(
+                    f"{pair} have no {space.name} distance: {_why_undefined(probe.formula)}. "
+                    "Leave one of them out, or fill the gaps."
+                )
+
+
+def _why_undefined(formula: Formula) -> str:
+    return {
+        Formula.BRAYCURTIS: "they share no column in which either is above zero",
+        Formula.GOWER: "they share no column that counts",
+        Formula.COSINE: "one is zero in all the columns that they share, if they share any",
+        Formula.CORRELATION: "one is constant in the columns that they share, if they share any",
+        Formula.SPEARMAN: "one is constant in the columns that they share, if they share any",
+    }.get(formula, "they share no column")
+
+
+def _suspects(rows: Array, metric: Metric) -> HostArray:
+    """Rows with so few telling values that another row's gaps could hide them all."""
+    xp = place_of(rows).xp
+    telling = ~xp.isnan(rows)
+    most_gaps = xp.max(xp.count_nonzero(~telling, axis=1))
+    if metric.formula == Formula.GOWER:
+        weights, floors = xp.unstack(xp.reshape(metric.table, (2, -1)))
+        telling = (rows > floors) & (weights > 0)
+    elif metric.formula in (Formula.BRAYCURTIS, Formula.COSINE):
+        telling = xp.abs(rows) > 0
+    elif metric.formula in ANGULAR:
+        ordered = xp.sort(xp.where(telling, rows, xp.inf), axis=1)
+        telling = (ordered[:, 1:] > ordered[:, :-1]) & xp.isfinite(ordered[:, 1:])
+    return np.flatnonzero(to_host(xp.count_nonzero(telling, axis=1) <= most_gaps))

@@ -1,0 +1,55 @@
+"""Agglomerative nesting: join the two nearest clusters, again and again."""
+
+from typing import Any
+
+from .._backend.arguments import one_of
+from .._distance.dissimilarity import admit_space
+from .._distance.space import Space
+from . import matrix, single, ward
+from .tree import Tree, build_tree, require_rows
+
+LINKAGES = ("single", "complete", "average", "weighted", "ward")
+
+
+def agnes(
+    X: Any, method: str = "average", *, metric: str | None = None, device: str | None = None
+) -> Tree:
+    """Agglomerative hierarchical clustering, as R's `cluster::agnes`.
+
+    Single linkage, and Ward on complete Euclidean data, store no distances. The others hold one
+    condensed matrix on the host, and refuse at once if it cannot fit.
+
+    Parameters
+    ----------
+    X
+        Rows of data, or a `Dissimilarity`.
+    method
+        single, complete, average, weighted or ward. Ward's heights are the root of twice the rise
+        in the sum of squares, as in `agnes`, ``hclust(method="ward.D2")`` and SciPy.
+    metric
+        Any metric of `dist`; Euclidean by default.
+    device
+        As in `kmeans`. A GPU finds distances and neighbours, and the CPU assembles the tree.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> tree = xc.agnes([0, 2, 10], "ward")
+    >>> tree.heights.round(6), tree.cut(2)
+    (array([ 2.      , 10.392305]), array([0, 0, 1]))
+    """
+    one_of(method, "method", LINKAGES)
+    space = admit_space(X, metric)
+    require_rows(space)
+    with space.on(device, 2 * space.n**2) as space:
+        return agglomerate(space, method)
+
+
+def agglomerate(space: Space, method: str) -> Tree:
+    if method == "single":
+        pairs, heights = single.merges(space)
+    elif method == "ward" and space.is_euclidean:
+        pairs, heights = ward.merges(space)
+    else:
+        pairs, heights = matrix.merges(space, method)
+    return build_tree(space, method, pairs, heights)

@@ -1,0 +1,1 @@
+"""How good a clustering is, how many clusters to take, and whether they are real."""

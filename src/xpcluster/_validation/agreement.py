@@ -1,0 +1,112 @@
+"""Comparing two clusterings, and numbering one from low to high exposure."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend import frames, memory
+from .._backend.gate import Data, admit
+from .._backend.labels import Labelling, admit_labels
+from .._backend.places import HOST, HostArray, to_host
+from .._partition.problem import Problem, rising_order
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found.
+
+    Attributes
+    ----------
+    table
+        A frame of counts, with the first clustering's labels down and the second's across.
+    adjusted_rand
+        1 for the same partition under any names, and about 0 for unrelated ones.
+    n_excluded
+        How many rows were left out, being in no cluster on either side.
+    """
+
+    table: Any
+    adjusted_rand: float
+    n_excluded: int
+
+    def __repr__(self) -> str:
+        excluded = f", n_excluded={self.n_excluded}" * bool(self.n_excluded)
+        return f"Comparison(adjusted_rand={self.adjusted_rand:.4f}{excluded})\n{self.table}"
+
+
+def compare(labels_a: Any, labels_b: Any) -> Comparison:
+    """The cross-table and adjusted Rand index of two clusterings. Series line up by index.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.compare([0, 0, 1, 1], ["high", "high", "low", "low"]).adjusted_rand
+    1.0
+    """
+    labels_a, labels_b = (getattr(side, "labels", side) for side in (labels_a, labels_b))
+    series = frames.is_pandas(labels_a) and frames.is_pandas(labels_b)
+    if series and labels_a.index.is_unique and labels_b.index.is_unique:
+        labels_a, labels_b = labels_a.align(labels_b)  # a row that one side lacks is left out
+    a = admit_labels(labels_a, argument="labels_a")
+    index = labels_a.index if frames.is_pandas(labels_a) else None
+    b = admit_labels(labels_b, len(a.codes), index, "labels_b")
+    both = (a.codes >= 0) & (b.codes >= 0)
+    if not both.any():
+        raise ValueError("no row is in a cluster in both labels_a and labels_b")
+    memory.require_free(8 * a.k * b.k, HOST, "The cross-table", "Are these labels, and not ids?")
+    counts = cross_counts(a.codes[both], b.codes[both], a.k, b.k)
+
+    # Python's integers, since products of pair counts pass 2**63 at 80,000 rows.
+    joint, down, across, every = (
+        sum(count * (count - 1) // 2 for count in np.ravel(side[side > 1]).tolist())
+        for side in (counts, counts.sum(axis=1), counts.sum(axis=0), counts.sum(keepdims=True))
+    )
+    room = every * (down + across) - 2 * down * across
+    rand = 2 * (every * joint - down * across) / room if room else 1.0
+    table = pd.DataFrame(counts, pd.Index(a.clusters, name="a"), pd.Index(b.clusters, name="b"))
+    return Comparison(table, rand, int((~both).sum()))
+
+
+def order_clusters(X: Any, labels: Any, *, device: str | None = None) -> Any:
+    """The same clusters, numbered from 0 by rising mean over the columns, as `kmeans` does.
+
+    Standardize `X` first, or its largest column decides. Gaps are skipped, and -1 stays -1.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.order_clusters([9, 8, 1, 5], ["a", "a", "b", "c"])
+    array([2, 2, 0, 1])
+    """
+    data = admit(X, gaps=True)
+    labelling = admit_labels(labels, data.n, data.origin.index)
+    if labelling.k == 0:
+        raise ValueError("labels puts no row in a cluster")
+    with data.on(device, data.n * data.p) as data:
+        numbers = np.append(low_to_high(data, labelling), -1)
+    return data.origin.per_row(numbers[labelling.codes], "cluster")
+
+
+def low_to_high(data: Data, labelling: Labelling) -> HostArray:
+    """Each cluster's rank by mean exposure."""
+    xp, codes = data.place.xp, data.place.put(labelling.codes[None, :])
+
+    def means(values: Any) -> HostArray:
+        problem = Problem(replace(data, values=values, low=np.zeros(data.p), high=np.zeros(data.p)))
+        return to_host(problem.means(problem.totals(codes, labelling.k)))[0]
+
+    if not data.has_gaps:
+        return np.argsort(rising_order(means(data.values)))
+    seen = data.values == data.values
+    share = means(xp.astype(seen, data.values.dtype))
+    centers = means(xp.where(seen, data.values, 0.0)) / np.where(share > 0, share, np.nan)
+    # A cluster with no value in a column is taken to be ordinary there.
+    known = np.isfinite(centers)
+    ordinary = np.where(known, centers, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    return np.argsort(rising_order(np.where(known, centers, ordinary)))
+
+
+def cross_counts(a: HostArray, b: HostArray, rows: int, columns: int) -> HostArray:
+    return np.bincount(a.astype(np.int64) * columns + b, minlength=rows * columns).reshape(rows, -1)

@@ -1,0 +1,244 @@
+"""One sweep over k, judged by several criteria."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend.arguments import Seed, child_streams, one_of, whole_number
+from .._backend.labels import Labelling, admit_labels
+from .._backend.places import HostArray
+from .gap import first_within_error, gap_statistic
+from .silhouette import silhouettes, usual_sample
+from .squares import calinski_harabasz, davies_bouldin, within_squares
+from .subject import Subject, admit_subject
+
+# In the order in which they are trusted for a single suggestion.
+CRITERIA = {
+    "silhouette": "the highest mean silhouette width",
+    "gap": "the first gap statistic within one standard error of the next",
+    "calinski_harabasz": "the highest Calinski-Harabasz index",
+    "davies_bouldin": "the lowest Davies-Bouldin index",
+    "wss": "the elbow of the within-cluster sum of squares",
+}
+_NEED_COORDINATES = ("gap", "davies_bouldin")
+_DEFAULT_KS = range(1, 11)
+GAP_ROWS = 5_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChooseKResult:
+    """What `choose_k` found.
+
+    Attributes
+    ----------
+    table
+        A frame indexed by k: a column for each criterion, standard errors where there are any
+        (``silhouette_se``, ``gap_se``), and the size of the ``smallest`` cluster.
+    best
+        The k that each criterion prefers. A criterion that cannot say is absent.
+    notes
+        What was sampled, and where the criteria disagree, in sentences.
+    """
+
+    table: Any
+    best: dict[str, int]
+    notes: tuple[str, ...]
+    method: str
+    metric: str
+    device: str
+    _fits: dict[int, Any] = field(kw_only=True)
+
+    @property
+    def k(self) -> int:
+        """One suggestion: the silhouette's, or failing that the next criterion's."""
+        return self.best[self._deciding]
+
+    @property
+    def reason(self) -> str:
+        """Why `k` is suggested."""
+        return CRITERIA[self._deciding]
+
+    @property
+    def tree(self) -> Any:
+        """The `Tree` that was cut, or None if the method builds none."""
+        return getattr(next(iter(self._fits.values())), "tree", None)
+
+    def fit(self, k: int) -> Any:
+        """The method's own result at `k`."""
+        if k not in self._fits:
+            raise ValueError(f"k = {k} was not tried; the sweep covers {list(self._fits)}")
+        return self._fits[k]
+
+    def labels(self, k: int) -> Any:
+        return self.fit(k).labels
+
+    @property
+    def _deciding(self) -> str:
+        if not self.best:
+            raise ValueError("no criterion can choose among these k; try a wider range")
+        return next(criterion for criterion in CRITERIA if criterion in self.best)
+
+    def __repr__(self) -> str:
+        best = ", ".join(f"{criterion} {k}" for criterion, k in self.best.items())
+        table = self.table.to_string(float_format="{:.4g}".format, na_rep="")
+        head = f"ChooseKResult(method={self.method!r}, metric={self.metric!r})"
+        return "\n".join([head, table, f"best k: {best or 'none'}", *self.notes])
+
+
+def choose_k(
+    X: Any,
+    method: str = "kmeans",
+    ks: Iterable[int] = _DEFAULT_KS,
+    *,
+    criteria: Iterable[str] = ("wss", "silhouette"),
+    metric: str | None = None,
+    sample: int | None = None,
+    references: int = 50,
+    rng: Seed = None,
+    device: str | None = None,
+    **options: Any,
+) -> ChooseKResult:
+    """Cluster at each k, and score every result in the space that was clustered.
+
+    One tree serves all cuts, k-means shares its passes among all k, and all silhouettes come from
+    one pass over the distances.
+
+    Parameters
+    ----------
+    X
+        Rows of data, or a `Dissimilarity` for a method that needs only distances.
+    method
+        kmeans, single, complete, average, weighted, ward or diana.
+    ks
+        The numbers of clusters to try. The default stops early on a very small table.
+    criteria
+        Any of wss, silhouette, gap, calinski_harabasz and davies_bouldin. Only gap can answer 1.
+    metric
+        Any metric of `dist`; Euclidean by default.
+    sample
+        How many rows the silhouette scores: by default all up to 50,000, and 5,000 beyond.
+    references
+        How many data sets without clusters the gap statistic draws. Above 5,000 rows it works on
+        a sample of that size.
+    rng, device
+        As in `kmeans`. With the same seed and the default seeding, ``labels(k)`` are those of the
+        method called alone.
+    **options
+        For the method, such as ``nstart=100``.
+    """
+    subject = admit_subject(X, method, metric, options)
+    asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
+    for criterion in asked or [""]:
+        one_of(criterion, "each of criteria", CRITERIA)
+        if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:
+            raise ValueError(f"{criterion} needs complete Euclidean data; use silhouette or wss")
+    tried = _checked_ks(ks, subject)
+    sample = usual_sample(subject.n) if sample is None else whole_number(sample, "sample", least=2)
+    references = whole_number(references, "references", least=2)
+    random = np.random.default_rng(rng)
+
+    with subject.on(device, subject.n * (sample + 200 * sum(tried))) as subject:
+        fits = subject.fits(tried, random)
+        sweep = _Sweep(subject, tried, [admit_labels(fit.labels) for fit in fits])
+        sampling, *streams = child_streams(random, 1 + references * ("gap" in asked))
+        for criterion in asked:
+            if criterion == "silhouette":
+                sweep.add_silhouette(sample, sampling)
+            elif criterion == "gap":
+                sweep.add_gap(streams)
+            else:
+                sweep.add_squares(criterion)
+
+    table = pd.DataFrame(sweep.columns, index=pd.Index(tried, name="k"))
+    table["smallest"] = [labelling.sizes.min() for labelling in sweep.labellings]
+    notes = (*sweep.notes, *_disagreement(sweep.best))
+    about = method, subject.space.name, subject.space.place.name
+    return ChooseKResult(
+        table, sweep.best, notes, *about, _fits=dict(zip(tried, fits, strict=True))
+    )
+
+
+@dataclass
+class _Sweep:
+    subject: Subject
+    ks: list[int]
+    labellings: list[Labelling]
+    columns: dict[str, HostArray] = field(default_factory=dict)
+    best: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add_squares(self, criterion: str) -> None:
+        space = self.subject.space
+        if criterion == "wss":
+            values = np.array([within_squares(space, each).sum() for each in self.labellings])
+            self._add(criterion, values, _bend(self.ks, values))
+        elif criterion == "calinski_harabasz":
+            values = calinski_harabasz(space, self.labellings)
+            self._add(criterion, values, values)
+        else:
+            values = davies_bouldin(space, self.labellings)
+            self._add(criterion, values, -values)
+
+    def add_silhouette(self, sample: int, rng: Seed) -> None:
+        divided = [i for i, labelling in enumerate(self.labellings) if labelling.k > 1]
+        means, errors = np.full((2, len(self.ks)), np.nan)
+        if divided:
+            found = silhouettes(
+                self.subject.space, [self.labellings[i] for i in divided], sample, rng
+            )
+            means[divided] = [each.mean for each in found]
+            errors[divided] = [each.standard_error for each in found]
+        self._add("silhouette", means, means)
+        if not np.isnan(errors).all():
+            self.columns["silhouette_se"] = errors
+            self.notes.append(
+                f"The silhouette is the mean of {sample:,} random rows, each scored against all "
+                f"{self.subject.n:,} (standard error at most {np.nanmax(errors):.2g})."
+            )
+
+    def add_gap(self, streams: list[np.random.Generator]) -> None:
+        subject, labellings = self.subject, self.labellings
+        if subject.n > (rows := max(GAP_ROWS, 10 * self.ks[-1])):
+            subject = subject.subset(np.sort(streams[0].choice(subject.n, rows, replace=False)))
+            labellings = subject.labellings(self.ks, streams[0])
+            self.notes.append(f"The gap statistic is that of {rows:,} random rows.")
+        gap, error = gap_statistic(subject, self.ks, labellings, streams)
+        self.columns |= {"gap": gap, "gap_se": error}
+        self.best["gap"] = first_within_error(self.ks, gap, error)
+
+    def _add(self, criterion: str, values: HostArray, merit: HostArray) -> None:
+        self.columns[criterion] = values
+        if not np.isnan(merit).all():
+            self.best[criterion] = self.ks[int(np.nanargmax(merit))]
+
+
+def _bend(ks: Sequence[int], squares: HostArray) -> HostArray:
+    """How far the curve lies below the chord between its ends. The elbow is the lowest point."""
+    depth = np.interp(ks, [ks[0], ks[-1]], squares[[0, -1]]) - squares
+    return np.where(depth > 1e-12 * squares[0], depth, np.nan)
+
+
+def _checked_ks(ks: Iterable[int], subject: Subject) -> list[int]:
+    if ks is _DEFAULT_KS:
+        return list(range(1, max(1, min(subject.distinct_rows(ks[-1]), subject.n - 1)) + 1))
+    if not isinstance(ks, Iterable):
+        raise TypeError(f"ks must list the numbers of clusters to try, as range(1, 11); got {ks!r}")
+    tried = sorted({whole_number(k, "each k") for k in ks})
+    if not tried:
+        raise ValueError("ks is empty; give the numbers of clusters to try, as range(1, 11)")
+    if tried[-1] > subject.n:
+        raise ValueError(f"k = {tried[-1]} is too many clusters for {subject.n} rows")
+    return tried
+
+
+def _disagreement(best: dict[str, int]) -> list[str]:
+    notes = []
+    if len(set(best.values())) > 1:
+        votes = ", ".join(f"{name.replace('_', '-')} suggests {k}" for name, k in best.items())
+        notes.append(f"The criteria disagree: {votes}.")
+    if best.get("gap") == 1:
+        notes.append("The gap statistic finds no clusters. The other criteria cannot answer 1.")
+    return notes

@@ -1,0 +1,50 @@
+"""The gap statistic of Tibshirani, Walther and Hastie (2001).
+
+It is in the paper's own form: sums of squared distances, against uniform data in a box along the
+principal components. In R that is ``clusGap(d.power = 2, spaceH0 = "scaledPCA")``.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._backend.gate import admit
+from .._backend.labels import Labelling
+from .._backend.places import HostArray, to_host
+from .._backend.progress import track
+from .pca import principal_axes
+from .squares import within_squares
+from .subject import Subject
+
+
+def gap_statistic(
+    subject: Subject,
+    ks: Sequence[int],
+    labellings: Sequence[Labelling],
+    streams: list[np.random.Generator],
+) -> tuple[HostArray, HostArray]:
+    """The gap at each k and its standard error, from one reference data set for each stream."""
+    axes = principal_axes(admit(subject.space.rows, maybe_distances=False))
+    scores = (to_host(subject.space.rows) - axes.center) @ axes.rotation
+    low, high = scores.min(axis=0), scores.max(axis=0)
+    logs = []
+    with track("gap statistic", len(streams), "references") as advance:
+        for stream in streams:
+            # Turning the box back would change no Euclidean distance.
+            reference = subject.with_rows(stream.uniform(low, high, scores.shape))
+            logs.append(_log_squares(reference, reference.labellings(ks, stream)))
+            advance(1)
+    with np.errstate(invalid="ignore"):  # where every row is its own cluster
+        gap = np.mean(logs, axis=0) - _log_squares(subject, labellings)
+        return gap, np.std(logs, axis=0, ddof=1) * np.sqrt(1 + 1 / len(streams))
+
+
+def first_within_error(ks: Sequence[int], gap: HostArray, error: HostArray) -> int:
+    """The paper's rule: the first k whose gap is within one standard error of the next one's."""
+    enough = np.flatnonzero(~(gap[:-1] < gap[1:] - error[1:]))
+    return ks[enough[0] if len(enough) else -1]
+
+
+def _log_squares(subject: Subject, labellings: Sequence[Labelling]) -> HostArray:
+    with np.errstate(divide="ignore"):
+        return np.log([within_squares(subject.space, each).sum() for each in labellings])

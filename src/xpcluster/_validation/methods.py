@@ -1,0 +1,85 @@
+"""The table of clustering methods, from which sweeps, stability and studies take all they know."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .._backend.arguments import Seed, one_of
+from .._distance.dissimilarity import admit_space
+from .._distance.space import Space
+from .._hierarchy.agnes import agglomerate
+from .._hierarchy.diana import divide
+from .._hierarchy.tree import Tree, require_rows
+from .._partition.kmeans import kmeans_for_each
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    title: str  # as a methods paragraph would name it
+    # fit(X, ks, rng=, **options) gives, for each k, a result that has `labels`.
+    fit: Callable[..., Sequence[Any]]
+    options: tuple[str, ...] = ()
+    takes_distances: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A tree's answer for one k."""
+
+    labels: Any
+    tree: Tree
+
+
+def _cuts(
+    build: Callable[[Space, int], Tree], X: Any, ks: Sequence[int], *, rng: Seed
+) -> list[Cut]:
+    space = admit_space(X, None)
+    require_rows(space)
+    with space.place.entered():
+        tree = build(space, max(ks))
+    return [Cut(tree.cut(k), tree) for k in ks]
+
+
+def _linkage(name: str, title: str) -> Method:
+    fit = partial(_cuts, lambda space, _: agglomerate(space, name))
+    return Method(name, f"agglomerative hierarchical clustering with {title}", fit)
+
+
+# Up to here a whole divisive tree costs little more than its first splits, and can be drawn.
+_WHOLE_DIANA_ROWS = 10_000
+
+
+def _diana(space: Space, k: int) -> Tree:
+    return divide(space, space.n if space.n <= _WHOLE_DIANA_ROWS else max(2, k))
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method(
+            "kmeans",
+            "k-means",
+            kmeans_for_each,
+            options=("nstart", "init", "algorithm", "max_iter"),
+            takes_distances=False,
+        ),
+        _linkage("single", "single linkage"),
+        _linkage("complete", "complete linkage"),
+        _linkage("average", "average linkage"),
+        _linkage("weighted", "weighted average linkage"),
+        _linkage("ward", "Ward's linkage"),
+        Method("diana", "divisive hierarchical clustering (DIANA)", partial(_cuts, _diana)),
+    )
+}
+
+
+def method_named(name: str, options: dict[str, Any]) -> Method:
+    method = METHODS[one_of(name, "method", METHODS)]
+    if unknown := [option for option in options if option not in method.options]:
+        known = ", ".join(method.options) or "none"
+        raise TypeError(f"{unknown[0]} is not an option of {name} here; its options are: {known}")
+    if not isinstance(options.get("init", ""), str):
+        raise TypeError("given centres suit one fit only; init must name a way of seeding here")
+    return method

@@ -1,0 +1,88 @@
+"""Sums of squares for any labels, and the indices that are built on centroids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._backend.gate import Data, admit
+from .._backend.labels import Labelling, admit_labels
+from .._backend.places import HostArray, to_host
+from .._distance.dissimilarity import admit_space
+from .._distance.space import Space
+from .._partition.problem import Problem
+
+
+def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = None) -> float:
+    """The total within-cluster sum of squares. Rows labelled -1 are left out.
+
+    From distances it is, for each cluster, the sum of squared distances over its pairs divided by
+    its size. For Euclidean distances that is the same number.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.wss([0, 1, 2, 10, 12], [0, 0, 0, 1, 1])
+    4.0
+    """
+    space = admit_space(X, metric)
+    labelling = admit_labels(labels, space.n, space.origin.index)
+    if labelling.k == 0:
+        raise ValueError("labels puts no row in a cluster")
+    with space.on(device, space.n if space.is_euclidean else space.n**2 / labelling.k) as space:
+        return float(within_squares(space, labelling).sum())
+
+
+def within_squares(space: Space, labelling: Labelling) -> HostArray:
+    """The sum of squares of each cluster."""
+    if space.is_euclidean:
+        return centroids(Problem(admit(space.rows, maybe_distances=False)), labelling)[1]
+    sizes = labelling.sizes
+    members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
+    bounds = np.cumsum([0, *sizes])
+    squares = np.add.reduceat(space.spread(members, bounds)[1], bounds[:-1]) / (2 * sizes)
+    if not np.isfinite(squares).all():
+        raise ValueError(f"the squares of these {space.name} distances overflow. Change the units.")
+    return squares
+
+
+def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+    """The ratio of between-cluster to within-cluster mean squares."""
+    total = within_squares(space, admit_labels(np.zeros(space.n, np.int32))).sum()
+    within = np.array([within_squares(space, each).sum() for each in labellings])
+    k = np.array([each.k for each in labellings])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(k > 1, (total - within) / (k - 1) / (within / (space.n - k)), np.nan)
+
+
+def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+    """The mean, over clusters, of the worst ratio of two clusters' scatter to their separation."""
+    problem = Problem(admit(space.rows, maybe_distances=False))
+    indices = np.full(len(labellings), np.nan)
+    for i, labelling in enumerate(labellings):
+        if labelling.k > 1:
+            means = centroids(problem, labelling)[0]
+            scatter = _mean_radii(problem.data, labelling, means)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ratios = (scatter[:, None] + scatter) / cdist(means, means)
+            np.fill_diagonal(ratios, 0)
+            indices[i] = ratios.max(axis=1).mean()
+    return indices
+
+
+def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray:
+    xp, centers, total = data.place.xp, data.place.put(means), np.zeros(labelling.k)
+    for first, last in data.blocks():
+        codes = labelling.codes[first:last]
+        own = xp.take(centers, data.place.put(codes), axis=0)
+        gaps = xp.astype(data.values[first:last, :], xp.float64) - own
+        total += np.bincount(codes, to_host(xp.sqrt(xp.sum(gaps * gaps, axis=1))), labelling.k)
+    return total / labelling.sizes
+
+
+def centroids(problem: Problem, labelling: Labelling) -> tuple[HostArray, HostArray]:
+    """Each cluster's mean, and its sum of squares about that."""
+    codes = problem.data.place.put(labelling.codes[None, :])
+    means = problem.means(problem.totals(codes, labelling.k))
+    return to_host(means)[0], to_host(problem.squares(codes, means))[0]

@@ -1,0 +1,75 @@
+"""One suite, several backends.
+
+A plain run gives the `backend` fixture read-only NumPy arrays, then array-api-strict arrays on a
+device that NumPy cannot read. ``--cupy=standin`` and ``--cupy=real`` run only the tests that take
+`backend` or `cupy`, on CuPy arrays; the stand-in needs a process of its own.
+"""
+
+import pytest
+
+from tests import gpuless
+from tests.backends import BACKENDS
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cupy", choices=["standin", "real"], help="run the tests on CuPy")
+
+
+def pytest_configure(config):
+    choice = config.getoption("--cupy")
+    if choice == "standin" and not gpuless.missing("standin"):
+        from tests.gpuless import standin
+
+        standin.install()
+    elif choice == "real":
+        from xpcluster._backend import gpu
+
+        if reason := gpu.problem():
+            raise pytest.UsageError(reason)
+
+
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        names = ["cupy"] if metafunc.config.getoption("--cupy") else ["numpy", "strict"]
+        metafunc.parametrize("backend", names, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    choice = config.getoption("--cupy")
+
+    def wanted(item):
+        fixtures = set(getattr(item, "fixturenames", ()))
+        if "standin" in fixtures:
+            return choice == "standin"
+        return bool(fixtures & {"backend", "cupy"}) if choice else "cupy" not in fixtures
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
+
+
+@pytest.fixture
+def backend(request):
+    """Call it on host data to get this backend's array."""
+    if request.param == "cupy":
+        request.getfixturevalue("cupy")
+    elif request.param == "strict":
+        pytest.importorskip("array_api_strict")
+    return BACKENDS[request.param]
+
+
+@pytest.fixture
+def cupy(request):
+    """The real CuPy or the stand-in, whichever was asked for."""
+    if request.config.getoption("--cupy") == "standin":
+        gpuless.require("standin")
+    import cupy
+
+    return cupy
+
+
+@pytest.fixture
+def standin(cupy):
+    """The stand-in's counters and memory limit, which the real CuPy lacks."""
+    from tests.gpuless import standin
+
+    return standin
