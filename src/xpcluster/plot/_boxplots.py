@@ -1,0 +1,139 @@
+"""Each variable's distribution, by cluster."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from .._backend.places import HostArray
+from ._canvas import NORMAL, PAGE, SMALL, grid, panels, room
+from ._groups import ByCluster, Groups, admit_groups, tinted
+from ._text import LITERAL, name_ticks, note, widest, wrapped
+from ._variables import admit_variables, most_telling, standard_means
+
+_MOST_OUTLIERS = 12  # on each side of a box
+_MOST_PANELS = 100
+
+
+def boxplots(
+    X: Any,
+    labels: Any,
+    *,
+    cluster_names: ByCluster = None,
+    colors: ByCluster = None,
+    log: bool = False,
+    top: int | None = None,
+    fig: FigureBase | None = None,
+) -> Any:
+    """Box plots by cluster, with a panel for each variable.
+
+    Boxes are the quartiles of all rows, and whiskers reach the last value within 1.5 times the
+    box's height. Of many outliers, some are drawn, always with the most extreme.
+
+    Parameters
+    ----------
+    X
+        Numeric rows, usually in their original units. Gaps are skipped.
+    labels, cluster_names, colors
+        As in `clusters`. Rows labelled -1 are left out.
+    log
+        Whether to use log axes. The boxes are then those of the logarithms.
+    top
+        Draw only so many variables: those with most of their variance between clusters. By
+        default as many as fit a page, and 24 at most.
+    fig
+        An empty figure to draw in; a new pyplot figure by default.
+
+    Returns
+    -------
+    Figure
+    """
+    variables = admit_variables(X)
+    groups = admit_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    most_across = int(np.clip(PAGE // (0.12 * groups.k + 0.5), 1, 4))
+    top = 6 * most_across if top is None else top
+    kept, selection = most_telling(standard_means(variables, groups), groups, top)
+    if len(kept) > _MOST_PANELS:
+        raise ValueError(f"top = {top} is too many panels; the most is {_MOST_PANELS}")
+    for j in kept if log else ():
+        if (variables.values[groups.codes >= 0, j] <= 0).any():
+            raise ValueError(
+                f"{variables.names[j]!r} has values of 0 or less, which a log axis cannot show. "
+                "Pass concentrations, with those below detection substituted as xc.prepare does."
+            )
+
+    down, across = grid(len(kept), most_across)
+    width = min(PAGE, across * max(2.3, 0.25 * groups.k + 0.6))
+    upright = widest(groups.names) if widest(groups.names) * groups.k > width / across - 0.6 else 0
+    height = down * (1.9 if down <= 2 else 1.5) + 0.5 + upright
+    fig, axes = panels(fig, len(kept), across, width, height)
+    members, thinned = groups.members(), False
+    for place, (ax, j) in enumerate(zip(axes, kept, strict=True)):
+        column = np.ascontiguousarray(variables.values[:, j], np.float64)
+        thinned |= _draw(ax, [column[rows] for rows in members], groups, log)
+        inches = room(ax)[0] - 0.55
+        ax.set_title(wrapped(variables.names[j], inches, NORMAL), fontsize=NORMAL, pad=3, **LITERAL)
+        if place // across == down - 1:
+            ax.set_xlabel("Cluster")
+        if not upright or place + across >= len(kept):  # long names go only under each column
+            name_ticks(ax.xaxis, range(groups.k), groups.names, inches / groups.k)
+        else:
+            ax.set_xticks(range(groups.k), [""] * groups.k)
+    outliers = "Outliers are thinned; the most extreme are shown." * thinned
+    note(fig, [selection, outliers, groups.exclusion])
+    return fig
+
+
+def _draw(ax: Axes, samples: list[HostArray], groups: Groups, log: bool) -> bool:
+    """Returns whether any outlier was left out."""
+    thinned = False
+    for code, (sample, color) in enumerate(zip(samples, groups.colors, strict=True)):
+        if not len(sample := sample[~np.isnan(sample)]):
+            continue
+        five, sides = _box(np.log10(sample) if log else sample)
+        thinned |= max(map(len, sides)) > _MOST_OUTLIERS
+        outliers = np.concatenate([_some(side) for side in sides])
+        low, first, median, third, high = 10**five if log else five
+        edge = tinted(color, -0.3)
+        look: dict[str, Any] = {"linewidth": 0.7, "color": edge}
+        ax.plot([code] * 5, [low, first, np.nan, third, high], gid="whiskers", **look)
+        corners = code + np.array([-0.34, 0.34, 0.34, -0.34]), [first, first, third, third]
+        ax.fill(*corners, facecolor=color, edgecolor=edge, linewidth=0.7, gid="box")
+        # A pale median shows on any fill, but a box with no height has no fill to show it on.
+        ink = "white" if first < median < third else edge
+        ax.plot(code + np.array([-0.26, 0.26]), [median] * 2, color=ink, lw=1, gid="median")
+        dots = [code] * len(outliers), 10**outliers if log else outliers
+        ax.plot(*dots, "o", markersize=1.8, markeredgewidth=0, color=color, gid="outliers")
+    ax.set_xlim(-0.6, groups.k - 0.4)
+    ax.tick_params(axis="y", labelsize=SMALL)
+    if log and np.isfinite(ax.dataLim.y0):
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_locator(NullLocator())
+        decades = np.log10(ax.dataLim.y1 / ax.dataLim.y0)
+        steps = (1,) if decades > 2.5 else (1, 3) if decades > 1.5 else (1, 2, 5)
+        ax.yaxis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    else:
+        ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return thinned
+
+
+def _box(sample: HostArray) -> tuple[HostArray, tuple[HostArray, HostArray]]:
+    """Whiskers and quartiles (R's type 7), and the outliers below and above."""
+    sample = np.sort(sample)
+    quartiles = np.quantile(sample, [0.25, 0.5, 0.75])
+    reach = 1.5 * (quartiles[2] - quartiles[0])
+    first = np.searchsorted(sample, quartiles[0] - reach, "left")
+    last = np.searchsorted(sample, quartiles[2] + reach, "right")
+    low, high = min(sample[first], quartiles[0]), max(sample[last - 1], quartiles[2])
+    return np.r_[low, quartiles, high], (sample[:first], sample[last:])
+
+
+def _some(outliers: HostArray) -> HostArray:
+    """Sorted outliers, spread over their range and with both its ends."""
+    if len(outliers) <= _MOST_OUTLIERS:
+        return outliers
+    targets = np.linspace(outliers[0], outliers[-1], _MOST_OUTLIERS)
+    return outliers[np.unique(np.searchsorted(outliers, targets))]

@@ -1,0 +1,74 @@
+"""How the exposures go together."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.cluster import hierarchy
+
+from .._backend.arguments import one_of
+from .._backend.places import HostArray
+from ._canvas import PAGE, panel
+from ._heat import BELOW, BESIDE, heat_map
+from ._text import note, widest
+from ._variables import admit_variables
+
+_MOST_VARIABLES = 2_000
+_BLOCK_CELLS = 1 << 21
+
+
+def correlations(
+    X: Any, *, method: str = "pearson", reorder: bool = False, ax: Axes | None = None
+) -> Axes:
+    """A heat map of the correlations among the columns.
+
+    Parameters
+    ----------
+    X
+        Numeric rows. A pair of columns uses the rows that both have. A cell is grey where the
+        correlation is undefined, as for a constant column.
+    method
+        pearson or spearman.
+    reorder
+        Whether to put correlated columns together, by average linkage on 1 - r.
+    ax
+        Where to draw; a new pyplot figure by default.
+    """
+    one_of(method, "method", ("pearson", "spearman"))
+    variables = admit_variables(X)
+    if not 2 <= (p := len(variables.names)) <= _MOST_VARIABLES:
+        raise ValueError(f"correlations needs 2 to {_MOST_VARIABLES:,} columns, and X has {p:,}")
+    gaps = bool(np.isnan(variables.values).any())
+    frame = pd.DataFrame(variables.values, copy=False)
+    if gaps:
+        r = frame.corr(method).to_numpy()
+    else:
+        r = _pearson(frame.rank().to_numpy() if method == "spearman" else variables.values)
+    order = np.arange(p)
+    if reorder:
+        apart = 1 - np.nan_to_num(r[np.triu_indices(p, 1)])
+        order = hierarchy.leaves_list(hierarchy.linkage(np.maximum(apart, 0), "average"))
+    names = [variables.names[j] for j in order]
+
+    margin = widest(names)
+    side = min(max(2.0, 0.36 * p), max(4.0, PAGE - BESIDE - margin))
+    ax = panel(ax, side + BESIDE + margin, side + BELOW + margin * (margin > side / p) - 0.3)
+    title = f"{method.capitalize()} correlation"
+    named = heat_map(ax, r[np.ix_(order, order)], names, names, 1, title)
+    remarks = f"Only some of the {p:,} variables are named.", "Each pair uses its complete rows."
+    note(ax, [remarks[0] * (not named), remarks[1] * gaps])
+    return ax
+
+
+def _pearson(values: HostArray) -> HostArray:
+    """In blocks, from columns that are centred and of about unit range."""
+    n, p = values.shape
+    reach = values.max(axis=0).astype(np.float64) - values.min(axis=0)
+    unit = np.where(reach > 0, reach, np.nan)
+    center, products = values.mean(axis=0, dtype=np.float64), np.zeros((p, p))
+    for block in np.array_split(values, 1 + n * p // _BLOCK_CELLS):
+        centered = (block - center) / unit
+        products += centered.T @ centered
+    norms = np.sqrt(np.diag(products))
+    return np.clip(products / np.outer(norms, norms), -1, 1)

@@ -1,0 +1,133 @@
+"""Each cluster's one name, colour and marker."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
+
+from .._backend.labels import Labelling, admit_labels
+from .._backend.places import HostArray
+from ._text import shown
+
+ByCluster: TypeAlias = Mapping[Any, Any] | Sequence[Any] | None
+
+MOST_CLUSTERS = 60
+# Six of Okabe and Ito's colours, then two of Tol's. Their yellow is too pale for points.
+_HUES = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255"
+# Further clusters take tints and shades. There are 7 markers to 8 hues, so that pairs differ.
+_TINTS = 0.0, 0.45, -0.4, 0.2
+_MARKERS = "o^sDvPX"
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    codes: HostArray
+    names: list[str]
+    colors: list[str]
+    sizes: HostArray
+
+    @property
+    def k(self) -> int:
+        return len(self.names)
+
+    @property
+    def n_excluded(self) -> int:
+        return int(np.sum(self.codes < 0))
+
+    @property
+    def captions(self) -> list[str]:
+        return [f"{name} (n = {size:,})" for name, size in zip(self.names, self.sizes, strict=True)]
+
+    @property
+    def exclusion(self) -> str:
+        return left_out(self.n_excluded)
+
+    def members(self) -> list[HostArray]:
+        """The rows of each cluster."""
+        return [np.flatnonzero(self.codes == code) for code in range(self.k)]
+
+
+def palette(labels: Any) -> dict[Any, str]:
+    """The colour that every figure gives each cluster, by label.
+
+    Colours follow the sorted labels, so 0..k-1 and 1..k look alike. Pass the result as ``colors=``
+    to keep them in a figure of some clusters only.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.plot.palette([1, 1, 2])
+    {1: '#0072b2', 2: '#d55e00'}
+    """
+    return {label: _color(i) for i, label in enumerate(admit_labels(labels).clusters.tolist())}
+
+
+def admit_groups(labels: Any, n: int, index: Any, names: ByCluster, colors: ByCluster) -> Groups:
+    return dressed(admit_labels(labels, n, index), names, colors)
+
+
+def dressed(labelling: Labelling, names: ByCluster, colors: ByCluster) -> Groups:
+    if labelling.k == 0:
+        raise ValueError("labels puts no row in a cluster, so there is nothing to draw")
+    if labelling.k > MOST_CLUSTERS:
+        raise ValueError(
+            f"{labelling.k:,} clusters are too many to tell apart in a figure; the most is "
+            f"{MOST_CLUSTERS}. Use fewer, or label those that do not matter -1."
+        )
+    labels = labelling.clusters.tolist()
+    usual = [_color(i) for i in range(labelling.k)]
+    return Groups(
+        labelling.codes,
+        [shown(name) for name in _by_cluster(names, labels, labels, "cluster_names")],
+        [to_hex(color) for color in _by_cluster(colors, labels, usual, "colors")],
+        labelling.sizes,
+    )
+
+
+def marker(code: int) -> str:
+    return _MARKERS[code % len(_MARKERS)]
+
+
+def tinted(color: str, amount: float) -> str:
+    """Mixed with so much white, or with black if `amount` is negative."""
+    red, green, blue = (1 - abs(amount)) * np.array(to_rgb(color)) + max(amount, 0)
+    return to_hex((red, green, blue))
+
+
+def left_out(count: int) -> str:
+    if count == 1:
+        return "1 row in no cluster is left out."
+    return f"{count:,} rows in no cluster are left out." if count else ""
+
+
+def thinned(codes: HostArray, most: int) -> HostArray:
+    """About `most` random rows, and never too few of a small cluster. The same rows each time."""
+    if len(codes) <= most:
+        return np.arange(len(codes))
+    random, kept = np.random.default_rng(0), []
+    for code in np.flatnonzero(np.bincount(codes + 1)) - 1:
+        rows = np.flatnonzero(codes == code)
+        count = max(round(most * len(rows) / len(codes)), min(len(rows), 5))
+        kept.append(random.choice(rows, count, replace=False))
+    return np.sort(np.concatenate(kept))
+
+
+def _color(position: int) -> str:
+    lap, hue = divmod(position, len(_HUES))
+    return tinted(_HUES[hue], _TINTS[lap % len(_TINTS)])
+
+
+def _by_cluster(given: ByCluster, labels: list[Any], usual: list[Any], option: str) -> list[Any]:
+    if given is None:
+        return usual
+    if isinstance(given, Mapping):
+        # A dict for 1..k on labels 0..k-1 would otherwise shift every name by one.
+        strangers = [key for key in given if key not in labels]
+        if strangers and any(label not in given for label in labels):
+            raise ValueError(f"{option} has the key {strangers[0]!r}, but the labels are {labels}")
+        return [given.get(label, other) for label, other in zip(labels, usual, strict=True)]
+    if isinstance(given, str) or len(given) != len(labels):
+        raise ValueError(f"{option} needs one entry for each of the clusters {labels}")
+    return list(given)

@@ -1,0 +1,116 @@
+"""What sets each cluster apart: its mean in each variable, against the overall mean."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import MaxNLocator
+
+from ._canvas import INK, NORMAL, PAGE, SMALL, grid, panel, panels, room
+from ._groups import ByCluster, admit_groups
+from ._heat import BELOW, BESIDE, heat_map
+from ._text import LITERAL, name_ticks, note, widest, wrapped
+from ._variables import admit_variables, most_telling, standard_means
+
+_SCALE = "SD from overall mean"
+
+
+def profiles(
+    X: Any,
+    labels: Any,
+    *,
+    cluster_names: ByCluster = None,
+    colors: ByCluster = None,
+    top: int = 50,
+    ax: Axes | None = None,
+) -> Axes:
+    """A heat map of each cluster's mean, in standard deviations from the overall mean.
+
+    Parameters
+    ----------
+    X
+        Numeric rows, in any units. Gaps are skipped, and a cell with no value is grey.
+    labels, cluster_names, colors, ax
+        As in `clusters`. Rows labelled -1 are left out, of the overall mean too.
+    top
+        Draw only so many variables: those with most of their variance between clusters.
+    """
+    variables = admit_variables(X)
+    groups = admit_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    means = standard_means(variables, groups)
+    kept, selection = most_telling(means, groups, top)
+    names = [variables.names[j] for j in kept]
+
+    around = BESIDE + widest(names)
+    inner = min(max(2.2, 0.5 * groups.k), max(PAGE - around, 0.1 * groups.k))
+    upright = widest(groups.names) if widest(groups.names) > inner / groups.k else 0
+    tall = max(1.4, len(kept) * (0.2 if len(kept) <= 30 else 0.135))
+    ax = panel(ax, inner + around, tall + BELOW + upright)
+    limit = float(np.nanmax(np.abs(means[kept]), initial=0.5))
+    heat_map(ax, means[kept], names, groups.names, limit, _SCALE)
+    # A chip of each cluster's colour, under its column.
+    chip = 0.07 * len(kept) / tall
+    foot = len(kept) - 0.5 + chip / 2
+    ax.bar(range(groups.k), chip, 0.92, foot, color=groups.colors, linewidth=0, gid="chip")
+    ax.set(xlim=(-0.5, groups.k - 0.5), ylim=(foot + chip, -0.5), xlabel="Cluster")
+    ax.tick_params(length=0)
+    note(ax, [selection, groups.exclusion])
+    return ax
+
+
+def profile_bars(
+    X: Any,
+    labels: Any,
+    *,
+    cluster_names: ByCluster = None,
+    colors: ByCluster = None,
+    top: int | None = None,
+    fig: FigureBase | None = None,
+) -> Any:
+    """The numbers of `profiles` as bars, with a panel for each cluster on a common scale.
+
+    Parameters
+    ----------
+    X, labels, cluster_names, colors
+        As in `profiles`.
+    top
+        As in `profiles`; by default as many as fit a page, and 40 at most.
+    fig
+        An empty figure to draw in; a new pyplot figure by default.
+
+    Returns
+    -------
+    Figure
+    """
+    variables = admit_variables(X)
+    groups = admit_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    down, across = grid(groups.k, 6 if groups.k <= 18 else 8)
+    means = standard_means(variables, groups)
+    kept, selection = most_telling(means, groups, min(40, 56 // down) if top is None else top)
+    names = [variables.names[j] for j in kept]
+
+    pitch = 0.16 if down * len(kept) <= 40 else 0.12
+    width = min(max(PAGE, 5 + widest(names)), max(3.5, 1.6 * across + widest(names)))
+    height = down * (pitch * max(3, len(kept)) + 0.55) + 0.5
+    fig, axes = panels(fig, groups.k, across, width, height, gridspec_kw={"wspace": 0.08})
+    limit = 1.15 * float(np.nanmax(np.abs(means[kept]), initial=0.5))
+    inches = room(axes[0])[0] - widest(names) / across - 0.1
+    for code, ax in enumerate(axes):
+        ax.barh(range(len(kept)), means[kept, code], 0.72, color=groups.colors[code], gid="profile")
+        ax.axvline(0, color=INK, linewidth=0.6)
+        ax.set(xlim=(-limit, limit), ylim=(len(kept) - 0.4, -0.6), yticks=[])
+        ax.xaxis.set_major_locator(MaxNLocator(4 if inches > 1.2 else 3, steps=[1, 2, 5, 10]))
+        ax.spines["left"].set_visible(False)
+        ax.tick_params(axis="y", length=0)
+        ax.tick_params(axis="x", labelsize=SMALL)
+        ax.hlines(range(len(kept)), -limit, limit, color="#e8e8e8", linewidth=0.5, zorder=0)
+        name = "Cluster " * groups.names[code].isdigit() + groups.names[code]
+        title = f"{wrapped(name, inches, NORMAL)}\nn = {groups.sizes[code]:,}"
+        ax.set_title(title, fontsize=NORMAL, pad=3, **LITERAL)
+        if code % across == 0:
+            name_ticks(ax.yaxis, range(len(kept)), names, (room(ax)[1] - 0.7) / len(kept))
+    remarks = " ".join(filter(None, [selection, groups.exclusion]))
+    lines = f"Cluster mean, in {_SCALE}", wrapped(remarks, 0.9 * fig.bbox.width / fig.dpi, NORMAL)
+    fig.supxlabel("\n".join(filter(None, lines)), fontsize=NORMAL)
+    return fig

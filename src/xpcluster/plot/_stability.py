@@ -1,0 +1,78 @@
+"""Stability and separation, beside those of data that has no clusters."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import FigureBase
+from matplotlib.lines import Line2D
+
+from .._backend.labels import admit_labels
+from .._backend.places import to_host
+from .._validation.stability import StabilityResult
+from ._canvas import FAINT, INK, MUTED, NORMAL, PAGE, panels, require, room
+from ._groups import ByCluster, dressed, marker
+from ._text import name_ticks, note, widest
+
+_REFERENCE: dict[str, Any] = {"marker": "o", "ls": "", "ms": 7, "color": MUTED, "mfc": "white"}
+
+
+def stability(
+    result: StabilityResult,
+    *,
+    cluster_names: ByCluster = None,
+    colors: ByCluster = None,
+    fig: FigureBase | None = None,
+) -> Any:
+    """Each cluster's bootstrap Jaccard similarity and silhouette width, beside the reference's.
+
+    The last row has the means, and the range of the mean among the reference data sets.
+
+    Parameters
+    ----------
+    result
+        The result of `xpcluster.stability`.
+    cluster_names, colors
+        As in `clusters`.
+    fig
+        An empty figure to draw in; a new pyplot figure by default.
+
+    Returns
+    -------
+    Figure
+    """
+    require(result, StabilityResult, "xc.stability")
+    table = result.table
+    groups = dressed(admit_labels(table.index.to_numpy()), cluster_names, colors)
+    names = [*replace(groups, sizes=table["size"].to_numpy()).captions, "Mean"]
+    k, size = groups.k, (min(PAGE, 5.2 + widest(names)), 1.5 + min(0.28 * groups.k, 7))
+    fig, axes = panels(fig, 2, 2, *size, sharey=True, gridspec_kw={"wspace": 0.08})
+    measures = (
+        ("jaccard", "Bootstrap Jaccard similarity", table["jaccard"].mean()),
+        ("silhouette", "Mean silhouette width", result.silhouette),
+    )
+    for ax, (measure, title, mean) in zip(axes, measures, strict=True):
+        values = np.r_[table[measure], mean]
+        if len(means := to_host(getattr(result, f"reference_{measure}"))):
+            reference = np.r_[table[f"reference_{measure}"], means.mean()]
+            ax.hlines(range(k + 1), reference, values, color=FAINT, linewidth=0.8)
+            ax.hlines(k, means.min(), means.max(), color=MUTED, linewidth=2.5, gid="range")
+            ax.plot(reference, range(k + 1), gid="reference", clip_on=False, **_REFERENCE)
+        for row, color in enumerate([*groups.colors, INK]):
+            shape = marker(row) if row < k else "o"
+            ax.plot(values[row], row, marker=shape, ms=4.5, color=color, clip_on=False, gid="data")
+        ax.axhline(k - 0.5, color=FAINT, linewidth=0.5)
+        high = 1 if measure == "jaccard" else min(1, max(0, ax.dataLim.x1) + 0.05)
+        low = 0 if ax.dataLim.x0 >= 0 else ax.dataLim.x0 - 0.03
+        ax.set(xlim=(low, high), ylim=(k + 0.6, -0.6), xlabel=title)
+    name_ticks(axes[0].yaxis, range(k + 1), names, (room(axes[0])[1] - 1) / (k + 1.2))
+    axes[0].set_ylabel("Cluster")
+    if len(result.reference_jaccard):
+        handles = Line2D([], [], marker="o", ls="", ms=4.5, color=INK), Line2D([], [], **_REFERENCE)
+        keys = "Data", "Reference: no clusters, same covariance"
+        where = "outside upper center"
+        fig.legend(handles, keys, loc=where, ncols=2, frameon=False, fontsize=NORMAL)
+    # The comparisons of the means are drawn, and need no repeating.
+    remarks = [sentence for sentence in result.notes if not sentence.startswith("The mean")]
+    note(fig, [f"{result.bootstraps:,} resamples.", *remarks])
+    return fig

@@ -1,0 +1,61 @@
+"""Columns of data on the host, and how far the clusters differ in each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._backend.arguments import whole_number
+from .._backend.gate import admit
+from .._backend.places import HostArray, to_host
+from ._groups import Groups
+from ._plane import column_names
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    values: HostArray
+    names: list[str]
+    index: Any
+
+    def columns(self) -> Iterator[HostArray]:
+        """One at a time, so that a large table is never copied whole."""
+        return (column.astype(np.float64) for column in self.values.T)
+
+
+def admit_variables(X: Any) -> Variables:
+    data = admit(X, gaps=True)
+    return Variables(
+        to_host(data.values), column_names(data.origin.columns, data.p), data.origin.index
+    )
+
+
+def standard_means(variables: Variables, groups: Groups) -> HostArray:
+    """Each cluster's mean, in standard deviations from the mean of all clustered rows, (p, k).
+
+    It is NaN where a cluster has no value, and 0 in a constant column.
+    """
+    means = np.full((len(variables.names), groups.k), np.nan)
+    clustered = groups.codes >= 0
+    for row, column in zip(means, variables.columns(), strict=True):
+        seen = clustered & ~np.isnan(column)
+        if not seen.any():
+            continue
+        values, codes = (column, groups.codes) if seen.all() else (column[seen], groups.codes[seen])
+        values -= values[0]
+        if reach := np.abs(values).max():
+            values /= reach  # so that no square overflows
+            values -= values.mean()
+            values /= np.sqrt(values @ values / (len(values) - 1))
+        counts = np.bincount(codes, minlength=groups.k)
+        np.divide(np.bincount(codes, values, groups.k), counts, out=row, where=counts > 0)
+    return means
+
+
+def most_telling(means: HostArray, groups: Groups, top: int) -> tuple[HostArray, str]:
+    """The `top` variables with the most variance between clusters, in their own order."""
+    between = np.nansum(means**2 * groups.sizes, axis=1)
+    kept = np.sort(np.argsort(-between, kind="stable")[: whole_number(top, "top")])
+    said = f"The {top} of {len(means):,} variables that differ most among the clusters."
+    return kept, said if len(kept) < len(means) else ""
