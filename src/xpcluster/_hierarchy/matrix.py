@@ -58,7 +58,7 @@ class _Matrix(NamedTuple):
                 prefetch(self.distances, self.offsets[self.alive[slot + _AHEAD]] + a)
             elif c == a:
                 continue
-            distance = self.distances[_position(self, a, c)]
+            distance = float(self.distances[_position(self, a, c)])
             if distance <= least and (distance < least or a ^ c < a ^ best):
                 best, least = c, distance
         return best, least

@@ -226,12 +226,14 @@ def _checked_ks(ks: Iterable[int], subject: Subject) -> list[int]:
         return list(range(1, max(1, min(subject.distinct_rows(ks[-1]), subject.n - 1)) + 1))
     if not isinstance(ks, Iterable):
         raise TypeError(f"ks must list the numbers of clusters to try, as range(1, 11); got {ks!r}")
-    tried = sorted({whole_number(k, "each k") for k in ks})
+    tried = set()
+    for k in ks:
+        if whole_number(k, "each k") > subject.n:
+            raise ValueError(f"k = {k} is too many clusters for {subject.n} rows")
+        tried.add(int(k))
     if not tried:
         raise ValueError("ks is empty; give the numbers of clusters to try, as range(1, 11)")
-    if tried[-1] > subject.n:
-        raise ValueError(f"k = {tried[-1]} is too many clusters for {subject.n} rows")
-    return tried
+    return sorted(tried)
 
 
 def _disagreement(best: dict[str, int]) -> list[str]:

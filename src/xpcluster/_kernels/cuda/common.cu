@@ -9,6 +9,9 @@ constexpr int WARP = 32;
 constexpr int THREADS = 128;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
+// Asking for just one resident block keeps the compiler from spilling registers to fit in more.
+#define KERNEL __global__ void __launch_bounds__(THREADS, 1)
+
 template <class T>
 __device__ __forceinline__ T infinity() {
   return T(__int_as_float(0x7f800000));
@@ -26,7 +29,7 @@ __device__ __forceinline__ double warp_sum(double value) {
 }
 
 // Adds up `partials`, (count, size), in an order that depends on `count` alone.
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 merge(const double* __restrict__ partials, i64 count, i64 size, double* __restrict__ out) {
   const i64 item = warp();
   if (item >= size) return;

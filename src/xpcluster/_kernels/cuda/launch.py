@@ -7,7 +7,7 @@ import cupy
 import numpy as np
 
 from ..._backend.places import Array
-from . import source
+from .. import cuda_source as source
 
 _DTYPES = {"double": "float64", "i64": "int64", "int": "int32", "bool": "bool"}
 # Enough to occupy the largest GPUs. Results do not depend on it.

@@ -2,7 +2,7 @@
 // Centres are (starts, k, padded p), labels (starts, n). `weights` may be null.
 
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
        const int* __restrict__ ks, int* __restrict__ labels) {
   constexpr int Q = Rows::Q;
@@ -39,7 +39,7 @@ struct Chunk {
 // are touched: they leave their old cluster, and `held` is brought up to date. Each lane owns some
 // columns of `partials`, (chunks, starts, k, p + 2), zeroed. `ks` may be null.
 template <class T>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 accumulate(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weights,
            const double* __restrict__ anchor, i64 starts, i64 k, const int* __restrict__ ks,
            i64 chunk_rows, const int* __restrict__ fresh, int* __restrict__ held,
@@ -70,7 +70,7 @@ accumulate(const T* __restrict__ data, i64 n, int p, const double* __restrict__ 
 
 // Each lane takes rows of its own. `partials` is (chunks, WARP, starts, k), zeroed.
 template <class T>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 squares(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weights,
         const double* __restrict__ means, i64 starts, i64 k, i64 chunk_rows,
         const int* __restrict__ labels, double* __restrict__ partials) {
@@ -91,7 +91,7 @@ squares(const T* __restrict__ data, i64 n, int p, const double* __restrict__ wei
 
 // Hartigan's test. `flags` is (starts, n), zeroed.
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 movable(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
         const int* __restrict__ ks, const double* __restrict__ weights,
         const int* __restrict__ labels, const T* __restrict__ inverse_sizes, T slack,
@@ -126,7 +126,7 @@ movable(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers,
 
 // A warp owns one block of rows. `out` is (starts, k, blocks), zeroed; here k counts candidates.
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 potentials(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts,
            i64 k, const double* __restrict__ weights, i64 block_rows, bool keep,
            T* __restrict__ closest, double* __restrict__ out) {

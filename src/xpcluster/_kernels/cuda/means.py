@@ -7,7 +7,7 @@ import cupy
 from ..._backend.places import Array
 from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
 from ..metric import SQEUCLIDEAN
-from . import source
+from .. import cuda_source as source
 from .launch import launch, merged, padded, shares
 
 

@@ -11,7 +11,7 @@
 
 // Threads own the points and stream the queries, so that a warp writes consecutive outputs.
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 distances(PAIRS, bool upper, T* __restrict__ out) {
   OWN_ROWS;
   const Share share(n);
@@ -27,7 +27,7 @@ distances(PAIRS, bool upper, T* __restrict__ out) {
 
 // Outputs are (grid.y, m): the best in each share of the points. `sizes` may be null.
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
         const T* __restrict__ own_sizes, const T* __restrict__ sizes,
         i64* __restrict__ positions, int* __restrict__ keys, T* __restrict__ least) {
@@ -67,7 +67,7 @@ nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
 
 // `sums` is (grid.y, k, m), zeroed. There are `runs` runs, each with `labellings` targets.
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restrict__ targets,
              int labellings, i64 k, double* __restrict__ sums) {
   OWN_ROWS;
@@ -90,7 +90,7 @@ cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restric
 
 // `out` is (3, m).
 template <class T, class Rows>
-__global__ void __launch_bounds__(THREADS)
+KERNEL
 spread(PAIRS, const i64* __restrict__ begins, const i64* __restrict__ ends, int longest_run,
        double* __restrict__ out) {
   OWN_ROWS;

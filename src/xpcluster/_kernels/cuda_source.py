@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from ..metric import Formula, Metric
+from .metric import Formula, Metric
 
 WARP = 32
 WARPS_PER_BLOCK = 4
@@ -19,7 +19,7 @@ C_TYPES = {"float32": "float", "float64": "double"}
 
 @cache
 def text() -> str:
-    folder = files(__package__)
+    folder = files(__package__) / "cuda"
     return "".join(f'#line 1 "{name}"\n{folder.joinpath(name).read_text()}' for name in _FILES)
 
 

@@ -1,0 +1,64 @@
+"""What only the CUDA kernels can get wrong: compiling for real cards, and launching."""
+
+import numpy as np
+import pytest
+
+from tests import gpuless
+from tests.backends import assert_close
+from tests.gpuless import nvrtc
+from xpcluster._kernels import cuda_source as source
+from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
+
+
+def instantiations():
+    """Everything that the dispatcher can choose."""
+    names = {"merge"}
+    for dtype in source.C_TYPES:
+        names |= {source.instantiation(kernel, dtype) for kernel in ("accumulate", "squares")}
+        euclidean = {source.scanner(dtype, p, SQEUCLIDEAN) for p in range(1, 200)}
+        general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
+        for kernel in ("assign", "movable", "potentials"):
+            names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
+        for kernel in ("distances", "nearest", "cluster_sums", "spread"):
+            names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean | general}
+    return sorted(names)
+
+
+def test_every_kernel_is_listed():
+    assert len({name.split("<")[0] for name in instantiations()}) == source.text().count(
+        "\nKERNEL\n"
+    )
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("name", instantiations())
+def test_compiles_without_spills(name, architecture):
+    gpuless.require("nvrtc")
+    report = nvrtc.compile_kernel(source.text(), name, architecture)
+    assert (report.spill_bytes, report.stack_bytes) == (0, 0)
+
+
+def test_formulas_are_numbered_alike():
+    listed = source.text().split("enum Formula {")[1].split("}")[0].replace(",", " ").split()
+    assert {name: i for i, name in enumerate(listed)} == {each.name: each for each in Formula}
+
+
+def test_launcher_refuses_what_cupy_would_misread(cupy):
+    from xpcluster._kernels.cuda.launch import launch
+
+    good, out = cupy.ones((4, 6)), cupy.empty(6)
+    for bad in (good.astype(np.float32), good[:, ::2]):
+        with pytest.raises(TypeError, match="partials of merge must be contiguous float64"):
+            launch("merge", (bad, 4, 6, out), warps=6)
+    with pytest.raises(ValueError, match="longer"):
+        launch("merge", (good, 4, 6), warps=6)
+
+
+def test_rows_off_a_16_byte_boundary(cupy):
+    from xpcluster._kernels import cuda
+
+    values = np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32)
+    shifted = cupy.asarray(np.r_[np.float32(0), values.ravel()])[1:].reshape(50, 8)
+    assert shifted.data.ptr % 16
+    expected = ((values[:, None] - values) ** 2).sum(axis=2)
+    assert_close(cuda.distances(shifted, shifted, SQEUCLIDEAN), expected, 1e-6)

@@ -1,0 +1,196 @@
+"""Each backend's primitives against float64 brute force, at sizes that leave ragged edges."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from tests.backends import assert_close, assert_same, host
+from xpcluster import _kernels
+from xpcluster._kernels.layout import SEED_BLOCK, condensed_start
+from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
+
+EUCLIDEAN, MANHATTAN = Metric(Formula.EUCLIDEAN), Metric(Formula.MANHATTAN)
+NAMES = {EUCLIDEAN: "euclidean", MANHATTAN: "cityblock"}
+every_metric = pytest.mark.parametrize("metric", NAMES, ids=NAMES.values())
+
+
+class Case:
+    """Small whole numbers: their distances are exact in either precision, and often tie."""
+
+    def __init__(self, backend, dtype, p):
+        self.on, self.kernels, self.dtype = backend, _kernels.at(backend.place), dtype
+        self.rtol = 2e-6 if dtype == np.float32 else 1e-13
+        self.random = np.random.default_rng(p)
+        self.p = p
+
+    def rows(self, *shape):
+        return self.random.integers(-3, 4, (*shape, self.p)).astype(self.dtype)
+
+
+# One width for each CUDA scanner, and on both sides of the CPU's 8 x 8 transposition.
+@pytest.fixture(params=[1, 8, 13, 32, 37])
+def p(request):
+    return request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def case(request, backend, p):
+    return Case(backend, request.param, p)
+
+
+@every_metric
+def test_distances(case, metric):
+    points = case.rows(139)
+    expected = cdist(points[:45], points, NAMES[metric])
+    arguments = case.on(points[:45]), case.on(points), metric
+    assert_close(case.kernels.distances(*arguments), expected, case.rtol)
+    upper = expected[np.triu_indices(45, 1, 139)]
+    assert_close(case.kernels.distances(*arguments, upper=True), upper, case.rtol)
+
+
+def test_nearest_takes_the_first_of_equals(case):
+    queries, points = case.rows(70), case.rows(600)
+    positions, least = case.kernels.nearest(case.on(queries), case.on(points), SQEUCLIDEAN)
+    expected = cdist(queries, points, "sqeuclidean")
+    assert_same(positions, expected.argmin(axis=1))
+    assert_same(least, expected.min(axis=1))
+
+
+def test_nearest_passes_over_its_own_id(case):
+    points, ids = case.rows(600), case.random.integers(5, size=600).astype(np.int32)
+    found = case.kernels.nearest(
+        case.on(points[:70]), case.on(points), MANHATTAN, (case.on(ids[:70]), case.on(ids))
+    )
+    expected = np.where(ids[:70, None] == ids, np.inf, cdist(points[:70], points, "cityblock"))
+    assert_same(found[0], expected.argmin(axis=1))
+
+
+def test_nearest_by_ward_settles_ties_by_xor(case):
+    points, ids = case.rows(600), case.random.permutation(600).astype(np.int32)
+    sizes = case.random.choice([1, 3, 40], 600).astype(case.dtype)
+    both = [(case.on(values[:70]), case.on(values)) for values in (points, ids, sizes)]
+    positions, least = case.kernels.nearest(*both[0], SQEUCLIDEAN, *both[1:])
+    a, keys = sizes[:70, None], ids[:70, None] ^ ids
+    costs = cdist(points[:70], points, "sqeuclidean").astype(case.dtype) * (a * sizes / (a + sizes))
+    costs[keys == 0] = np.inf
+    assert_same(positions, np.lexsort((keys, costs))[:, 0])
+    assert_same(least, costs.min(axis=1))
+
+
+@every_metric
+def test_cluster_sums_score_several_labellings(case, metric):
+    queries, points = case.rows(70), case.rows(300)
+    ends = np.r_[np.sort(case.random.choice(np.arange(1, 300), 39, replace=False)), 300]
+    targets = case.random.integers([0, 3], [3, 8], (40, 2)).astype(np.int32)
+    sums = case.kernels.cluster_sums(
+        case.on(queries), case.on(points), metric, case.on(ends), case.on(targets), 9
+    )
+    of_point = np.repeat(targets, np.diff(ends, prepend=0), axis=0)
+    members = (of_point == np.arange(9)[:, None, None]).any(axis=2)
+    assert_close(sums, members @ cdist(points, queries, NAMES[metric]), case.rtol)
+
+
+@every_metric
+def test_spread(case, metric):
+    points, bounds = case.rows(290), np.array([0, 1, 3, 150, 151, 290])
+    begins, ends = (np.repeat(side, np.diff(bounds))[2:200] for side in (bounds[:-1], bounds[1:]))
+    found = case.kernels.spread(
+        case.on(points[2:200]), case.on(points), metric, case.on(begins), case.on(ends)
+    )
+    inside = (begins[:, None] <= np.arange(290)) & (np.arange(290) < ends[:, None])
+    own = cdist(points[2:200], points, NAMES[metric]) * inside
+    assert_close(found, [own.sum(axis=1), (own**2).sum(axis=1), own.max(axis=1)], case.rtol)
+
+
+def brute_totals(rows, weights, anchor, labels, k):
+    terms = np.column_stack([weights[:, None] * (rows - anchor), weights, weights > 0])
+    return (labels[:, None, :] == np.arange(k)[:, None]) @ terms
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_assignment_follows_moving_centres(case, weighted):
+    rows, anchor = case.rows(700), np.arange(case.p, dtype=float)
+    weights = case.random.integers(3, size=700) / 2 if weighted else np.ones(700)
+    assignment = case.kernels.assignment(
+        case.on(rows), case.on(weights) if weighted else None, case.on(anchor), 3
+    )
+    centers, totals, labels = case.rows(3, 5), 0, np.full((3, 700), -1)
+    # Shifts both smaller and larger than the rows' margins, with starts that pause.
+    for ks, shift in [([5, 2, 1], 0), ([5, 0, 1], 1 / 32), ([0, 2, 1], 1 / 8), ([5, 2, 0], 1)]:
+        centers = centers + case.rows(3, 5) * case.dtype(shift)
+        totals = totals + host(assignment.step(case.on(centers), case.on(ks, np.int32)))
+        for s in np.flatnonzero(ks):
+            labels[s] = cdist(rows, centers[s, : ks[s]], "sqeuclidean").argmin(axis=1)
+        assert_same(assignment.labels, labels)
+        assert_same(totals, brute_totals(rows, weights, anchor, labels, 5))
+
+
+def test_totals_and_squares(case):
+    rows, weights, anchor = case.rows(700), case.random.integers(3, size=700) / 2, np.ones(case.p)
+    labels = case.random.integers(-1, 4, (3, 700)).astype(np.int32)
+    means = case.random.normal(size=(3, 4, case.p))
+    inputs = case.on(rows), case.on(weights)
+    totals = case.kernels.totals(*inputs, case.on(anchor), case.on(labels), 4)
+    assert_same(totals, brute_totals(rows, weights, anchor, labels, 4))
+    expected = [
+        [
+            (weights * ((rows - means[s, c]) ** 2).sum(axis=1))[labels[s] == c].sum()
+            for c in range(4)
+        ]
+        for s in range(3)
+    ]
+    assert_close(case.kernels.squares(*inputs, case.on(labels), case.on(means)), expected, 1e-13)
+
+
+def test_movable_is_hartigans_test(case):
+    rows, weights = case.rows(300), case.random.random(300)
+    centers = case.random.normal(size=(3, 4, case.p)).astype(case.dtype)
+    squared = np.array([cdist(rows, own, "sqeuclidean") for own in centers])
+    labels, sizes = squared.argmin(axis=2).astype(np.int32), 2 + case.random.random((3, 4))
+    flags = case.kernels.movable(
+        *map(case.on, (rows, weights, labels, centers, np.int32([4, 0, 4]), 1 / sizes))
+    )
+    share, own = weights[:, None] / sizes[:, None, :], labels[..., None] == np.arange(4)
+    saved = (squared / (1 - share))[own].reshape(3, 300)
+    expected = saved > np.where(own, np.inf, squared / (1 + share)).min(axis=2)
+    expected[1] = False
+    assert 0 < expected.sum() < 600
+    assert_same(flags, expected)
+
+
+def test_potentials(case):
+    rows, weights, candidates = (
+        case.rows(600),
+        case.random.integers(3, size=600) / 2,
+        case.rows(2, 3),
+    )
+    before = case.random.integers(8 * case.p, size=(2, 600)).astype(case.dtype)
+    closest = case.on.place.xp.asarray(case.on(before), copy=True)
+    squared = np.array([cdist(own, rows, "sqeuclidean") for own in candidates])
+    lowered = np.minimum(squared, before[:, None, :])
+    expected = np.add.reduceat(lowered * weights, range(0, 600, SEED_BLOCK), axis=2)
+    inputs = case.on(rows), case.on(weights), closest
+    assert_same(case.kernels.potentials(*inputs, case.on(candidates), keep=False), expected)
+    assert_same(closest, before)
+    kept = case.kernels.potentials(*inputs, case.on(candidates[:, :1]), keep=True)
+    assert_same(kept, expected[:, :1])
+    assert_same(closest, lowered[:, 0])
+
+
+@pytest.mark.parametrize("n", [46_342, 65_537])
+def test_offsets_past_32_bits(n):
+    assert condensed_start(n, n) == condensed_start(n - 1, n) == sum(range(n))
+    assert condensed_start(n - 2, n) == sum(range(n)) - 1
+
+
+@pytest.mark.parametrize("n", [46_342, 65_537])
+def test_stored_distances_past_32_bits(n, tmp_path):
+    # A sparse file: only the pages that are touched exist.
+    table = np.memmap(tmp_path / "table", np.float32, "w+", shape=sum(range(n)))
+    table[-3:] = [7, 8, 9]
+    rows = np.arange(n - 3, n, dtype=np.float32)[:, None]
+    metric = Metric(Formula.STORED, table=np.asarray(table), size=n)
+    from xpcluster._kernels import cpu, portable
+
+    for kernels in (cpu, portable):
+        assert_same(kernels.distances(rows, rows, metric), [[0, 7, 8], [7, 0, 9], [8, 9, 0]])

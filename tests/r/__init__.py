@@ -1,0 +1,18 @@
+"""R's answers, as written by make_answers.R. Its labels and row numbers start at 1."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+
+def _arrays(node):
+    if isinstance(node, dict):
+        return {key: _arrays(value) for key, value in node.items()}
+    if isinstance(node, list):
+        array = np.array(node)
+        return array.astype(float) if array.dtype == object else array  # null is a gap
+    return node
+
+
+ANSWERS = _arrays(json.loads(Path(__file__).with_name("answers.json").read_text()))

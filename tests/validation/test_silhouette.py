@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import xpcluster as xc
+from tests import oracles
+from tests.backends import assert_close, assert_same, host
+from tests.distance.test_dissimilarity import amounts, power
+from xpcluster._distance.metrics import METRICS
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_equals_brute_force_on_every_metric(backend, metric):
+    labels = np.r_[7, np.random.default_rng(0).integers(3, size=149)]
+    d = xc.dist(backend(amounts(150)), metric, **power(metric))
+    widths, neighbors = oracles.silhouette(host(d.square()), labels)
+    found = xc.silhouette(d, backend(labels))
+    assert_close(found.widths, widths, atol=1e-12)
+    assert_same(found.neighbors, neighbors)
+    assert_close(
+        found.cluster_means, [widths[labels == c].mean() for c in (0, 1, 2, 7)], atol=1e-12
+    )
+    assert_same(found.sizes, np.unique_counts(labels).counts)
+    assert_close(found.mean, widths.mean())
+    assert found.standard_error is None
+
+
+def test_offset_dwarfs_spread(backend):
+    found = xc.silhouette(backend(np.array([0, 1, 10, 11]) + 1.7e9), [0, 0, 1, 1])
+    assert round(found.mean, 6) == 0.899749
+
+
+def test_long_float32_sums():
+    X = np.tile(np.float32([0, 0.1, 1, 1.1]), 500_000)
+    found = xc.silhouette(X, np.tile([0, 0, 1, 1], 500_000), sample=50, rng=0)
+    expected = np.where(np.isin(found.rows % 4, [0, 3]), 1 - 0.05 / 1.05, 1 - 0.05 / 0.95)
+    assert_close(found.widths, expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [5, 5, 40],
+        ["b", "b", "a"],
+        [True, True, False],
+        [2.0, 2.0, -7.0],
+        pd.Categorical(["x", "x", "y"]),
+        np.uint8([255, 255, 1]),
+    ],
+)
+def test_odd_labels(backend, labels):
+    found = xc.silhouette(backend([0, 2, 9]), labels)
+    assert_close(found.widths, [7 / 9, 5 / 7, 0])
+    assert host(found.neighbors).tolist() == [labels[2], labels[2], labels[0]]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [0, -1, 0, 1],
+        [0, np.nan, 0, 1],
+        ["a", None, "a", "b"],
+        ["a", -1, "a", "b"],
+        pd.array([0, None, 0, 1]),
+        np.ma.masked_equal([0, 9, 0, 1], 9),
+    ],
+)
+def test_rows_in_no_cluster_are_left_out_and_counted(backend, labels):
+    found = xc.silhouette(backend([0, 1000, 2, 9]), labels)
+    assert_close(found.widths, [7 / 9, np.nan, 5 / 7, 0])
+    assert_close(found.mean, (7 / 9 + 5 / 7) / 3)
+    assert (found.n_excluded, host(found.sizes).tolist()) == (1, [2, 1])
+
+
+def test_duplicates_and_singletons_have_width_zero(backend):
+    assert_same(xc.silhouette(backend([1, 1, 1, 1]), [0, 0, 1, 1]).widths, [0, 0, 0, 0])
+    assert_same(xc.silhouette(backend([1, 2, 4]), [0, 1, 2]).widths, [0, 0, 0])
+
+
+def three_clusters():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    return X, np.r_[2, 2, 2, X[3:, 0] > 0]
+
+
+def test_a_sample_is_scored_against_all_rows(backend):
+    X, labels = three_clusters()
+    exact, sampled = xc.silhouette(X, labels), xc.silhouette(backend(X), labels, sample=200, rng=0)
+    assert round(exact.mean, 6) == -0.091177
+    assert_close(sampled.widths, exact.widths[host(sampled.rows)])
+    assert abs(sampled.mean - exact.mean) < 3 * sampled.standard_error
+    assert_same(sampled.sizes, exact.sizes)
+
+
+def test_the_standard_error_is_the_spread_of_samples():
+    X, labels = three_clusters()
+    samples = [xc.silhouette(X, labels, sample=1000, rng=seed) for seed in range(300)]
+    errors = np.mean([each.standard_error for each in samples])
+    assert_close(np.std([each.mean for each in samples]), errors, 0.12)
+    assert xc.silhouette(X, labels, sample=5000).standard_error is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([0, 0, 0], "2 or more clusters"),
+        ([0, -1, 0], "2 or more clusters"),
+        ([0, 1], "each of the 3 rows"),
+        ([[0], [1], [1]], "each of the 3 rows"),
+        ([0.5, 1, 1], "fraction 0.5"),
+        (["a", 1, 1], "mixes text and numbers"),
+    ],
+)
+def test_bad_labels(labels, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        xc.silhouette([0, 2, 9], labels)
