@@ -19,6 +19,7 @@ _HUES = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3322
 # Further clusters take tints and shades. There are 7 markers to 8 hues, so that pairs differ.
 _TINTS = 0.0, 0.45, -0.4, 0.2
 _MARKERS = "o^sDvPX"
+_BULK = {"^": 1.2, "v": 1.2, "s": 0.88, "D": 0.88, "P": 1.15, "X": 1.15}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +87,10 @@ def dressed(labelling: Labelling, names: ByCluster, colors: ByCluster) -> Groups
     )
 
 
-def marker(code: int) -> str:
-    return _MARKERS[code % len(_MARKERS)]
+def marker(code: int, size: float) -> dict[str, Any]:
+    """A cluster's shape, with about the area of a circle of this size."""
+    shape = _MARKERS[code % len(_MARKERS)]
+    return {"marker": shape, "markersize": size * _BULK.get(shape, 1)}
 
 
 def tinted(color: str, amount: float) -> str:

@@ -118,15 +118,15 @@ def cluster_grid(
 def draw_points(ax: Axes, xy: HostArray, codes: HostArray, groups: Groups | None) -> None:
     """The largest cluster goes underneath."""
     size, alpha = (np.interp(np.log10(len(xy)), [1.5, 3.3], ends) for ends in ([4.5, 2], [1, 0.6]))
-    style: dict[str, Any] = {"linestyle": "", "markersize": size, "alpha": alpha, "gid": "points"}
+    style: dict[str, Any] = {"linestyle": "", "alpha": alpha, "gid": "points"}
     if groups is None:
-        ax.plot(*xy.T, marker="o", color="#888888", markeredgewidth=0, **style)
+        ax.plot(*xy.T, marker="o", ms=size, color="#888888", markeredgewidth=0, **style)
         return
     if (codes < 0).any():
-        ax.plot(*xy[codes < 0].T, marker="x", color=FAINT, markeredgewidth=0.7, **style)
+        ax.plot(*xy[codes < 0].T, marker="x", ms=size, color=FAINT, markeredgewidth=0.7, **style)
     for code in np.argsort(-groups.sizes, kind="stable").tolist():
         own = xy[codes == code]
-        ax.plot(*own.T, marker=marker(code), color=groups.colors[code], markeredgewidth=0, **style)
+        ax.plot(*own.T, color=groups.colors[code], markeredgewidth=0, **marker(code, size), **style)
 
 
 def frame_plane(ax: Axes, plane: Plane) -> None:
@@ -164,9 +164,9 @@ def key_names(groups: Groups) -> list[str]:
 
 
 def key(ax: Axes, groups: Groups) -> None:
-    looks = [(marker(code), color) for code, color in enumerate(groups.colors)]
-    looks += [("x", FAINT)] * bool(groups.n_excluded)
-    handles = [Line2D([], [], ls="", ms=4.5, marker=shape, color=color) for shape, color in looks]
+    looks = [(marker(code, 4.5), color) for code, color in enumerate(groups.colors)]
+    looks += [({"marker": "x", "markersize": 4.5}, FAINT)] * bool(groups.n_excluded)
+    handles = [Line2D([], [], ls="", color=color, **shape) for shape, color in looks]
     legend(ax, handles, key_names(groups))
 
 
@@ -186,7 +186,7 @@ def _draw(ax: Axes, plane: Plane, groups: Groups, drawn: HostArray, hulls: bool)
         ring: dict[str, Any] = {"markeredgecolor": INK, "markeredgewidth": 0.9, "zorder": 7}
         # Among a few rows, a solid centre would pass for one of them, or hide it.
         fill_color = "none" if len(xy) <= NAMED_ROWS else color
-        ax.plot(*center, marker=marker(code), ms=7.5, mfc=fill_color, gid="center", **ring)
+        ax.plot(*center, mfc=fill_color, gid="center", **marker(code, 7.5), **ring)
         if not strips:
             look = {"color": INK, "fontweight": "bold", "fontsize": NORMAL, "bbox": BACKING}
             repel.reserve(center)

@@ -59,8 +59,8 @@ def stability(
             ax.hlines(k, means.min(), means.max(), color=MUTED, linewidth=2.5, gid="range")
             ax.plot(reference, range(k + 1), gid="reference", clip_on=False, **_REFERENCE)
         for row, color in enumerate([*groups.colors, INK]):
-            shape = marker(row) if row < k else "o"
-            ax.plot(values[row], row, marker=shape, ms=4.5, color=color, clip_on=False, gid="data")
+            shape = marker(row if row < k else 0, 4.5)
+            ax.plot(values[row], row, color=color, clip_on=False, gid="data", **shape)
         ax.axhline(k - 0.5, color=FAINT, linewidth=0.5)
         high = 1 if measure == "jaccard" else min(1, max(0, ax.dataLim.x1) + 0.05)
         low = 0 if ax.dataLim.x0 >= 0 else ax.dataLim.x0 - 0.03
