@@ -25,7 +25,7 @@ from ._scatter import (
     name_points,
     point_names,
 )
-from ._text import legend_width, note
+from ._text import legend_width, note, wrapped
 
 
 def biplot(
@@ -84,7 +84,7 @@ def biplot(
     size = NORMAL if len(longest) <= 10 else SMALL
     look: dict[str, Any] = {"color": INK, "fontsize": size, "fontstyle": "italic", "bbox": BACKING}
     for j in longest:
-        repel.add(variables[j], tips[j], toward=tips[j], gid="variable", **look)
+        repel.add(wrapped(variables[j], 1.4, size), tips[j], toward=tips[j], gid="variable", **look)
     if plane.n <= MOST_NAMED_ROWS:
         repel.avoid(plane.points)
     name_points(repel, plane, groups, names)

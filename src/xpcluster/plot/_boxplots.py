@@ -75,9 +75,9 @@ def boxplots(
         thinned |= _draw(ax, [column[rows] for rows in members], groups, log)
         inches = room(ax)[0] - 0.55
         ax.set_title(wrapped(variables.names[j], inches, NORMAL), fontsize=NORMAL, pad=3, **LITERAL)
-        if place // across == down - 1:
+        if last_row := place // across == down - 1:
             ax.set_xlabel("Cluster")
-        if not upright or place + across >= len(kept):  # long names go only under each column
+        if last_row or not upright:
             name_ticks(ax.xaxis, range(groups.k), groups.names, inches / groups.k)
         else:
             ax.set_xticks(range(groups.k), [""] * groups.k)

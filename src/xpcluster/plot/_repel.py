@@ -19,6 +19,7 @@ _PADDING = np.array([1.6, 0.6])
 _RESERVED = 4.0
 # What covering a marker or a piece of a line costs, as points of extra distance.
 _COVER_COST = 35.0
+_DOUBT_COST = 6.0
 
 
 class Repel(Artist):
@@ -64,14 +65,15 @@ class Repel(Artist):
         obstacles = self.ax.transData.transform(self.obstacles) / unit
         spots = self.ax.transData.transform(self.reserved) / unit
         taken = np.hstack([spots, np.full_like(spots, _RESERVED)])  # centres and half sizes
-        for text, toward, clearance in self.names:
+        anchors = np.reshape([text.xy for text, _, _ in self.names], (-1, 2))
+        anchors = self.ax.transData.transform(anchors) / unit
+        for i, (text, toward, clearance) in enumerate(self.names):
             text.set_visible(True)
             half = Text.get_window_extent(text, renderer).size / unit / 2 + _PADDING
-            anchor = self.ax.transData.transform(text.xy) / unit
             # The box touches the end of each ray from outside.
             outward = half * np.clip(1.5 * _DIRECTIONS, -1, 1)
             offsets = ((_GAPS + clearance)[:, None, None] * _DIRECTIONS + outward).reshape(-1, 2)
-            centers = anchor + offsets
+            centers = anchors[i] + offsets
             free = ((centers - half >= low) & (centers + half <= high)).all(axis=1)
             free &= ~_within(centers, taken[:, :2], taken[:, 2:] + half).any(axis=1)
             if not free.any():
@@ -79,6 +81,8 @@ class Repel(Artist):
                 continue
             cost = (_GAPS[:, None] - 1.5 * _DIRECTIONS @ toward).ravel()
             cost += _COVER_COST * np.sqrt(_within(centers, obstacles, half + 1.5).sum(axis=1))
+            # Right beside another named point, a name would be read as that point's.
+            cost += _DOUBT_COST * _within(centers, np.delete(anchors, i, 0), half + 5).any(axis=1)
             best = int(np.argmin(np.where(free, cost, np.inf)))
             text.xyann = tuple(offsets[best])
             if text.arrow_patch:

@@ -181,7 +181,9 @@ def _draw(ax: Axes, plane: Plane, groups: Groups, drawn: HostArray, hulls: bool)
         if hulls and not strips:
             fill = to_rgba(color, 0.1 if groups.k <= 4 else 0.4 / groups.k)
             edge = to_rgba(color, 1 if groups.k <= 12 else 0.5)
-            ax.add_patch(Polygon(_hull(own), fc=fill, ec=edge, lw=0.7, gid="hull"))
+            ax.add_patch(Polygon(hull := _hull(own), fc=fill, ec=edge, lw=0.7, gid="hull"))
+            if len(xy) <= NAMED_ROWS // 2:  # more names than this need the room
+                repel.avoid(np.linspace(hull, np.roll(hull, 1, axis=0), 16).reshape(-1, 2))
         center = own[:, 0].mean(), code if strips else own[:, 1].mean()
         ring: dict[str, Any] = {"markeredgecolor": INK, "markeredgewidth": 0.9, "zorder": 7}
         # Among a few rows, a solid centre would pass for one of them, or hide it.
