@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package costs next to nothing.
 _HOMES = {
     "._backend.settings": ["config"],
+    "._backend.sources": ["LazyArray"],
     "._distance.dissimilarity": ["Dissimilarity", "cdist", "dist"],
     "._distance.scale": ["scale"],
     "._hierarchy.agnes": ["agnes"],
@@ -26,10 +27,11 @@ _HOMES = {
     "._validation.silhouette": ["SilhouetteResult", "silhouette"],
     "._validation.squares": ["wss"],
 }
-_MODULES = ["datasets", "plot"]
+_MODULES = ["datasets", "plot", "sklearn"]
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
-__all__ = sorted([*_HOME_OF, *_MODULES])
+# A star import must not need the optional scikit-learn.
+__all__ = sorted({*_HOME_OF, *_MODULES} - {"sklearn"})
 
 
 def __getattr__(name: str) -> Any:

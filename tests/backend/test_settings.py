@@ -113,7 +113,7 @@ def test_bits_do_not_depend_on_memory_on_any_backend(backend):
         return fit.centers, fit.start_withinss, xc.silhouette(backend(X), profile).widths
 
     expected = results()
-    with xc.config(memory="20 kB"):
+    with xc.config(memory="38 kB"):
         for actual, wanted in zip(results(), expected, strict=True):
             assert_same(actual, wanted)
 
@@ -139,4 +139,4 @@ def test_progress_reaches_its_total():
     done = [report[1] for report in reports]
     assert len(done) > 1
     assert done == sorted(done)
-    assert reports[-1] == ("silhouette", 3000, 3000)
+    assert reports[-1] == ("silhouette", 3000**2, 3000**2)

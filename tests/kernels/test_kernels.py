@@ -111,14 +111,13 @@ def brute_totals(rows, weights, anchor, labels, k):
 def test_assignment_follows_moving_centres(case, weighted):
     rows, anchor = case.rows(700), np.arange(case.p, dtype=float)
     weights = case.random.integers(3, size=700) / 2 if weighted else np.ones(700)
-    assignment = case.kernels.assignment(
-        case.on(rows), case.on(weights) if weighted else None, case.on(anchor), 3
-    )
+    inputs = case.on(rows), case.on(weights) if weighted else None
+    assignment = case.kernels.assignment(inputs[0], case.on(anchor), 3)
     centers, totals, labels = case.rows(3, 5), 0, np.full((3, 700), -1)
     # Shifts both smaller and larger than the rows' margins, with starts that pause.
     for ks, shift in [([5, 2, 1], 0), ([5, 0, 1], 1 / 32), ([0, 2, 1], 1 / 8), ([5, 2, 0], 1)]:
         centers = centers + case.rows(3, 5) * case.dtype(shift)
-        totals = totals + host(assignment.step(case.on(centers), case.on(ks, np.int32)))
+        totals = totals + host(assignment.step(*inputs, case.on(centers), case.on(ks, np.int32)))
         for s in np.flatnonzero(ks):
             labels[s] = cdist(rows, centers[s, : ks[s]], "sqeuclidean").argmin(axis=1)
         assert_same(assignment.labels, labels)
@@ -172,9 +171,9 @@ def test_potentials(case):
     inputs = case.on(rows), case.on(weights), closest
     assert_same(case.kernels.potentials(*inputs, case.on(candidates), keep=False), expected)
     assert_same(closest, before)
-    kept = case.kernels.potentials(*inputs, case.on(candidates[:, :1]), keep=True)
-    assert_same(kept, expected[:, :1])
-    assert_same(closest, lowered[:, 0])
+    kept = case.kernels.potentials(*inputs, case.on(candidates), keep=True)
+    assert_same(kept[:, 0, :], expected[:, 0])
+    assert_same(closest, lowered.min(axis=1))
 
 
 @pytest.mark.parametrize("n", [46_342, 65_537])

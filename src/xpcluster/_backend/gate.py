@@ -1,72 +1,36 @@
 """The one entrance: any table of numbers becomes a checked float matrix on the chosen device."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import frames, memory
+from . import frames, sources
 from .origin import Origin
-from .places import HOST, Array, HostArray, Place, choose, native, place_of, to_host
+from .places import HOST, Array, HostArray, native, place_of, to_host
+from .ranks import ALONE, Ranks
+from .rows import Rows
 
 # Kernels add up to this many squared distances before they widen the sum to float64.
 _HEADROOM = 4096
 
 
-@dataclass(frozen=True, eq=False)
-class Data:
-    """A non-empty float32 or float64 matrix with no infinity. It is never written to."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Data(Rows):
+    """Checked rows, with no infinity among them. They are never written to."""
 
-    values: Array
     origin: Origin
-    low: HostArray  # each column's least and greatest value, gaps aside
+    low: HostArray  # each column's least and greatest value on any rank, gaps aside
     high: HostArray
     has_gaps: bool
-
-    @property
-    def place(self) -> Place:
-        return place_of(self.values)
-
-    @property
-    def n(self) -> int:
-        return int(self.values.shape[0])
-
-    @property
-    def p(self) -> int:
-        return int(self.values.shape[1])
-
-    @property
-    def host_dtype(self) -> np.dtype[Any]:
-        return np.dtype("f4" if self.values.dtype == self.place.xp.float32 else "f8")
-
-    @property
-    def nbytes(self) -> int:
-        return self.n * self.p * self.host_dtype.itemsize
 
     @property
     def anchor(self) -> HostArray:
         """The point of the bounding box nearest zero. Sums are taken from here, so that a large
         offset costs them no digits."""
         return np.clip(0.0, self.low, self.high)
-
-    def blocks(self, least: int = 1) -> Iterator[tuple[int, int]]:
-        """Spans of rows for array API code. They follow from the shape alone, so sums repeat."""
-        elements = 1 << 22 if self.place.is_cuda else 1 << 15
-        return memory.spans(self.n, max(least, elements // self.p))
-
-    @contextmanager
-    def on(self, device: str | None, operations: float) -> Iterator["Data"]:
-        """This data where `device=` asks, with that device current."""
-        place = choose(device, self.place, operations)
-        if place != self.place:
-            memory.require_free(
-                self.nbytes, place, "A copy of the data", "Use float32, or the CPU."
-            )
-        with place.entered():
-            yield replace(self, values=place.put(self.values))
 
 
 def admit(
@@ -76,29 +40,39 @@ def admit(
     gaps: bool = False,
     columns: Sequence[Any] | None = None,
     maybe_distances: bool = True,
+    stream: bool = False,
+    ranks: Ranks = ALONE,
 ) -> Data:
     """Check `X` where it lies.
 
     A frame's `columns` are picked by name. With `maybe_distances`, a distance matrix is refused.
+    With `stream`, a large table on disk stays there.
     """
     if isinstance(X, Data):
         return X
-    values, origin = _as_matrix(X, argument, columns)
-    place = place_of(values)
-    with place.entered():
-        values = _as_floats(values, argument)
-        low, high, has_gaps = _bounds(values)
-        data = Data(values, origin, low, high, has_gaps)
+    values, origin = _as_matrix(X, argument, columns, may_be_empty=ranks is not ALONE)
+    if sources.is_on_disk(values):
+        rows = Rows(sources.as_rows(values), HOST, sources.float_type(values.dtype), on_disk=True)
+        rows = rows.at(HOST, stream=stream)
+    else:
+        with place_of(values).entered():
+            rows = Rows.of(_as_floats(values))
+    if ranks is not ALONE:
+        rows, origin = _among(ranks, rows, origin, argument)
+
+    with rows.place.entered():
+        low, high, has_gaps = _bounds(rows)
+        data = Data(**vars(rows), origin=origin, low=low, high=high, has_gaps=has_gaps)
         if np.isinf(low).any() or np.isinf(high).any():
-            cell = first_cell(data, place.xp.isinf)
+            cell = first_cell(data, rows.place.xp.isinf)
             raise ValueError(f"{argument} has an infinite value in {cell}. Is it the log of zero?")
         if has_gaps and not gaps:
             raise ValueError(
-                f"{argument} has a gap (NaN or masked) in {first_cell(data, place.xp.isnan)}, and "
-                "this method needs complete data. Drop or impute such rows with xc.prepare. A "
+                f"{argument} has a gap (NaN or masked) in {first_cell(data, lambda x: x != x)}, "
+                "and this method needs complete data. Drop or impute such rows with xc.prepare. A "
                 "method that needs only distances also takes xc.dist(X), which skips gaps."
             )
-        if maybe_distances and _is_distance_matrix(data):
+        if maybe_distances and ranks is ALONE and _is_distance_matrix(data):
             raise ValueError(
                 f"{argument} looks like a distance matrix (square, symmetric, zero diagonal), but "
                 "an array is read as rows of data. Pass xc.Dissimilarity.from_square(D) to a "
@@ -107,23 +81,25 @@ def admit(
     return data
 
 
-def admit_weights(weights: Any, data: Data) -> Array | None:
-    """One non-negative float64 for each row, beside the data."""
+def admit_weights(weights: Any, data: Data) -> Data | None:
+    """One non-negative number for each row."""
+    data.ranks.agree(**{"whether there are weights": weights is not None})
     if weights is None:
         return None
     weights = frames.aligned(weights, data.origin.index, "weights")
-    checked = admit(weights, argument="weights", gaps=True, maybe_distances=False)
+    checked = admit(
+        weights, argument="weights", gaps=True, maybe_distances=False, stream=True, ranks=data.ranks
+    )
     if (checked.n, checked.p) != (data.n, 1):
         shape = f"{checked.n} x {checked.p}"
         raise ValueError(f"weights needs one number for each of the {data.n} rows, not {shape}")
     if checked.has_gaps or checked.low[0] < 0:
-        flat = to_host(checked.values)[:, 0]
-        row = int(np.argmin(flat >= 0))
-        raise ValueError(f"weights must be 0 or more; {data.origin.row_name(row)} has {flat[row]}")
+        with checked.place.entered():
+            cell = first_cell(replace(checked, origin=data.origin), lambda w: ~(w >= 0), value=True)
+        raise ValueError(f"weights must be 0 or more; {cell}")
     if checked.high[0] == 0:
         raise ValueError("weights are all zero")
-    xp = data.place.xp
-    return xp.reshape(data.place.put(checked.values, xp.float64), (-1,))
+    return checked
 
 
 def check_range(
@@ -148,15 +124,26 @@ def check_range(
     )
 
 
-def first_cell(data: Data, test: Callable[[Array], Array]) -> str:
-    """The name of the first cell for which `test` holds."""
-    xp = data.place.xp
-    found = xp.astype(xp.reshape(test(data.values), (-1,)), xp.int8)
-    row, column = divmod(int(xp.argmax(found)), data.p)
-    return f"{data.origin.row_name(row)}, {data.origin.column_name(column)}"
+def first_cell(data: Data, test: Callable[[Array], Array], *, value: bool = False) -> str:
+    """The first cell for which `test` holds: its row, and its column or its `value`."""
+    xp, found = data.place.xp, ""
+    for first, _, block in data.blocks():
+        if xp.any(hits := test(block)):
+            row, column = np.argwhere(to_host(hits))[0].tolist()
+            about = (
+                f" has {float(block[row, column])}"
+                if value
+                else f", {data.origin.column_name(column)}"
+            )
+            where = "" if data.ranks is ALONE else f"rank {data.ranks.rank}, "
+            found = where + data.origin.row_name(first + row) + about
+            break
+    return next(filter(None, data.ranks.gather(found)))
 
 
-def _as_matrix(X: Any, argument: str, columns: Sequence[Any] | None) -> tuple[Array, Origin]:
+def _as_matrix(
+    X: Any, argument: str, columns: Sequence[Any] | None, may_be_empty: bool
+) -> tuple[Any, Origin]:
     if hasattr(X, "condensed"):
         raise TypeError(f"{argument} must be rows of data: this method cannot work from distances")
     if hasattr(X, "toarray"):
@@ -169,15 +156,25 @@ def _as_matrix(X: Any, argument: str, columns: Sequence[Any] | None) -> tuple[Ar
                 replace(origin, columns=columns),
             )
         values = frames.numbers(frame, argument)
+    elif sources.is_on_disk(X):
+        origin, values = Origin(), X
     else:
         origin, values = Origin(place_of(X)), native(X)
         if place_of(values) == HOST:
             values = _as_numpy(values, argument)
-    if values.ndim not in (1, 2):
-        raise ValueError(f"{argument} must be a table of rows and columns, not {values.ndim}-D")
-    if math.prod(values.shape) == 0:
+    if len(values.shape) not in (1, 2):
+        raise ValueError(
+            f"{argument} must be a table of rows and columns, not {len(values.shape)}-D"
+        )
+    if math.prod(values.shape) == 0 and not (may_be_empty and values.shape[0] == 0):
         raise ValueError(f"{argument} is empty: its shape is {tuple(values.shape)}")
-    return (values[:, None] if values.ndim == 1 else values), origin
+    kinds = ("bool", "integral", "real floating")
+    host = place_of(values) == HOST
+    if not (
+        values.dtype.kind in "biuf" if host else place_of(values).xp.isdtype(values.dtype, kinds)
+    ):
+        raise TypeError(f"{argument} must hold real numbers, not {values.dtype} values")
+    return values, origin
 
 
 def _as_numpy(X: Any, argument: str) -> HostArray:
@@ -195,44 +192,79 @@ def _as_numpy(X: Any, argument: str) -> HostArray:
     return values
 
 
-def _as_floats(values: Array, argument: str) -> Array:
+def _as_floats(values: Array) -> Array:
     place = place_of(values)
-    xp = place.xp
     if place == HOST:
-        real, single = values.dtype.kind in "biuf", values.dtype.str[1:] == "f4"
-    else:
-        real = xp.isdtype(values.dtype, ("bool", "integral", "real floating"))
-        single = values.dtype == xp.float32
-    if not real:
-        raise TypeError(f"{argument} must hold real numbers, not {values.dtype} values")
-    dtype = xp.float32 if single else xp.float64
-    if place == HOST:
-        return np.require(values, dtype, ["C_CONTIGUOUS", "ALIGNED"])
-    return (
-        xp.asarray(values, dtype=dtype, order="C")
-        if place.is_cuda
-        else xp.astype(values, dtype, copy=False)
-    )
+        return sources.read(values, ...)
+    xp, matrix = place.xp, values[:, None] if values.ndim == 1 else values
+    dtype = xp.float32 if values.dtype == xp.float32 else xp.float64
+    if place.is_cuda:
+        return xp.asarray(matrix, dtype=dtype, order="C")
+    return xp.astype(matrix, dtype, copy=False)
 
 
-def _bounds(values: Array) -> tuple[HostArray, HostArray, bool]:
+def _among(ranks: Ranks, rows: Rows, origin: Origin, argument: str) -> tuple[Rows, Origin]:
+    """One rank's share. An empty one takes its columns and precision from the others."""
+    names = None if origin.columns is None else list(origin.columns)
+    shares = ranks.gather((rows.n, rows.p, rows.dtype.name, names))
+    filled = {rank: share[1:] for rank, share in enumerate(shares) if share[0]}
+    if not filled:
+        raise ValueError(f"{argument} is empty on every rank")
+    leader = min(filled)
+    for rank, form in filled.items():
+        if form != filled[leader]:
+            raise ValueError(
+                f"{argument} must have the same columns and precision on every rank: (number, "
+                f"type, names) is {filled[leader]} on rank {leader}, and {form} on rank {rank}"
+            )
+    if not rows.n:
+        p, dtype, names = filled[leader]
+        rows, origin = (
+            Rows.of(rows.place.put(np.empty((0, p), dtype))),
+            replace(origin, columns=names),
+        )
+    counts = [share[0] for share in shares]
+    others = sum(counts) - rows.n
+    return replace(rows, ranks=ranks, first=sum(counts[: ranks.rank]), others=others), origin
+
+
+def _bounds(rows: Rows) -> tuple[HostArray, HostArray, bool]:
     """Least and greatest of each column, NaN where it has no value, and whether there are gaps."""
-    xp = place_of(values).xp
-    low, high = to_host(xp.stack([xp.min(values, axis=0), xp.max(values, axis=0)]))
-    has_gaps = bool(np.isnan(low).any())
-    if has_gaps:
-        missing = xp.isnan(values)
-        low = to_host(xp.min(xp.where(missing, xp.inf, values), axis=0))
-        high = to_host(xp.max(xp.where(missing, -xp.inf, values), axis=0))
-        low, high = np.where(low > high, np.nan, [low, high])
-    return low.astype(np.float64), high.astype(np.float64), has_gaps
+    xp, low, high, has_gaps = (
+        rows.place.xp,
+        np.full(rows.p, np.inf),
+        np.full(rows.p, -np.inf),
+        False,
+    )
+    for _, _, part in rows.parts(rows.part_rows(bytes_per_row=10 * rows.p)):
+        least, greatest = to_host(xp.stack([_extreme(xp.min, part), _extreme(xp.max, part)]))
+        if np.isnan(least).any():
+            has_gaps, missing = True, xp.isnan(part)
+            least = to_host(_extreme(xp.min, xp.where(missing, xp.inf, part)))
+            greatest = to_host(_extreme(xp.max, xp.where(missing, -xp.inf, part)))
+        low, high = np.minimum(low, least), np.maximum(high, greatest)
+    lows, highs, any_gaps = zip(*rows.ranks.gather((low, high, has_gaps)), strict=True)
+    low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+    return np.where(low > high, np.nan, low), np.where(low > high, np.nan, high), any(any_gaps)
+
+
+def _extreme(reduce: Callable[..., Array], part: Array) -> Array:
+    """`reduce` down the columns. Narrow rows are folded into wide ones, which is far quicker."""
+    (n, p), xp = part.shape, place_of(part).xp
+    if n >= 2 * (fold := 1 + 512 // p):
+        folded = reduce(xp.reshape(part[: n - n % fold, :], (-1, fold * p)), axis=0)
+        part = xp.concat([xp.reshape(folded, (fold, p)), part[n - fold :, :]])
+    return reduce(part, axis=0)
 
 
 def _is_distance_matrix(data: Data) -> bool:
     if data.n != data.p or data.n < 3 or data.has_gaps or data.low.min() < 0:
         return False
-    xp, values = data.place.xp, data.values
-    rounding = math.sqrt(np.finfo(data.host_dtype).eps) * float(data.high.max())
-    if float(xp.max(xp.reshape(values, (-1,))[:: data.n + 1])) > rounding:
-        return False
-    return float(xp.max(xp.abs(values - values.T))) <= rounding
+    xp, rounding = data.place.xp, math.sqrt(np.finfo(data.dtype).eps) * float(data.high.max())
+    for first, last, block in data.blocks():
+        square = block[:, first:last]
+        # Of a matrix that is too large to load, only the squares on the diagonal are compared.
+        skew = block - data.values[:, first:last].T if data.resident else square - square.T
+        if max(float(xp.max(xp.linalg.diagonal(square))), float(xp.max(xp.abs(skew)))) > rounding:
+            return False
+    return True

@@ -1,26 +1,40 @@
 """Cluster labels of any kind, as codes 0..k-1."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from . import frames
-from .places import HostArray, to_host
+from . import frames, memory
+from .places import HOST, HostArray, to_host
+from .ranks import ALONE, Ranks
 
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    codes: HostArray  # int32 positions in `clusters`; -1 for a row in no cluster
-    clusters: HostArray  # the distinct labels, sorted
+    """A row's code is the position of its label in `clusters`, or -1 if it is in no cluster."""
+
+    clusters: HostArray  # the distinct labels on all ranks, sorted
+    sizes: HostArray
+    _numbers: HostArray  # one for each row: the caller's own array, if it holds whole numbers
+    _keys: HostArray  # the number that stands for each cluster
 
     @property
     def k(self) -> int:
         return len(self.clusters)
 
-    @property
-    def sizes(self) -> HostArray:
-        return np.bincount(self.codes + 1, minlength=self.k + 1)[1:]
+    @cached_property
+    def codes(self) -> HostArray:
+        return self.codes_at(slice(None))
+
+    def codes_at(self, rows: slice | HostArray) -> HostArray:
+        """Some of `codes`, without the memory for all."""
+        numbers = self._numbers[rows]
+        if np.array_equal(self._keys, np.arange(self.k)):
+            return numbers.astype(np.int32)
+        return np.where(numbers == -1, -1, np.searchsorted(self._keys, numbers)).astype(np.int32)
 
     def decode(self, codes: HostArray) -> HostArray:
         """Labels for codes. A code of -1 gives -1, or None among labels that are not numbers."""
@@ -30,7 +44,11 @@ class Labelling:
 
 
 def admit_labels(
-    labels: Any, n: int | None = None, index: Any = None, argument: str = "labels"
+    labels: Any,
+    n: int | None = None,
+    index: Any = None,
+    argument: str = "labels",
+    ranks: Ranks = ALONE,
 ) -> Labelling:
     """Numbers, text or categories, one for each row. -1 or a gap means in no cluster.
 
@@ -44,24 +62,35 @@ def admit_labels(
     if values.ndim != 1 or (n is not None and len(values) != n):
         rows = "row" if n is None else f"of the {n} rows"
         raise ValueError(f"{argument} needs one label for each {rows}, not shape {values.shape}")
-    if values.dtype.kind in "iu":
-        clustered = values != -1
-    else:
-        import pandas as pd
+    whole = all(ranks.gather(values.dtype.kind in "iu" or not len(values)))
+    clusters, numbers = (None, values) if whole else _numbered(values, argument, ranks)
 
-        series = pd.Series(values)
-        clustered = ~(series.isna() | series.isin([-1])).to_numpy()
-    known = values[clustered]
-    if known.dtype == object:
-        import pandas as pd
+    counts: Counter[int] = Counter()
+    for first, last in memory.spans(len(numbers), memory.block_rows(24, HOST)):
+        present, sizes = np.unique(numbers[first:last], return_counts=True)
+        counts.update(dict(zip(present.tolist(), sizes.tolist(), strict=True)))
+    counts = sum(ranks.gather(counts), Counter())
+    del counts[-1]
+    keys = np.array(sorted(counts), np.int64)
+    sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
+    return Labelling(keys if clusters is None else clusters, sizes, numbers, keys)
 
-        known = pd.Series(known).infer_objects().to_numpy()
-    if known.dtype.kind == "f" and (fractional := known[known % 1 != 0]).size:
+
+def _numbered(values: HostArray, argument: str, ranks: Ranks) -> tuple[HostArray, HostArray]:
+    """The distinct labels, sorted, and each row's position among them."""
+    import pandas as pd
+
+    codes, seen = pd.factorize(values)
+    everyones = pd.Series([label for part in ranks.gather(seen.tolist()) for label in part])
+    known = everyones[~everyones.isin([-1])].infer_objects().to_numpy()
+    if (
+        known.dtype.kind == "f"
+        and (fractional := known[~np.isin(np.modf(known)[0], 0) | np.isinf(known)]).size
+    ):
         raise ValueError(f"{argument} must name clusters, but holds the fraction {fractional[0]}")
     try:
-        clusters, inverse = np.unique(known, return_inverse=True)
+        clusters = np.unique(known.astype(np.int64) if known.dtype.kind in "uf" else known)
     except TypeError:
         raise TypeError(f"{argument} mixes text and numbers; use one kind") from None
-    codes = np.full(len(values), -1, np.int32)
-    codes[clustered] = inverse
-    return Labelling(codes, clusters.astype(np.int64) if clusters.dtype.kind in "uf" else clusters)
+    position = {label: i for i, label in enumerate(clusters.tolist())}
+    return clusters, np.array([*(position.get(label, -1) for label in seen.tolist()), -1])[codes]

@@ -100,6 +100,8 @@ def place_of(array: Any) -> Place:
     """Where `array` lives. Lists, frames and the like live on the host."""
     if isinstance(array, np.ndarray | np.generic) or not compat.is_array_api_obj(array):
         return HOST
+    if compat.is_dask_array(array):  # read like an array on disk
+        return HOST
     if compat.is_cupy_array(array):
         return Place(_CUPY, array.device.id)
     return Place(compat.array_namespace(array).__name__, compat.device(array))

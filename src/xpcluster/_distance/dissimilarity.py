@@ -1,8 +1,9 @@
 """`dist`, `cdist` and `Dissimilarity`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from .._backend.ranks import ALONE, Ranks
 from . import stored
 from .metrics import spaces
 from .space import Space
@@ -104,7 +105,7 @@ def dist(
     with space.on(device, space.n**2) as space:
         check_defined(space)
         # Later changes to the caller's array must not change these distances.
-        return Dissimilarity(replace(space, rows=space.place.xp.asarray(space.rows, copy=True)))
+        return Dissimilarity(space.with_rows(space.place.xp.asarray(space.rows, copy=True)))
 
 
 def cdist(
@@ -129,14 +130,18 @@ def cdist(
         return a.origin.array(a.to(b, a.origin.workplace))
 
 
-def admit_space(X: Any, metric: str | None) -> Space:
+def admit_space(X: Any, metric: str | None, *, stream: bool = False, ranks: Ranks = ALONE) -> Space:
     """The gate for methods that work from distances."""
     if isinstance(X, Dissimilarity):
         if metric not in (None, X.metric):
             raise ValueError(
                 f"metric={metric!r} was given, but X holds {X.metric} distances already"
             )
+        if ranks is not ALONE:
+            raise TypeError("with comm, each rank passes its rows of data, not a Dissimilarity")
         return X._space
-    (space,) = spaces({"X": X}, "euclidean" if metric is None else metric, gaps=False)
+    (space,) = spaces(
+        {"X": X}, "euclidean" if metric is None else metric, gaps=False, stream=stream, ranks=ranks
+    )
     check_defined(space)
     return space

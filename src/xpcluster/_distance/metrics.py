@@ -11,6 +11,8 @@ from .._backend import frames
 from .._backend.arguments import one_of
 from .._backend.gate import Data, admit, check_range, first_cell
 from .._backend.places import Array, native, place_of, to_host
+from .._backend.ranks import ALONE, Ranks
+from .._backend.rows import Rows
 from .._kernels.metric import ANGULAR, Formula, Metric
 from .space import Space
 
@@ -27,6 +29,8 @@ METRICS = (
     "jaccard",
     "gower",
 )
+# These take the rows as they are, so they can be read from disk as they are needed.
+PLAIN = METRICS[:5]
 
 
 def spaces(
@@ -34,6 +38,8 @@ def spaces(
     name: str,
     *,
     gaps: bool,
+    stream: bool = False,
+    ranks: Ranks = ALONE,
     p: float | None = None,
     kinds: Any = None,
     weights: Any = None,
@@ -47,6 +53,8 @@ def spaces(
     ):
         if value is not None and name != owner:
             raise ValueError(f"{option} applies to the metric {owner}, not to {name}")
+    if ranks is not ALONE and name in ("gower", "braycurtis"):
+        raise ValueError(f"the metric {name} cannot be used with comm")
     if name == "gower":
         return _gower(tables, kinds, weights)
 
@@ -55,11 +63,19 @@ def spaces(
         columns = admitted[0].origin.columns if admitted else None
         alone = len(tables) == 1
         admitted.append(
-            admit(X, argument=argument, gaps=gaps, columns=columns, maybe_distances=alone)
+            admit(
+                X,
+                argument=argument,
+                gaps=gaps,
+                columns=columns,
+                maybe_distances=alone,
+                stream=stream and name in PLAIN,
+                ranks=ranks,
+            )
         )
     _same_width([data.p for data in admitted])
     metric = _kernel_metric(name, p, any(data.has_gaps for data in admitted))
-    dtype = np.result_type(*(data.host_dtype for data in admitted))
+    dtype = np.result_type(*(data.dtype for data in admitted))
     if metric.formula in ANGULAR and metric.gaps:
         dtype = np.dtype(np.float64)  # a product of two norms needs the range
     if metric.formula not in (*ANGULAR, Formula.GOWER):
@@ -73,12 +89,15 @@ def spaces(
         metric = replace(metric, table=home.put(table))
     built = []
     for argument, data in zip(tables, admitted, strict=True):
-        with data.place.entered():
-            rows = home.put(_rows(data, name, metric, argument), getattr(home.xp, dtype.name))
+        source: Rows = data
+        if name not in PLAIN or (data.place, data.dtype) != (home, dtype):
+            with data.place.entered():
+                rows = home.put(_rows(data, name, metric, argument), getattr(home.xp, dtype.name))
+            source = Rows(rows, home, dtype, data.on_disk, ranks, data.first, data.others)
         complete_angle = metric.formula in ANGULAR and not metric.gaps
         built.append(
             Space(
-                rows, Metric(Formula.SQEUCLIDEAN) if complete_angle else metric, name, data.origin
+                source, Metric(Formula.SQEUCLIDEAN) if complete_angle else metric, name, data.origin
             )
         )
     return built
@@ -104,7 +123,7 @@ def _rows(data: Data, name: str, metric: Metric, argument: str) -> Array:
         return xp.where(xp.isnan(values), values, xp.astype(values != 0, values.dtype))
     if metric.formula not in ANGULAR or (metric.gaps and name == "spearman"):
         return values
-    rows = xp.concat([_direction(values[a:b, :], metric) for a, b in data.blocks()])
+    rows = xp.concat([_direction(block, metric) for _, _, block in data.blocks()] or [values])
     if not metric.gaps and xp.any(flat := xp.all(rows == 0, axis=1)):
         row = data.origin.row_name(int(np.argmax(to_host(flat))))
         fault = "all zeros" if name == "cosine" else "constant"
@@ -148,7 +167,7 @@ def _gower(tables: dict[str, Any], kinds: Any, weights: Any) -> list[Space]:
         Formula.GOWER, any(np.isnan(rows).any() for rows in encoded), table=home.put(table)
     )
     return [
-        Space(home.put(rows), metric, "gower", origin)
+        Space(Rows.of(home.put(rows)), metric, "gower", origin)
         for rows, (_, origin) in zip(encoded, mixed, strict=True)
     ]
 

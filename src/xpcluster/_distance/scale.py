@@ -1,19 +1,32 @@
 """Standardizing columns."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._backend import memory
+from .._backend import memory, threads
 from .._backend.gate import Data, admit
-from .._backend.places import Array, HostArray, to_host
+from .._backend.places import HOST, Array, HostArray, place_of, to_host
+from .._backend.ranks import together
+from .._backend.sources import LazyArray
 
 
-def scale(X: Any, *, device: str | None = None) -> Any:
+def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: Any = None) -> Any:
     """Give each column mean 0 and standard deviation 1, dividing by n - 1 as R's `scale` does.
 
     Gaps are skipped and stay gaps. A constant column is refused by name.
+
+    Parameters
+    ----------
+    X
+        An array, a frame, a memory map, or an HDF5 or Zarr array.
+    lazy
+        Return a `LazyArray`, which scales rows as they are read, in place of a second copy of the
+        data. That is the default for a table on disk.
+    device, comm
+        As in `kmeans`.
 
     Examples
     --------
@@ -23,38 +36,95 @@ def scale(X: Any, *, device: str | None = None) -> Any:
            [ 0.,  0.],
            [ 1.,  1.]])
     """
-    data = admit(X, gaps=True)
-    for column in np.flatnonzero(~(data.low < data.high)).tolist():
-        fault = "has no values" if np.isnan(data.low[column]) else "is constant"
-        name = data.origin.column_name(column)
-        raise ValueError(f"{name} {fault}, so it cannot be scaled. Leave it out; xc.prepare does.")
+    with together(comm) as ranks:
+        given = admit(X, gaps=True, stream=True, ranks=ranks)
+        for column in np.flatnonzero(~(given.low < given.high)).tolist():
+            fault = "has no values" if np.isnan(given.low[column]) else "is constant"
+            name = given.origin.column_name(column)
+            raise ValueError(
+                f"{name} {fault}, so it cannot be scaled. Leave it out; xc.prepare does."
+            )
+        if lazy and given.place != HOST:
+            raise ValueError("lazy=True needs data that is on the host or on disk")
 
-    with data.on(device, data.n * data.p) as data:
-        place, xp = data.place, data.place.xp
-        memory.require_free(data.nbytes, place, "The scaled data", "Use float32.")
-        # In units of a power of two near its range, no column overflows and no digit changes.
-        unit = np.ldexp(1.0, np.frexp(data.high / 2 - data.low / 2)[1] - 1)
-        anchor, unit = place.put(data.anchor), place.put(unit)
+        with given.on(device, given.n * given.p, stream=True) as data:
+            standardize = _fit(data)
+            if given.on_disk if lazy is None else lazy:
+                return LazyArray(given.values, standardize.on_host, (given.n, given.p), given.dtype)
+            origin = data.origin
+            memory.require_free(data.nbytes, origin.workplace, "The scaled data", "Pass lazy=True.")
+            scaled = data.collect(
+                standardize, origin.workplace, data.part_rows(bytes_per_row=data.p * 8)
+            )
+            return origin.table(scaled, origin.index, origin.columns)
 
-        def reduced(block: Array) -> Array:
-            return (xp.astype(block, xp.float64) - anchor) / unit
 
-        count = _column_sums(data, lambda block: xp.astype(block == block, xp.float64))
-        mean = place.put(_column_sums(data, reduced) / count)
-        squares = _column_sums(data, lambda block: (reduced(block) - mean) ** 2)
-        deviation = place.put(np.sqrt(squares / (count - 1)))
+@dataclass(frozen=True, eq=False)
+class _Standardizer:
+    """Subtracts the mean in two steps, so that a large offset costs no digits."""
 
-        scaled = xp.empty_like(data.values)
-        for first, last in data.blocks():
-            block = (reduced(data.values[first:last, :]) - mean) / deviation
-            scaled[first:last, :] = xp.astype(block, scaled.dtype, copy=False)
-        return data.origin.table(scaled, data.origin.index, data.origin.columns)
+    anchor: HostArray
+    unit: HostArray  # a power of two near the column's range, in which no square overflows
+    mean: HostArray
+    deviation: HostArray
+
+    def __call__(self, rows: Array) -> Array:
+        place = place_of(rows)
+        if place == HOST:
+            return self.on_host(rows)
+        scaled, terms = place.xp.empty_like(rows), [place.put(a) for a in vars(self).values()]
+        for first, last in memory.spans(
+            rows.shape[0], memory.block_rows(32 * rows.shape[1], place)
+        ):
+            _standardize(rows, scaled, first, last, *terms)
+        return scaled
+
+    def on_host(self, rows: HostArray) -> HostArray:
+        scaled, spans = np.empty_like(rows), memory.spans(len(rows), 1 + (1 << 15) // rows.shape[1])
+        threads.run(_standardize, [(rows, scaled, *span, *vars(self).values()) for span in spans])
+        return scaled
+
+
+def _standardize(
+    rows: Array,
+    out: Array,
+    first: int,
+    last: int,
+    anchor: Array,
+    unit: Array,
+    mean: Array,
+    deviation: Array,
+) -> None:
+    xp = place_of(rows).xp
+    block = xp.astype(rows[first:last, :], xp.float64)
+    block -= anchor
+    block /= unit
+    block -= mean
+    block /= deviation
+    out[first:last, :] = xp.astype(block, out.dtype, copy=False)
+
+
+def _fit(data: Data) -> _Standardizer:
+    place, xp = data.place, data.place.xp
+    unit = np.ldexp(1.0, np.frexp(data.high / 2 - data.low / 2)[1] - 1)
+    anchor, divisor = place.put(data.anchor), place.put(unit)
+
+    def reduced(block: Array) -> Array:
+        return (xp.astype(block, xp.float64) - anchor) / divisor
+
+    count = (
+        _column_sums(data, lambda b: xp.astype(b == b, xp.float64)) if data.has_gaps else data.total
+    )
+    mean = _column_sums(data, reduced) / count
+    center = place.put(mean)
+    squares = _column_sums(data, lambda block: (reduced(block) - center) ** 2)
+    return _Standardizer(data.anchor, unit, mean, np.sqrt(squares / (count - 1)))
 
 
 def _column_sums(data: Data, term: Callable[[Array], Array]) -> HostArray:
     xp = data.place.xp
     total = data.place.full((data.p,), 0.0, xp.float64)
-    for first, last in data.blocks():
-        terms = term(data.values[first:last, :])
+    for _, _, block in data.blocks():
+        terms = term(block)
         total += xp.sum(xp.where(xp.isnan(terms), 0.0, terms) if data.has_gaps else terms, axis=0)
-    return to_host(total)
+    return data.ranks.sum(to_host(total))

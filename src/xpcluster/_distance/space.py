@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .. import _kernels
 from .._backend import memory
+from .._backend.gate import Data, admit
 from .._backend.origin import Origin
-from .._backend.places import Array, HostArray, Place, choose, place_of, to_host
+from .._backend.places import Array, HostArray, Place, choose, to_host
 from .._backend.progress import track
+from .._backend.rows import Rows
 from .._kernels.layout import condensed_start
 from .._kernels.metric import Formula, Metric
 
@@ -28,14 +31,28 @@ _SHORTEST_SLICE = 256
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    rows: Array  # as the kernels need them, which may not be as the user gave them
+    source: Rows  # as the kernels need them, which may not be as the user gave them
     metric: Metric
     name: str
     origin: Origin
 
     @property
+    def rows(self) -> Array:
+        """All the rows as one array, for methods that do not stream."""
+        return self.source.values
+
+    @cached_property
+    def data(self) -> Data:
+        """The rows with their bounds, for work on coordinates."""
+        return (
+            self.source
+            if isinstance(self.source, Data)
+            else admit(self.rows, maybe_distances=False)
+        )
+
+    @property
     def place(self) -> Place:
-        return place_of(self.rows)
+        return self.source.place
 
     @property
     def kernels(self) -> _kernels.Kernels:
@@ -43,11 +60,11 @@ class Space:
 
     @property
     def n(self) -> int:
-        return int(self.rows.shape[0])
+        return self.source.n
 
     @property
     def itemsize(self) -> int:
-        return 4 if self.rows.dtype == self.place.xp.float32 else 8
+        return self.source.dtype.itemsize
 
     @property
     def is_euclidean(self) -> bool:
@@ -56,28 +73,34 @@ class Space:
 
     @property
     def pair_operations(self) -> int:
-        p = int(self.rows.shape[1])
+        p = self.source.p
         formula = self.metric.formula
         return (p + 4) * (4 * p if formula == Formula.SPEARMAN else _RELATIVE_COST.get(formula, 3))
 
-    def at(self, place: Place) -> "Space":
-        if place == self.place:
-            return self
-        table = self.metric.table
-        elements = self.n * self.rows.shape[1] + (0 if table is None else table.shape[0])
-        memory.require_free(elements * self.itemsize, place, "A copy of the data", "Use the CPU.")
-        metric = replace(self.metric, table=None if table is None else place.put(table))
-        return replace(self, rows=place.put(self.rows), metric=metric)
+    def at(self, place: Place, *, stream: bool = False) -> "Space":
+        metric = self.metric
+        if metric.table is not None and place != self.place:
+            memory.require_free(
+                metric.table.shape[0] * self.itemsize,
+                place,
+                "A copy of the distances",
+                "Use the CPU.",
+            )
+            metric = replace(metric, table=place.put(metric.table))
+        return replace(self, source=self.source.at(place, stream=stream), metric=metric)
 
     @contextmanager
-    def on(self, device: str | None, pairs: float) -> Iterator["Space"]:
+    def on(self, device: str | None, pairs: float, *, stream: bool = False) -> Iterator["Space"]:
         """This space where `device=` asks, with that device current."""
         place = choose(device, self.place, pairs * self.pair_operations)
         with place.entered():
-            yield self.at(place)
+            yield self.at(place, stream=stream)
+
+    def with_rows(self, rows: Array) -> "Space":
+        return replace(self, source=Rows.of(self.place.put(rows)))
 
     def take(self, positions: HostArray) -> Array:
-        return self.place.xp.take(self.rows, self.place.put(positions), axis=0)
+        return self.source.take(positions)
 
     def slices(
         self, queries: int, points: int, bytes_per_query: int = 0

@@ -10,6 +10,7 @@ from .._backend import memory
 from .._backend.gate import Data, admit, check_range, first_cell
 from .._backend.origin import Origin
 from .._backend.places import Array, to_host
+from .._backend.rows import Rows
 from .._kernels.layout import condensed_start
 from .._kernels.metric import Formula, Metric
 from .space import Space
@@ -71,7 +72,7 @@ def from_square(matrix: Any, names: Any) -> Space:
 
 def _rounding(data: Data) -> float:
     largest = float(np.nan_to_num(data.high).max())
-    return _ROUNDINGS * float(np.finfo(data.host_dtype).eps) * max(largest, 0.0)
+    return _ROUNDINGS * float(np.finfo(data.dtype).eps) * max(largest, 0.0)
 
 
 def _named(origin: Origin, names: Any, n: int) -> Origin:
@@ -86,7 +87,9 @@ def _named(origin: Origin, names: Any, n: int) -> Origin:
 
 def _space(data: Data, flat: Array, n: int, origin: Origin) -> Space:
     xp = data.place.xp
-    check_range(np.zeros(1), data.high.max(keepdims=True), data.host_dtype, Origin())
+    check_range(np.zeros(1), data.high.max(keepdims=True), data.dtype, Origin())
     table = xp.maximum(flat, 0.0) if data.low.min() < 0 else flat
     numbers = xp.astype(data.place.arange(n), flat.dtype)[:, None]
-    return Space(numbers, Metric(Formula.STORED, table=table, size=n), "precomputed", origin)
+    return Space(
+        Rows.of(numbers), Metric(Formula.STORED, table=table, size=n), "precomputed", origin
+    )

@@ -2,17 +2,24 @@
 
 from typing import Any
 
-from .._backend.arguments import one_of
+from .._backend.arguments import Seed, one_of, whole_number
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
 from . import matrix, single, ward
+from .compressed import compressed_ward
 from .tree import Tree, build_tree, require_rows
 
 LINKAGES = ("single", "complete", "average", "weighted", "ward")
 
 
 def agnes(
-    X: Any, method: str = "average", *, metric: str | None = None, device: str | None = None
+    X: Any,
+    method: str = "average",
+    *,
+    metric: str | None = None,
+    micro_clusters: int | None = None,
+    rng: Seed = None,
+    device: str | None = None,
 ) -> Tree:
     """Agglomerative hierarchical clustering, as R's `cluster::agnes`.
 
@@ -28,6 +35,9 @@ def agnes(
         in the sum of squares, as in `agnes`, ``hclust(method="ward.D2")`` and SciPy.
     metric
         Any metric of `dist`; Euclidean by default.
+    micro_clusters, rng
+        For an **approximate** Ward tree of any number of rows, in memory or on disk: compress
+        them into so many k-means clusters, which become the leaves.
     device
         As in `kmeans`. A GPU finds distances and neighbours, and the CPU assembles the tree.
 
@@ -39,8 +49,14 @@ def agnes(
     (array([ 2.      , 10.392305]), array([0, 0, 1]))
     """
     one_of(method, "method", LINKAGES)
-    space = admit_space(X, metric)
+    space = admit_space(X, metric, stream=micro_clusters is not None)
     require_rows(space)
+    if micro_clusters is not None:
+        count = whole_number(micro_clusters, "micro_clusters", least=2)
+        if method != "ward" or not space.is_euclidean:
+            raise ValueError('micro_clusters needs method="ward" and complete Euclidean data')
+        with space.on(device, space.n * count, stream=True) as space:
+            return compressed_ward(space, count, rng)
     with space.on(device, 2 * space.n**2) as space:
         return agglomerate(space, method)
 

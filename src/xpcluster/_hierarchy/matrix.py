@@ -26,7 +26,7 @@ def merges(space: Space, method: str) -> tuple[HostArray, HostArray]:
         condensed_start(n, n) * space.itemsize,
         HOST,
         f"{method.capitalize()} linkage of {n:,} rows keeps every distance, and so",
-        "These keep none: ward on complete Euclidean data, single, diana with k=, and kmeans."
+        "These keep none: ward on complete Euclidean data, single, diana, and kmeans."
         + " With float32 data it needs half." * (space.itemsize == 8),
     )
     row = np.arange(n)

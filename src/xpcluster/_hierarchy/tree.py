@@ -29,7 +29,10 @@ class Tree:
         The agglomerative or divisive coefficient. NaN if all rows are equal, or if the tree stops
         short of single rows.
     leaves
-        The leaf that holds each row. It is the row's own position, unless `diana` stopped at k.
+        The leaf that holds each row. It is the row's own position, unless `diana` stopped at k or
+        the leaves are micro-clusters.
+    approximate
+        Whether the rows were first compressed into micro-clusters.
     """
 
     linkage: HostArray
@@ -39,6 +42,7 @@ class Tree:
     method: str
     metric: str
     device: str
+    approximate: bool
     _gaps: HostArray = field(kw_only=True)  # the merge between each two neighbours in `order`
     _floor: float = field(kw_only=True)  # the height below which the tree was not built
     _origin: Origin = field(kw_only=True)
@@ -91,7 +95,7 @@ class Tree:
         if not isinstance(h, numbers.Real) or not h >= 0:
             raise ValueError(f"h must be a height of 0 or more, not {h!r}")
         if h < self._floor:
-            raise ValueError(f"the tree stopped at height {self._floor:g}; raise k to cut at {h}")
+            raise ValueError(f"the tree stopped at height {self._floor:g}, and cannot be cut lower")
         return len(self.order) - int(np.searchsorted(self.heights, h, side="right"))
 
     def cophenetic_correlation(self, X: Any, *, device: str | None = None) -> float:
@@ -112,7 +116,9 @@ class Tree:
         ):
             raise ValueError(f"X must hold the tree's {self.n} rows, in the same order")
         if len(self.order) < self.n:
-            raise ValueError("the cophenetic correlation needs a whole tree; build it without k")
+            raise ValueError(
+                "the cophenetic correlation needs a whole tree, with a leaf for each row"
+            )
         with space.on(device, self.n**2 / 2) as space:
             return cophenetic.correlation(space, self.order, self.heights[self._gaps])
 
@@ -128,6 +134,8 @@ class Tree:
     def __repr__(self) -> str:
         whole = len(self.order) == self.n
         end = f"coefficient={self.coefficient:.4f}" if whole else f"stopped at k={len(self.order)}"
+        if self.approximate:
+            end = f"APPROXIMATE, on {len(self.order)} micro-clusters"
         return f"Tree(method={self.method!r}, metric={self.metric!r}, n={self.n}, {end})"
 
 
@@ -143,6 +151,7 @@ def build_tree(
     heights: HostArray,
     leaves: HostArray | None = None,
     floor: float = 0.0,
+    approximate: bool = False,
 ) -> Tree:
     linkage = merges.linkage_matrix(pairs, heights)
     order, gaps = merges.layout(linkage)
@@ -152,7 +161,7 @@ def build_tree(
         rows_joining = (linkage[:, :2] < space.n).sum(axis=1)
         coefficient = 1 - float(np.sum(rows_joining * heights) / space.n / heights[-1])
     leaves = np.arange(space.n) if leaves is None else leaves
-    about = method, space.name, space.place.name
+    about = method, space.name, space.place.name, approximate
     return Tree(
         linkage, order, coefficient, leaves, *about, _gaps=gaps, _floor=floor, _origin=space.origin
     )

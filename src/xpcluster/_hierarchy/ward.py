@@ -28,16 +28,19 @@ _POOR_ROUNDS = 12
 _POOR_SHARE = 1 / 200
 
 
-def merges(space: Space) -> tuple[HostArray, HostArray]:
+def merges(space: Space, weights: HostArray | None = None) -> tuple[HostArray, HostArray]:
+    """With `weights`, each row stands for a cluster of that size."""
     rows = to_host(space.rows)
     centroids = rows - np.clip(0.0, rows.min(axis=0), rows.max(axis=0)).astype(np.float64)
-    names, sizes, neighbor = np.arange(space.n), np.ones(space.n), np.full(space.n, -1)
+    names, neighbor = np.arange(space.n), np.full(space.n, -1)
+    sizes = np.ones(space.n) if weights is None else weights.astype(np.float64)
     pairs, rises, poor_rounds = [], [], 0
 
     with track("ward linkage", None, "searches") as advance:
         while len(names) > 1 and poor_rounds < _POOR_ROUNDS:
-            on_device = space.place.put(centroids.astype(rows.dtype, copy=False))
-            clusters = replace(space, rows=on_device, metric=SQEUCLIDEAN)
+            clusters = replace(
+                space.with_rows(centroids.astype(rows.dtype, copy=False)), metric=SQEUCLIDEAN
+            )
             stale = np.flatnonzero(neighbor < 0)
             neighbor[stale] = search(clusters, stale, names, sizes, advance)[0]
 

@@ -18,11 +18,11 @@ class Assignment(Protocol):
     def labels(self) -> Array:
         """int32, (starts, n); -1 before the first step."""
 
-    def step(self, centers: Array, ks: Array) -> Array:
+    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
         """Give each row to the nearest of the first ``ks[s]`` centres of each start ``s``.
 
         Ties go to the lowest centre, and a start with ``ks[s] == 0`` is left alone. Returns the
-        change in `Kernels.totals`.
+        change in `Kernels.totals`. The rows are the same at every step, but need not be kept.
         """
 
 
@@ -65,9 +65,7 @@ class Kernels(Protocol):
         """Sum, sum of squares and maximum of the distances from query ``i`` to
         ``points[begins[i]:ends[i]]``, (3, queries). Both int64 bounds never decrease."""
 
-    def assignment(
-        self, rows: Array, weights: Array | None, anchor: Array, starts: int
-    ) -> Assignment: ...
+    def assignment(self, rows: Array, anchor: Array, starts: int) -> Assignment: ...
 
     def totals(
         self, rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int
@@ -97,8 +95,8 @@ class Kernels(Protocol):
         self, rows: Array, weights: Array | None, closest: Array, candidates: Array, *, keep: bool
     ) -> Array:
         """Weighted sum of ``min(closest, squared distance to the candidate)`` over each block of
-        `SEED_BLOCK` rows, (starts, candidates, blocks). With `keep`, a start's only candidate is
-        taken, and `closest`, (starts, n), is lowered in place."""
+        `SEED_BLOCK` rows, (starts, candidates, blocks). With `keep`, candidates are taken in turn,
+        and `closest`, (starts, n), is lowered in place."""
 
 
 def at(place: Place) -> Kernels:

@@ -4,12 +4,13 @@ Lloyd stops when each row is nearest its own centre. A row may still lower the s
 moving, because both centres then shift. R's default finds such moves, and so better optima.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from .._backend import threads
-from .._backend.places import HostArray, to_host
+from .._backend.places import Array, HostArray, to_host
 from .._kernels.cpu.jit import compiled
 from .lloyd import Descent
 
@@ -20,52 +21,59 @@ _GAIN = 1 - 1e-12
 def refine(descent: Descent) -> None:
     """Alternate single moves with Lloyd's steps until no start has a move left."""
     problem, place = descent.problem, descent.problem.data.place
-    xp, rows = place.xp, problem.data.values
-    ks = to_host(descent.ks)
+    xp, ks = place.xp, to_host(descent.ks)
     unsettled = ks > 1
     tried: list[set[bytes]] = [set() for _ in ks]
     while unsettled.any():
         # The device finds the few rows that might gain; the host checks them, in row order.
         active = xp.where(place.put(unsettled) & (descent.steps_left > 0), descent.ks, 0)
-        sizes = descent.totals[..., -2]
-        inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
+        totals, moves = to_host(descent.totals).copy(), [b""] * len(ks)
+        for positions, rows, weights, flags, before in problem.data.ranks.chain(
+            _candidates(descent, active)
+        ):
+            starts, after = np.flatnonzero(flags.any(axis=1)), before.copy()
+            tasks = [(rows, weights, flags[s], after[s], totals[s, : ks[s]]) for s in starts]
+            threads.run(_move_rows, tasks)
+            for s in starts:
+                moves[s] += np.stack([positions, before[s], after[s]])[
+                    :, after[s] != before[s]
+                ].tobytes()
+
+        # Centres rounded to float32 can undo a move of next to no gain: do not insist.
+        unsettled = np.array(
+            [bool(made) and made not in seen for made, seen in zip(moves, tried, strict=True)]
+        )
+        for made, seen in zip(moves, tried, strict=True):
+            seen.add(made)
+        unsettled, totals = problem.data.ranks.gather((unsettled, totals))[0]
+        if unsettled.any():
+            centers = xp.astype(problem.means(place.put(totals)), problem.data.real)
+            centers = xp.where(descent.totals[..., -1:] > 0, centers, descent.centers)
+            descent.move(centers, place.put(unsettled))
+            descent.converge()
+
+
+def _candidates(descent: Descent, ks: Array) -> Iterator[tuple[HostArray, ...]]:
+    """By part, the rows that some start flags: positions, rows, weights, flags and labels."""
+    problem, data, xp = descent.problem, descent.problem.data, descent.problem.data.place.xp
+    sizes = descent.totals[..., -2]
+    inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
+    for part in problem.parts():
+        labels = descent.labels(part, ks)
         flags = problem.kernels.movable(
-            rows, problem.weights, descent.labels, descent.centers, active, inverse_sizes
+            part.rows, part.weights, labels, descent.centers, ks, inverse_sizes
         )
         picks = xp.nonzero(xp.any(flags, axis=0))[0]
-        if picks.shape[0] == 0:
-            return
-        positions = to_host(picks)
-        offsets = to_host(xp.take(rows, picks, axis=0)) - problem.data.anchor
-        weights = (
-            np.ones(len(positions))
-            if problem.weights is None
-            else to_host(xp.take(problem.weights, picks))
-        )
-        flagged, before = (
-            np.ascontiguousarray(to_host(xp.take(a, picks, axis=1)))
-            for a in (flags, descent.labels)
-        )
-        after, totals = before.copy(), to_host(descent.totals).copy()
-        starts = np.flatnonzero(flagged.any(axis=1))
-        tasks = [(offsets, weights, flagged[s], after[s], totals[s, : ks[s]]) for s in starts]
-        threads.run(_move_rows, tasks)
-
-        unsettled[:] = False
-        for s in starts:
-            moved = after[s] != before[s]
-            moves = (
-                positions[moved].tobytes() + before[s, moved].tobytes() + after[s, moved].tobytes()
+        if count := picks.shape[0]:
+            yield (
+                to_host(picks) + data.first + part.first,
+                to_host(xp.take(part.rows, picks, axis=0)) - data.anchor,
+                np.ones(count) if part.weights is None else to_host(xp.take(part.weights, picks)),
+                *(
+                    np.ascontiguousarray(to_host(xp.take(a, picks, axis=1)))
+                    for a in (flags, labels)
+                ),
             )
-            # Centres rounded to float32 can undo a move of next to no gain: do not insist.
-            unsettled[s] = moved.any() and moves not in tried[s]
-            tried[s].add(moves)
-        if unsettled.any():
-            centers = xp.astype(problem.means(place.put(totals)), rows.dtype)
-            descent.move(
-                xp.where(sizes[..., None] > 0, centers, descent.centers), place.put(unsettled)
-            )
-            descent.converge()
 
 
 @partial(compiled, fastmath={"reassoc"})

@@ -1,6 +1,5 @@
 """k-means: its arguments, and its result."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,8 @@ import numpy as np
 from .. import _kernels
 from .._backend.arguments import Seed, child_streams, one_of, whole_number
 from .._backend.gate import Data, admit, admit_weights, check_range
-from .._backend.places import HostArray, to_host
+from .._backend.places import Array, HostArray, to_host
+from .._backend.ranks import together
 from .._kernels.metric import SQEUCLIDEAN
 from . import seeding
 from .problem import Problem, distinct_rows, rising_order
@@ -64,18 +64,14 @@ class KMeansResult:
 
     def predict(self, X: Any, *, device: str | None = None) -> Any:
         """The cluster whose centre is nearest each row. A frame's columns are matched by name."""
-        data = admit(X, columns=self._columns, maybe_distances=False)
+        data = admit(X, columns=self._columns, maybe_distances=False, stream=True)
         k, p = self._fitted.shape
         if data.p != p:
             raise ValueError(f"X has {data.p} columns, and the fit has {p}")
-        dtype = np.result_type(data.host_dtype, self._fitted)
+        dtype = np.result_type(data.dtype, self._fitted)
         _check_range_with(data, self._fitted, dtype)
-        with data.on(device, data.n * p * k) as data:
-            place = data.place
-            centers = place.put(self._fitted.astype(dtype))
-            rows = place.put(data.values, centers.dtype)
-            nearest, _ = _kernels.at(place).nearest(rows, centers, SQEUCLIDEAN)
-            return data.origin.per_row(place.xp.take(place.put(self._numbers), nearest), "cluster")
+        with data.on(device, data.n * p * k, stream=True) as data:
+            return nearest_labels(data, self._fitted.astype(dtype), self._numbers)[0]
 
     def __repr__(self) -> str:
         sizes = np.array2string(to_host(self.sizes), separator=", ", threshold=12)
@@ -98,13 +94,15 @@ def kmeans(
     weights: Any = None,
     rng: Seed = None,
     device: str | None = None,
+    comm: Any = None,
 ) -> KMeansResult:
     """Divide the rows into `k` clusters of least within-cluster sum of squares (WSS).
 
     Parameters
     ----------
     X
-        Complete numeric rows: an array or a frame. Standardize it first with `scale`.
+        Complete numeric rows: an array, a frame, a memory map, or an HDF5 or Zarr array.
+        Standardize it first with `scale`.
     k
         The number of clusters.
     nstart
@@ -123,6 +121,9 @@ def kmeans(
     device
         None computes where the data is; ``"cpu"``, ``"cuda"``, ``"cuda:1"`` or ``"auto"`` move
         the work. Results come back in the form of `X` either way.
+    comm
+        An mpi4py communicator. Each rank passes its own rows and gets their labels; everything
+        else in the result is shared.
 
     Examples
     --------
@@ -131,13 +132,14 @@ def kmeans(
     >>> fit.labels, fit.tot_withinss
     (array([1, 0, 0, 1, 0, 1]), 4.0)
     """
-    k = whole_number(k, "k")
     options = {"nstart": nstart, "init": init, "algorithm": algorithm, "max_iter": max_iter}
-    return kmeans_for_each(X, [k], **options, weights=weights, rng=rng, device=device)[0]
+    with together(comm) as ranks:
+        ks, data = [whole_number(k, "k")], admit(X, stream=True, ranks=ranks)
+        return kmeans_for_each(data, ks, **options, weights=weights, rng=rng, device=device)[0]
 
 
 def kmeans_for_each(
-    X: Any,
+    data: Data,
     ks: Sequence[int],
     *,
     nstart: int = DEFAULT_STARTS,
@@ -151,35 +153,51 @@ def kmeans_for_each(
     """`kmeans` for several k, which share the seeding and every pass over the data."""
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     refine = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
-    data = admit(X)
-    check_range(data.low, data.high, data.host_dtype, data.origin)
-    with data.on(device, 10 * data.n * data.p * sum(ks) * nstart) as data:
-        weights, unit = _in_unit_range(admit_weights(weights, data), data)
+    check_range(data.low, data.high, data.dtype, data.origin)
+    if isinstance(init, str):
+        one_of(init, "init", _SEEDINGS)
+    else:
+        init = _given_centers(init, data, max(ks))
+    data.ranks.agree(k=ks, nstart=nstart, init=init, algorithm=algorithm, max_iter=max_iter)
+    weights = admit_weights(weights, data)
+    if (distinct := distinct_rows(data, max(ks), weights)) < max(ks):
+        rows = f"{distinct} distinct row{'s' * (distinct > 1)}"
+        qualifier = "" if weights is None else " of positive weight"
+        raise ValueError(f"k = {max(ks)} is too many clusters: X has only {rows}{qualifier}")
+
+    with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
         problem = Problem(data, weights)
-        if (distinct := distinct_rows(data.values, max(ks), problem.host_weights)) < max(ks):
-            rows = f"{distinct} distinct row{'s' * (distinct > 1)}"
-            qualifier = "" if weights is None else " of positive weight"
-            raise ValueError(f"k = {max(ks)} is too many clusters: X has only {rows}{qualifier}")
         if isinstance(init, str):
-            method = _SEEDINGS[one_of(init, "init", _SEEDINGS)]
-            seeds = seed(problem, method, child_streams(rng, nstart), max(ks))
+            streams = child_streams(data.ranks.generator(rng), nstart)
+            seeds = seed(problem, _SEEDINGS[init], streams, max(ks))
         else:
-            seeds = _given_centers(init, data, max(ks))[None]
-        totss = problem.total_squares() * unit
-        solutions = search(problem, seeds, ks, refine=refine, max_iter=max_iter)
-        fits = [_result(problem, solution, totss, unit, max_iter) for solution in solutions]
+            seeds = init[None]
+        overall = problem.overall()
+        solutions = search(problem, overall, seeds, ks, refine=refine, max_iter=max_iter)
+        fits = [_result(problem, solution, overall.squares, max_iter) for solution in solutions]
     if not all(fit.converged for fit in fits):
         message = f"k-means stopped at max_iter={max_iter} before it converged; raise max_iter"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return fits
 
 
-def _in_unit_range(weights: Any, data: Data) -> tuple[Any, float]:
-    """The weights over a power of two, which changes no digit, and that power."""
-    if weights is None:
-        return None, 1.0
-    unit = math.ldexp(1.0, math.frexp(float(data.place.xp.max(weights)))[1] - 1)
-    return weights / unit, unit
+def nearest_labels(data: Data, centers: HostArray, numbers: HostArray) -> tuple[Any, HostArray]:
+    """``numbers[nearest centre]`` for each row, mirrored, and how many rows each centre has."""
+    place, kernels, k = data.place, _kernels.at(data.place), len(centers)
+    # Labels for a table on disk could themselves fill the memory, so they are kept short.
+    integer = np.min_scalar_type(-k - 1) if data.on_disk else np.int64
+    points, names = place.put(centers), place.put(numbers.astype(integer))
+    counts = np.zeros(k, np.int64)
+
+    def label(rows: Array) -> Array:
+        nearest = kernels.nearest(place.put(rows, points.dtype), points, SQEUCLIDEAN)[0]
+        if data.n:  # an empty share gets a stand-in row
+            present, amounts = map(to_host, place.xp.unique_counts(nearest))
+            counts[present] += amounts
+        return place.xp.take(names, nearest)
+
+    step = data.part_rows(48 + 8 * data.p * (centers.dtype != data.dtype))
+    return data.origin.per_row(data.collect(label, data.origin.workplace, step), "cluster"), counts
 
 
 def _given_centers(init: Any, data: Data, k: int) -> HostArray:
@@ -187,8 +205,8 @@ def _given_centers(init: Any, data: Data, k: int) -> HostArray:
     if (given.n, given.p) != (k, data.p):
         raise ValueError(f"init must be {k} centres of {data.p} columns, not {given.n} x {given.p}")
     centers = to_host(given.values)
-    _check_range_with(data, centers, data.host_dtype)
-    return centers.astype(data.host_dtype)
+    _check_range_with(data, centers, data.dtype)
+    return centers.astype(data.dtype)
 
 
 def _check_range_with(data: Data, centers: HostArray, dtype: np.dtype[Any]) -> None:
@@ -199,28 +217,24 @@ def _check_range_with(data: Data, centers: HostArray, dtype: np.dtype[Any]) -> N
     check_range(low, high, dtype, data.origin)
 
 
-def _result(
-    problem: Problem, solution: Solution, totss: float, unit: float, max_iter: int
-) -> KMeansResult:
-    data, origin, place = problem.data, problem.data.origin, problem.data.place
-    best = solution.best
-    assert best.withinss is not None
+def _result(problem: Problem, solution: Solution, totss: float, max_iter: int) -> KMeansResult:
+    data, origin, unit, best = problem.data, problem.data.origin, problem.unit, solution.best
     order = rising_order(best.centers)
     numbers, clusters = np.argsort(order), range(best.k)
-    counts = Problem(data).totals(solution.labels[None, :], best.k)[0, :, -1]
+    labels, counts = nearest_labels(data, best.assigned_to, numbers)
     return KMeansResult(
-        labels=origin.per_row(place.xp.take(place.put(numbers), solution.labels), "cluster"),
+        labels=labels,
         centers=origin.table(best.centers[order], clusters, origin.columns, "cluster"),
-        sizes=origin.vector(to_host(counts).astype(np.int64)[order], "size", clusters, "cluster"),
+        sizes=origin.vector(data.ranks.sum(counts)[order], "size", clusters, "cluster"),
         withinss=origin.vector(best.withinss[order] * unit, "withinss", clusters, "cluster"),
         tot_withinss=best.wss * unit,
-        betweenss=max(0.0, totss - best.wss * unit),
-        totss=totss,
+        betweenss=max(0.0, totss - best.wss) * unit,
+        totss=totss * unit,
         n_iter=min(max_iter, max_iter - best.steps_left + 1),
         converged=best.steps_left > 0,
         start_withinss=origin.array(solution.start_wss * unit),
         n_best=solution.n_best,
-        device=place.name,
+        device=data.place.name,
         _fitted=best.centers.copy(),
         _numbers=numbers,
         _columns=origin.columns,

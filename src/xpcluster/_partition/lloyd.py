@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .._backend.places import Array, HostArray, to_host
+from .._kernels import Assignment
 from .._kernels.metric import SQEUCLIDEAN
-from .problem import Problem
+from .plan import Plan
+from .problem import Part
 
 # Reading the state makes the host wait for a GPU, so it is not done at every step.
 _STEPS_PER_CHECK = 4
@@ -17,39 +19,46 @@ class Descent:
 
     def __init__(
         self,
-        problem: Problem,
+        plan: Plan,
         centers: Array,
         ks: HostArray,
         steps_allowed: HostArray,
         advance: Callable[[int], object],
     ) -> None:
-        data, place = problem.data, problem.data.place
+        self.problem, place = plan.problem, plan.problem.data.place
         starts, k, p = centers.shape
-        self.problem, self.centers = problem, centers
+        self.centers = self.assigned_to = centers  # the latter gave the present labels
         self.ks = place.put(ks, place.xp.int32)
         self.steps_left = place.put(steps_allowed, place.xp.int64)  # steps that move a centre
-        self.totals = place.full((starts, k, p + 2), 0.0, place.xp.float64)
-        self._xp, self._advance = place.xp, advance
-        self._assignment = problem.kernels.assignment(
-            data.values, problem.weights, problem.anchor, starts
-        )
+        self.totals = self.problem.zeros(starts, k, p + 2)
+        self._plan, self._xp, self._advance = plan, place.xp, advance
         self._in_use = place.arange(k) < self.ks[:, None]
         self._moving = self.steps_left > 0
+        self._forget()
 
-    @property
-    def labels(self) -> Array:
-        return self._assignment.labels
+    def labels(self, part: Part, ks: Array | None = None) -> Array:
+        """The part's labels under every start, or at least those with ``ks[s] > 0``."""
+        if part.first in self._assignments:
+            return self._assignments[part.first].labels
+        fresh = self._new_assignment(part)
+        fresh.step(part.rows, part.weights, self.assigned_to, self.ks if ks is None else ks)
+        return fresh.labels
 
     def converge(self, tolerance: float = 0.0) -> None:
         """Iterate until no start's centres move, or their squared shifts add up to `tolerance`."""
         xp = self._xp
+        # A pass over parts that come and go costs far more than a look at the state.
+        eager = self._plan.remembered < self.problem.data.n and not self.problem.data.others
         while True:
             earlier = self.centers
             for step in range(1, _STEPS_PER_CHECK + 1):
-                self._step(tolerance, earlier if step == _STEPS_PER_CHECK else None)
+                if not eager or xp.any(self._moving):
+                    self._step(tolerance, earlier if step == _STEPS_PER_CHECK else None)
             needy = xp.any(self._empty(), axis=1) & (self.steps_left > 0)
-            moving, has_empty = to_host(xp.stack([self._moving, needy]))
-            self._advance(_STEPS_PER_CHECK)
+            # Ranks follow the first, so that none can be left waiting for another.
+            moving, has_empty = self.problem.data.ranks.gather(
+                to_host(xp.stack([self._moving, needy]))
+            )[0]
             if has_empty.any():
                 self._refill(has_empty)
             elif not moving.any():
@@ -63,13 +72,15 @@ class Descent:
 
     def recount(self) -> None:
         """Replace the running totals, in which rounding builds up, by fresh ones."""
-        self.totals = self.problem.totals(self.labels, self.centers.shape[1])
+        self._forget()
+        self._assign(self.assigned_to, self.ks)
         means = self._means()
         self.move(means, self._xp.any(means != self.centers, axis=(1, 2)))
 
     def _step(self, tolerance: float, earlier: Array | None) -> None:
         xp = self._xp
-        self.totals += self._assignment.step(self.centers, xp.where(self._moving, self.ks, 0))
+        self.assigned_to = xp.where(self._moving[:, None, None], self.centers, self.assigned_to)
+        self._assign(self.centers, xp.where(self._moving, self.ks, 0))
         means = self._means()
         moved = self._moving & xp.any(means != self.centers, axis=(1, 2))
         if earlier is not None:  # rounding can pass a row to and fro for ever
@@ -81,6 +92,36 @@ class Descent:
             self._moving &= xp.sum(shifts * shifts, axis=(1, 2)) > tolerance
         self.centers = xp.where(moved[:, None, None], means, self.centers)
 
+    def _forget(self) -> None:
+        self._assignments: dict[int, Assignment] = {}
+        self._remembered_totals = self._xp.zeros_like(self.totals)
+        self._passing_totals: Array = 0.0
+
+    def _assign(self, centers: Array, ks: Array) -> None:
+        """One pass over the data. Remembered rows give the change in their totals, others all."""
+        passing = None
+        for part in self.problem.parts():
+            assignment = self._assignments.get(part.first) or self._new_assignment(part)
+            found = assignment.step(part.rows, part.weights, centers, ks)
+            if part.last <= self._plan.remembered:
+                self._assignments[part.first] = assignment
+                self._remembered_totals += found
+            else:
+                passing = found if passing is None else passing + found
+        own = self._remembered_totals
+        if passing is not None:
+            self._passing_totals = self._xp.where(
+                ks[:, None, None] > 0, passing, self._passing_totals
+            )
+            own = own + self._passing_totals
+        self.totals = self.problem.data.ranks.sum(own)
+        self._advance(1)
+
+    def _new_assignment(self, part: Part) -> Assignment:
+        return self.problem.kernels.assignment(
+            part.rows, self.problem.anchor, self.centers.shape[0]
+        )
+
     def _means(self) -> Array:
         means = self._xp.astype(self.problem.means(self.totals), self.centers.dtype, copy=False)
         return self._xp.where(self.totals[..., -1:] > 0, means, self.centers)
@@ -90,18 +131,35 @@ class Descent:
 
     def _refill(self, starts: HostArray) -> None:
         """Put the centres of empty clusters on the rows that lie farthest from any centre."""
-        problem, xp = self.problem, self._xp
-        rows, place = problem.data.values, problem.data.place
-        empty, ks = self._empty(), to_host(self.ks).tolist()
-        turn = xp.maximum(xp.cumulative_sum(xp.astype(empty, xp.int64), axis=1) - 1, 0)
-        refilled = xp.asarray(self.centers, copy=True)
-        for s in np.flatnonzero(starts).tolist():
-            _, far = problem.kernels.nearest(rows, self.centers[s, : ks[s], :], SQEUCLIDEAN)
-            if problem.weights is not None:
-                far = xp.where(problem.weights > 0, far, 0.0)
-            farthest = xp.take(rows, xp.take(xp.argsort(-far, stable=True), turn[s, :]), axis=0)
-            refilled[s, ...] = xp.where(empty[s, :][:, None], farthest, refilled[s, ...])
-        self.totals = xp.where(empty[..., None], 0.0, self.totals)
-        self.move(refilled, place.put(starts))
+        data, empty, needy = self.problem.data, self._empty(), np.flatnonzero(starts).tolist()
+        vacant, centers, ks = (
+            to_host(empty),
+            to_host(self.centers).copy(),
+            to_host(self.ks).tolist(),
+        )
+        count = int(vacant[needy].sum(axis=1).max())
+        found = [self._farthest(part, needy, ks, count) for part in self.problem.parts()]
+        far, positions = (np.hstack(side) for side in zip(*data.ranks.chain(found), strict=True))
+        picks = np.take_along_axis(positions, np.argsort(-far, kind="stable")[:, :count], axis=1)
+        rows = to_host(data.take_anywhere(picks.ravel())).reshape(len(needy), count, -1)
+        for s, own in zip(needy, rows, strict=True):
+            centers[s, vacant[s]] = own[: vacant[s].sum()]
+        self._remembered_totals = self._xp.where(empty[..., None], 0.0, self._remembered_totals)
+        self.move(data.place.put(centers), data.place.put(starts))
         # This counts as a step, or rows too close to tell apart would be tried for ever.
-        self.steps_left = self.steps_left - place.put(starts.astype(np.int64))
+        self.steps_left = self.steps_left - data.place.put(starts.astype(np.int64))
+
+    def _farthest(
+        self, part: Part, starts: list[int], ks: list[int], count: int
+    ) -> tuple[HostArray, HostArray]:
+        """For each start, the greatest distances in the part, and the positions of those rows."""
+        xp, distances, positions = self._xp, [], []
+        for s in starts:
+            far = self.problem.kernels.nearest(part.rows, self.centers[s, : ks[s], :], SQEUCLIDEAN)[
+                1
+            ]
+            far = far if part.weights is None else xp.where(part.weights > 0, far, -1.0)
+            positions.append(xp.argsort(-far, stable=True)[: min(count, far.shape[0])])
+            distances.append(xp.take(far, positions[-1]))
+        offset = self.problem.data.first + part.first
+        return to_host(xp.stack(distances)), to_host(xp.stack(positions)) + offset

@@ -1,20 +1,35 @@
-"""The rows and weights to be partitioned, and sums over groups of them."""
+"""The rows and weights to be partitioned, and sums over groups of them on all parts and ranks."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .. import _kernels
 from .._backend.gate import Data
 from .._backend.places import Array, HostArray, to_host
+from .._backend.rows import Rows
+
+
+class Part(NamedTuple):
+    first: int
+    last: int
+    rows: Array
+    weights: Array | None
+
+
+# Gives a part's int32 labels under each of several labellings, (labellings, rows).
+Labeller: TypeAlias = Callable[[Part], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     data: Data
-    # Scaled so that the largest is about 1, since kernels may hold them as float32.
-    weights: Array | None = None
+    weights: Data | None = None
+    step: int | None = None  # rows in a part, where the caller's state for each row decides that
 
     @cached_property
     def kernels(self) -> _kernels.Kernels:
@@ -25,42 +40,91 @@ class Problem:
         return self.data.place.put(self.data.anchor)
 
     @cached_property
-    def host_weights(self) -> HostArray | None:
-        return None if self.weights is None else to_host(self.weights)
+    def unit(self) -> float:
+        """Kernels may hold weights as float32, so they are given in units of this power of two."""
+        return (
+            1.0
+            if self.weights is None
+            else math.ldexp(1.0, math.frexp(self.weights.high[0])[1] - 1)
+        )
 
-    def totals(self, labels: Array, k: int) -> Array:
-        return self.kernels.totals(self.data.values, self.weights, self.anchor, labels, k)
+    def parts(self) -> Iterator[Part]:
+        for first, last, rows in self.data.parts(self._step):
+            whole = last - first == self.data.n
+            yield Part(
+                first, last, rows, self._all_weights if whole else self._weights(first, last)
+            )
+
+    def totals(self, labeller: Labeller, shape: tuple[int, int]) -> Array:
+        """`Kernels.totals` for `shape`, which is (labellings, k)."""
+        total = self.zeros(*shape, self.data.p + 2)
+        for part in self.parts():
+            total += self.kernels.totals(
+                part.rows, part.weights, self.anchor, labeller(part), shape[1]
+            )
+        return self.data.ranks.sum(total)
 
     def means(self, totals: Array) -> Array:
         """float64 cluster means. An empty cluster gets the anchor."""
         weight = totals[..., -2:-1]
         return self.anchor + totals[..., :-2] / self.data.place.xp.where(weight > 0, weight, 1.0)
 
-    def squares(self, labels: Array, means: Array) -> Array:
-        return self.kernels.squares(self.data.values, self.weights, labels, means)
+    def squares(self, labeller: Labeller, means: Array) -> Array:
+        total = self.zeros(*means.shape[:2])
+        for part in self.parts():
+            total += self.kernels.squares(part.rows, part.weights, labeller(part), means)
+        return self.data.ranks.sum(total)
 
-    def mean(self) -> Array:
-        return self.means(self.totals(self._everyone(), 1))[0, 0, :]
+    def overall(self) -> "Overall":
+        totals = self.totals(self._everyone, (1, 1))
+        mean = self.means(totals)
+        return Overall(
+            mean[0, 0, :], float(totals[0, 0, -2]), float(self.squares(self._everyone, mean)[0, 0])
+        )
 
-    def total_squares(self) -> float:
-        return float(self.squares(self._everyone(), self.mean()[None, None, :])[0, 0])
+    def zeros(self, *shape: int) -> Array:
+        return self.data.place.full(shape, 0.0, self.data.place.xp.float64)
 
-    def _everyone(self) -> Array:
-        return self.data.place.full((1, self.data.n), 0, self.data.place.xp.int32)
+    @cached_property
+    def _step(self) -> int:
+        return self.step or self.data.part_rows(bytes_per_row=40)
+
+    @cached_property
+    def _all_weights(self) -> Array | None:
+        return self._weights(0, self.data.n)
+
+    def _weights(self, first: int, last: int) -> Array | None:
+        if self.weights is None:
+            return None
+        place = self.data.place
+        with self.weights.place.entered():
+            own = self.weights.read(first, last)
+        return place.put(own, place.xp.float64)[:, 0] / self.unit
+
+    def _everyone(self, part: Part) -> Array:
+        return self.data.place.full((1, part.last - part.first), 0, self.data.place.xp.int32)
 
 
-def distinct_rows(rows: Array, enough: int, weights: HostArray | None = None) -> int:
+class Overall(NamedTuple):
+    """All rows as one cluster, with weights in units of `Problem.unit`."""
+
+    mean: Array
+    weight: float
+    squares: float
+
+
+def distinct_rows(rows: Rows, enough: int, weights: Rows | None = None) -> int:
     """How many different rows carry weight, counting no further than `enough`."""
-    n, p = rows.shape
     seen: set[bytes] = set()
     first, step = 0, 2 * enough + 64
-    while first < n and len(seen) < enough:
-        last = min(first + step, n)
-        block = np.ascontiguousarray(to_host(rows[first:last, :]) + 0)  # -0.0 + 0 is 0.0
-        block = block if weights is None else block[weights[first:last] > 0]
-        seen.update(np.unique(block.view(f"V{block.itemsize * p}")).tolist())
-        first, step = last, max(step, min(8 * step, (1 << 20) // p))
-    return min(len(seen), enough)
+    while first < rows.n and len(seen) < enough:
+        last = min(first + step, rows.n)
+        block = np.ascontiguousarray(to_host(rows.values[first:last, :]) + 0)  # -0.0 + 0 is 0.0
+        if weights is not None:
+            block = block[to_host(weights.values[first:last, :])[:, 0] > 0]
+        seen.update(np.unique(block.view(f"V{block.itemsize * rows.p}"))[:enough].tolist())
+        first, step = last, max(step, min(8 * step, (1 << 16) // rows.p))
+    return min(len(set().union(*rows.ranks.gather(seen))), enough)
 
 
 def rising_order(centers: HostArray) -> HostArray:

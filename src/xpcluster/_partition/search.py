@@ -1,8 +1,9 @@
 """k-means with restarts, for one k or many at once: seed, iterate, keep the best."""
 
+import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from .._backend.places import Array, HostArray, to_host
 from .._backend.progress import track
 from . import hartigan
 from .lloyd import Descent
-from .problem import Problem
+from .plan import Plan, plan
+from .problem import Overall, Problem
+
+_log = logging.getLogger("xpcluster")
 
 # Up to this many rows every start is converged and refined. Beyond, only the finalists are.
 THOROUGH_ROWS = 20_000
@@ -21,17 +25,15 @@ _ROUGH_SHIFT = 1e-5
 # Starts this close in WSS count as having found the same optimum.
 _SAME_WHEN_CONVERGED = 1e-9
 _SAME_WHEN_STOPPED = 1e-4
-# Starts run side by side while their state is within this many times the data, or this size.
-_STATE_RATIO = 4
-_SMALL_STATE = 128 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
     number: int
     centers: HostArray  # (k, p), in the data's dtype
+    assigned_to: HostArray  # the centres that gave the labels: the same, once it has converged
     steps_left: int
-    withinss: HostArray | None = None
+    withinss: HostArray
 
     @property
     def k(self) -> int:
@@ -40,111 +42,117 @@ class Start:
     @property
     def wss(self) -> float:
         # An exact sum, so that equal partitions tie however their clusters are numbered.
-        return math.inf if self.withinss is None else math.fsum(self.withinss)
+        return math.fsum(self.withinss)
+
+    @property
+    def rank(self) -> tuple[float, bool, int]:
+        return self.wss, self.steps_left == 0, self.number
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     best: Start
-    labels: Array
     start_wss: HostArray
     n_best: int
 
 
 def seed(
     problem: Problem,
-    method: Callable[[Problem, list[np.random.Generator], int], Array],
+    method: Callable[[Plan, list[np.random.Generator], int], Array],
     streams: list[np.random.Generator],
     k: int,
 ) -> HostArray:
-    groups = memory.spans(len(streams), _starts_at_once(problem, k))
-    return np.concatenate([to_host(method(problem, streams[a:b], k)) for a, b in groups])
+    fitted = plan(problem, k, len(streams))
+    groups = memory.spans(len(streams), fitted.starts)
+    return np.concatenate([to_host(method(fitted, streams[a:b], k)) for a, b in groups])
 
 
 def search(
-    problem: Problem, seeds: HostArray, ks: Sequence[int], *, refine: bool, max_iter: int
+    problem: Problem,
+    overall: Overall,
+    seeds: HostArray,
+    ks: Sequence[int],
+    *,
+    refine: bool,
+    max_iter: int,
 ) -> list[Solution]:
     """The best of the starts for each k. Start ``s`` begins at ``seeds[s, :k]``."""
-    nstart = len(seeds)
-    starts = [Start(s, seeds[s, :k], max_iter) for k in ks for s in range(nstart)]
-    reached = {k: np.empty(nstart) for k in ks}
-    winners: dict[int, tuple[Start, Array]] = {}
-    thorough = problem.data.n <= THOROUGH_ROWS or nstart <= _FINALISTS
-    xp = problem.data.place.xp
-
-    with track("k-means", None, "passes") as advance:
-        if not thorough:
-            weight = problem.data.n if problem.host_weights is None else problem.host_weights.sum()
-            tolerance = _ROUGH_SHIFT * problem.total_squares() / weight / problem.data.p
-            starts = [start for start, _ in _descend(problem, starts, advance, tolerance, False)]
-            for start in starts:
-                reached[start.k][start.number] = start.wss
-            starts = [start for k in ks for start in _finalists([s for s in starts if s.k == k])]
-        for start, labels in _descend(problem, starts, advance, 0.0, refine):
-            reached[start.k][start.number] = start.wss
-            if start.k not in winners or _rank(start) < _rank(winners[start.k][0]):
-                winners[start.k] = start, xp.asarray(labels, copy=True)
-
-    same = 1 + (_SAME_WHEN_CONVERGED if thorough else _SAME_WHEN_STOPPED)
-    return [
-        Solution(*winners[k], reached[k], int(np.sum(reached[k] <= winners[k][0].wss * same)))
+    nstart, data = len(seeds), problem.data
+    starts = [
+        Start(s, seeds[s, :k], seeds[s, :k], max_iter, np.full(k, np.inf))
         for k in ks
+        for s in range(nstart)
     ]
+    thorough = data.total <= THOROUGH_ROWS or nstart <= _FINALISTS
+    with track("k-means", None, "passes") as advance:
+        finalists = starts
+        if not thorough:
+            tolerance = _ROUGH_SHIFT * overall.squares / overall.weight / data.p
+            starts = _descend(problem, starts, advance, lambda descent: descent.converge(tolerance))
+            finalists = [one for k in ks for one in _ranked(starts, k)[:_FINALISTS]]
+        unfinished = [one for one in finalists if one.steps_left]
+        ended = _descend(problem, unfinished, advance, lambda descent: _finish(descent, refine))
+
+    finalists = [*ended, *(one for one in finalists if not one.steps_left)]
+    reached = {(one.k, one.number): one.wss for one in (*starts, *ended)}
+    same = 1 + (_SAME_WHEN_CONVERGED if thorough else _SAME_WHEN_STOPPED)
+    solutions = []
+    for k in ks:
+        best, start_wss = _ranked(finalists, k)[0], np.array([reached[k, s] for s in range(nstart)])
+        solutions.append(Solution(best, start_wss, int(np.sum(start_wss <= best.wss * same))))
+        _log.debug(
+            "k-means, k = %d: start %d won, with %d of %d as good",
+            k,
+            best.number,
+            solutions[-1].n_best,
+            nstart,
+        )
+    return solutions
 
 
-def _rank(start: Start) -> tuple[float, bool, int]:
-    return start.wss, start.steps_left == 0, start.number
+def _ranked(starts: list[Start], k: int) -> list[Start]:
+    return sorted((one for one in starts if one.k == k), key=lambda one: one.rank)
 
 
-def _finalists(starts: list[Start]) -> list[Start]:
-    # One that ran out of steps makes one more, to get its labels back.
-    best = sorted(starts, key=_rank)[:_FINALISTS]
-    return [replace(start, steps_left=max(1, start.steps_left)) for start in best]
+def _finish(descent: Descent, refine: bool) -> None:
+    descent.converge()
+    # An outlier that passed through a cluster can leave its totals so wrong that counting again
+    # moves rows. The refinement is then due once more.
+    for _ in range(2):
+        if refine:
+            hartigan.refine(descent)
+        before = to_host(descent.steps_left)
+        descent.recount()
+        descent.converge()
+        if np.array_equal(before, to_host(descent.steps_left)):
+            break
 
 
 def _descend(
     problem: Problem,
     starts: list[Start],
     advance: Callable[[int], object],
-    tolerance: float,
-    refine: bool,
-) -> Iterator[tuple[Start, Array]]:
-    """Each start as it ends, with its labels."""
-    place = problem.data.place
-    at_once = _starts_at_once(problem, max(start.k for start in starts))
-    for first, last in memory.spans(len(starts), at_once):
+    run: Callable[[Descent], None],
+) -> list[Start]:
+    """Each start as `run` leaves it."""
+    if not starts:
+        return []
+    data, ended = problem.data, []
+    fitted = plan(problem, max(start.k for start in starts), len(starts))
+    for first, last in memory.spans(len(starts), fitted.starts):
         group = starts[first:last]
         ks = np.array([start.k for start in group])
-        centers = np.zeros((len(group), ks.max(), problem.data.p), problem.data.host_dtype)
+        centers = np.zeros((len(group), ks.max(), data.p), data.dtype)
         for s, start in enumerate(group):
             centers[s, : start.k] = start.centers
         allowed = np.array([start.steps_left for start in group])
-        descent = Descent(problem, place.put(centers), ks, allowed, advance)
+        descent = Descent(fitted, data.place.put(centers), ks, allowed, advance)
+        run(descent)
 
-        descent.converge(tolerance)
-        if not tolerance:
-            if refine:
-                hartigan.refine(descent)
-            descent.recount()
-            descent.converge()
-
-        totals = problem.totals(descent.labels, int(ks.max()))
-        withinss = to_host(problem.squares(descent.labels, problem.means(totals)))
-        ended = to_host(descent.centers)
-        for s, (k, left) in enumerate(zip(ks, to_host(descent.steps_left).tolist(), strict=True)):
-            end = Start(group[s].number, ended[s, :k], left, withinss[s, :k])
-            yield end, descent.labels[s, :]
-
-
-def _starts_at_once(problem: Problem, k: int) -> int:
-    data = problem.data
-    # Labels, margins and flags; then partial sums and a few copies of the centres.
-    per_start = data.n * (6 + data.host_dtype.itemsize)
-    per_start += (data.p + 2) * 8 * (min(data.n // 64, 4096 * k) + 8 * k)
-    memory.require(
-        per_start, data.place, "One k-means start", "Allow more memory, or use fewer rows."
-    )
-    room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
-    if not memory.fits(room, data.place):
-        room = memory.budget(data.place) * 3 // 4
-    return max(1, room // per_start)
+        withinss = descent.problem.squares(descent.labels, problem.means(descent.totals))
+        state = map(to_host, (descent.centers, descent.assigned_to, descent.steps_left, withinss))
+        for start, centers, assigned_to, left, squares in zip(group, *state, strict=True):
+            k = start.k
+            ended.append(Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k]))
+        del descent  # before the next group's state is made
+    return ended

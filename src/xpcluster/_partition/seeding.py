@@ -1,78 +1,152 @@
 """Starting centres for k-means, as a (starts, k, p) stack on the device.
 
-Each start draws from a host stream of its own, so every device starts alike.
+Each start draws from a host stream of its own, and each draw is one position along the rows'
+running mass. So every device starts alike, however the rows are divided into parts and ranks.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from .._backend.places import Array
 from .._backend.progress import track
 from .._kernels.layout import SEED_BLOCK
-from .problem import Problem
+from .plan import Plan
+from .problem import Part, Problem
 
 # Candidates this close in potential are equally good, and rounding must not choose among them.
 _SAME_POTENTIAL = 1 + 1e-6
 
 
-def random_rows(problem: Problem, streams: list[np.random.Generator], k: int) -> Array:
-    weights = problem.host_weights
-    chances = None if weights is None else weights / weights.sum()
-    picks = [stream.choice(problem.data.n, k, replace=False, p=chances) for stream in streams]
-    return _rows(problem, problem.data.place.put(np.stack(picks)))
+def random_rows(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
+    problem, data = plan.problem, plan.problem.data
+    if problem.weights is None:
+        picks = np.concatenate([stream.choice(data.total, k, replace=False) for stream in streams])
+        return data.place.xp.reshape(data.take_anywhere(picks), (len(streams), k, data.p))
+
+    # With every distance taken as 1, and a centre too far off to lower any, mass is weight.
+    def level() -> Iterator[tuple[Part, Array, Array]]:
+        for part in problem.parts():
+            ones = data.place.full((len(streams), part.last - part.first), 1.0, data.real)
+            yield (
+                part,
+                ones,
+                problem.kernels.potentials(part.rows, part.weights, ones, far, keep=False),
+            )
+
+    far = data.place.full((len(streams), 1, data.p), math.inf, data.real)
+    mass = sum(
+        (data.place.xp.sum(blocks, axis=2) for _, _, blocks in level()),
+        problem.zeros(len(streams), 1),
+    )
+    return _draw(problem, level(), mass, data.place.put(np.stack([s.random(k) for s in streams])))
 
 
-def plus_plus(problem: Problem, streams: list[np.random.Generator], k: int) -> Array:
+def plus_plus(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
     """Greedy k-means++: draw a few rows by squared distance from the centres so far, keep the best.
 
     The first j centres do not depend on k, so one seeding serves a whole range of k.
     """
-    data, place = problem.data, problem.data.place
+    problem, place = plan.problem, plan.problem.data.place
     xp = place.xp
-    centers = [random_rows(problem, streams, 1)]
+    candidates = random_rows(plan, streams, 1)
     trials = [2 + int(math.log(chosen + 1)) for chosen in range(1, k)]
-    uniforms = place.put(np.stack([stream.random((sum(trials), 2)) for stream in streams]))
-    closest = place.full((len(streams), data.n), math.inf, data.values.dtype)
-    inputs = data.values, problem.weights, closest
-    used = 0
-    with track("k-means++", k - 1, "centres") as advance:
-        for count in trials:
-            blocks = problem.kernels.potentials(*inputs, centers[-1], keep=True)
-            picks = _draw(problem, closest, blocks, uniforms[:, used : used + count, :])
-            candidates = _rows(problem, picks)
-            potential = xp.sum(problem.kernels.potentials(*inputs, candidates, keep=False), axis=2)
+    uniforms = place.put(np.stack([stream.random(sum(trials)) for stream in streams]))
+    seeds = _Seeds(plan, len(streams))
+    with track("k-means++", k, "centres") as advance:
+        for step in range(k):
+            own = seeds.potentials(candidates)
+            potential = problem.data.ranks.sum(own)
             good = potential <= xp.min(potential, axis=1, keepdims=True) * _SAME_POTENTIAL
             best = xp.argmax(xp.astype(good, xp.int8), axis=1, keepdims=True)
-            centers.append(_rows(problem, xp.take_along_axis(picks, best, axis=1)))
-            used += count
+            seeds.centers.append(_each_starts(problem, candidates, best))
+            if step < k - 1:
+                draws = uniforms[:, sum(trials[:step]) : sum(trials[: step + 1])]
+                mass = xp.take_along_axis(own, best, axis=1)
+                candidates = _draw(problem, seeds.lowered(), mass, draws)
             advance(1)
-    return xp.concat(centers, axis=1)
+    return xp.concat(seeds.centers, axis=1)
 
 
-def _draw(problem: Problem, closest: Array, blocks: Array, uniforms: Array) -> Array:
-    """Rows in proportion to weight times `closest`: first a block, then a row within it."""
-    place, n = problem.data.place, problem.data.n
-    xp = place.xp
-    first = _pick(problem, blocks, uniforms[..., 0]) * SEED_BLOCK
-    wanted = first[..., None] + place.arange(SEED_BLOCK)
-    rows = xp.reshape(xp.minimum(wanted, n - 1), (closest.shape[0], -1))
-    mass = xp.astype(xp.take_along_axis(closest, rows, axis=1), xp.float64)
-    if problem.weights is not None:
-        mass *= xp.reshape(xp.take(problem.weights, xp.reshape(rows, (-1,))), rows.shape)
-    mass = xp.where(wanted < n, xp.reshape(mass, wanted.shape), 0.0)
-    return xp.minimum(first + _pick(problem, mass, uniforms[..., 1]), n - 1)
+class _Seeds:
+    """The centres so far, and each row's squared distance to the closest of them."""
+
+    def __init__(self, plan: Plan, starts: int) -> None:
+        self.centers: list[Array] = []
+        self._plan, self._problem, self._starts = plan, plan.problem, starts
+        self._remembered: dict[int, Array] = {}
+
+    def potentials(self, candidates: Array) -> Array:
+        """This rank's sum of squares with each candidate added, (starts, candidates)."""
+        problem, total = self._problem, self._problem.zeros(*candidates.shape[:2])
+        for part in problem.parts():
+            inputs = part.rows, part.weights, self._closest(part)
+            blocks = problem.kernels.potentials(*inputs, candidates, keep=False)
+            total += problem.data.place.xp.sum(blocks, axis=2)
+        return total
+
+    def lowered(self) -> Iterator[tuple[Part, Array, Array]]:
+        """Each part, its distances with the newest centre counted, and their sums by block."""
+        for part in self._problem.parts():
+            closest = self._closest(part)
+            inputs = part.rows, part.weights, closest, self.centers[-1]
+            yield part, closest, self._problem.kernels.potentials(*inputs, keep=True)
+
+    def _closest(self, part: Part) -> Array:
+        if part.first in self._remembered:
+            return self._remembered[part.first]
+        data = self._problem.data
+        closest = data.place.full((self._starts, part.last - part.first), math.inf, data.real)
+        if self.centers:
+            centers = data.place.xp.concat(self.centers, axis=1)
+            self._problem.kernels.potentials(part.rows, part.weights, closest, centers, keep=True)
+        if part.last <= self._plan.remembered:
+            self._remembered[part.first] = closest
+        return closest
 
 
-def _pick(problem: Problem, mass: Array, uniforms: Array) -> Array:
-    """A position along the last axis of `mass` for each uniform number."""
+def _draw(
+    problem: Problem, parts: Iterable[tuple[Part, Array, Array]], mass: Array, uniforms: Array
+) -> Array:
+    """Rows in proportion to weight times distance, (starts, draws, p). `mass` is this rank's."""
+    data, place, xp = problem.data, problem.data.place, problem.data.place.xp
+    masses = data.ranks.concat(mass[None, ...])
+    ahead = uniforms * xp.sum(masses, axis=0) - xp.sum(masses[: data.ranks.rank, ...], axis=0)
+    drawn = place.full((*uniforms.shape, data.p), 0.0, data.real)
+    reached = place.full(uniforms.shape, False, xp.bool)
+    # The last part that a draw reaches is the one that holds it.
+    for part, closest, blocks in parts:
+        block, within = _locate(problem, blocks, ahead)
+        wanted = block[..., None] * SEED_BLOCK + place.arange(SEED_BLOCK)
+        safe = xp.reshape(xp.minimum(wanted, closest.shape[1] - 1), (closest.shape[0], -1))
+        shares = xp.astype(xp.take_along_axis(closest, safe, axis=1), xp.float64)
+        if part.weights is not None:
+            shares *= xp.reshape(xp.take(part.weights, xp.reshape(safe, (-1,))), safe.shape)
+        shares = xp.where(wanted < closest.shape[1], xp.reshape(shares, wanted.shape), 0.0)
+        picks = block * SEED_BLOCK + _locate(problem, shares, within)[0]
+        rows = xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), drawn.shape)
+        held = xp.sum(blocks, axis=2)
+        here = (ahead >= 0) & (held > 0)
+        drawn, reached, ahead = xp.where(here[..., None], rows, drawn), reached | here, ahead - held
+    everyones = (xp.unstack(data.ranks.concat(each[None, ...])) for each in (drawn, reached))
+    for rows, here in zip(*everyones, strict=True):
+        drawn = xp.where(here[..., None], rows, drawn)
+    return drawn
+
+
+def _locate(problem: Problem, mass: Array, ahead: Array) -> tuple[Array, Array]:
+    """The position along the last axis of `mass` that lies so far `ahead`, and how far into it."""
     xp = problem.data.place.xp
     running = xp.cumulative_sum(mass, axis=2)
-    passed = running > uniforms[..., None] * running[..., -1:]
-    return xp.astype(xp.argmax(xp.astype(passed, xp.int8), axis=2), xp.int64)
+    # Rounding can put a draw past the end. It then belongs to the last position with any mass.
+    passed = (running > ahead[..., None]) | (running == running[..., -1:])
+    position = xp.argmax(xp.astype(passed, xp.int8), axis=2)
+    return position, xp.maximum(ahead - xp.max(xp.where(passed, 0.0, running), axis=2), 0.0)
 
 
-def _rows(problem: Problem, picks: Array) -> Array:
-    xp = problem.data.place.xp
-    rows = xp.take(problem.data.values, xp.reshape(picks, (-1,)), axis=0)
-    return xp.reshape(rows, (*picks.shape, problem.data.p))
+def _each_starts(problem: Problem, stack: Array, picks: Array) -> Array:
+    """``stack[s, picks[s]]`` for every start."""
+    place, (starts, count, p) = problem.data.place, stack.shape
+    flat = place.xp.reshape(stack, (-1, p))
+    return place.xp.take(flat, place.arange(starts) * count + picks[:, 0], axis=0)[:, None, :]

@@ -9,8 +9,9 @@ import pandas as pd
 from .._backend import frames, memory
 from .._backend.gate import Data, admit
 from .._backend.labels import Labelling, admit_labels
-from .._backend.places import HOST, HostArray, to_host
+from .._backend.places import HOST, HostArray
 from .._partition.problem import Problem, rising_order
+from .squares import centroids
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,11 +92,11 @@ def order_clusters(X: Any, labels: Any, *, device: str | None = None) -> Any:
 
 def low_to_high(data: Data, labelling: Labelling) -> HostArray:
     """Each cluster's rank by mean exposure."""
-    xp, codes = data.place.xp, data.place.put(labelling.codes[None, :])
+    xp = data.place.xp
 
     def means(values: Any) -> HostArray:
-        problem = Problem(replace(data, values=values, low=np.zeros(data.p), high=np.zeros(data.p)))
-        return to_host(problem.means(problem.totals(codes, labelling.k)))[0]
+        from_zero = replace(data, values=values, low=np.zeros(data.p), high=np.zeros(data.p))
+        return centroids(Problem(from_zero), labelling)[0]
 
     if not data.has_gaps:
         return np.argsort(rising_order(means(data.values)))

@@ -10,6 +10,7 @@ import pandas as pd
 from .._backend.arguments import Seed, child_streams, one_of, whole_number
 from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HostArray
+from .._backend.ranks import together
 from .gap import first_within_error, gap_statistic
 from .silhouette import silhouettes, usual_sample
 from .squares import calinski_harabasz, davies_bouldin, within_squares
@@ -99,6 +100,7 @@ def choose_k(
     references: int = 50,
     rng: Seed = None,
     device: str | None = None,
+    comm: Any = None,
     **options: Any,
 ) -> ChooseKResult:
     """Cluster at each k, and score every result in the space that was clustered.
@@ -123,34 +125,40 @@ def choose_k(
     references
         How many data sets without clusters the gap statistic draws. Above 5,000 rows it works on
         a sample of that size.
-    rng, device
+    rng, device, comm
         As in `kmeans`. With the same seed and the default seeding, ``labels(k)`` are those of the
         method called alone.
     **options
         For the method, such as ``nstart=100``.
     """
-    subject = admit_subject(X, method, metric, options)
-    asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
-    for criterion in asked or [""]:
-        one_of(criterion, "each of criteria", CRITERIA)
-        if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:
-            raise ValueError(f"{criterion} needs complete Euclidean data; use silhouette or wss")
-    tried = _checked_ks(ks, subject)
-    sample = usual_sample(subject.n) if sample is None else whole_number(sample, "sample", least=2)
-    references = whole_number(references, "references", least=2)
-    random = np.random.default_rng(rng)
+    with together(comm) as ranks:
+        subject = admit_subject(X, method, metric, options, ranks)
+        asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
+        for criterion in asked or [""]:
+            one_of(criterion, "each of criteria", CRITERIA)
+            if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:
+                raise ValueError(
+                    f"{criterion} needs complete Euclidean data; use silhouette or wss"
+                )
+        tried = _checked_ks(ks, subject)
+        sample = (
+            usual_sample(subject.n) if sample is None else whole_number(sample, "sample", least=2)
+        )
+        references = whole_number(references, "references", least=2)
+        ranks.agree(ks=tried, criteria=asked, sample=sample, references=references)
+        random = np.random.default_rng(rng)
 
-    with subject.on(device, subject.n * (sample + 200 * sum(tried))) as subject:
-        fits = subject.fits(tried, random)
-        sweep = _Sweep(subject, tried, [admit_labels(fit.labels) for fit in fits])
-        sampling, *streams = child_streams(random, 1 + references * ("gap" in asked))
-        for criterion in asked:
-            if criterion == "silhouette":
-                sweep.add_silhouette(sample, sampling)
-            elif criterion == "gap":
-                sweep.add_gap(streams)
-            else:
-                sweep.add_squares(criterion)
+        with subject.on(device, subject.n * (sample + 200 * sum(tried))) as subject:
+            fits = subject.fits(tried, random)
+            sweep = _Sweep(subject, tried, [subject.labelling(fit) for fit in fits])
+            sampling, *streams = child_streams(ranks.generator(random), 1 + references * ("gap" in asked))
+            for criterion in asked:
+                if criterion == "silhouette":
+                    sweep.add_silhouette(sample, sampling)
+                elif criterion == "gap":
+                    sweep.add_gap(streams)
+                else:
+                    sweep.add_squares(criterion)
 
     table = pd.DataFrame(sweep.columns, index=pd.Index(tried, name="k"))
     table["smallest"] = [labelling.sizes.min() for labelling in sweep.labellings]
@@ -201,10 +209,14 @@ class _Sweep:
 
     def add_gap(self, streams: list[np.random.Generator]) -> None:
         subject, labellings = self.subject, self.labellings
-        if subject.n > (rows := max(GAP_ROWS, 10 * self.ks[-1])):
-            subject = subject.subset(np.sort(streams[0].choice(subject.n, rows, replace=False)))
+        rows = min(subject.n, max(GAP_ROWS, 10 * self.ks[-1]))
+        subject = subject.subset(np.sort(streams[0].choice(subject.n, rows, replace=False)))
+        if rows < self.subject.n:
             labellings = subject.labellings(self.ks, streams[0])
             self.notes.append(f"The gap statistic is that of {rows:,} random rows.")
+        else:
+            ranks = self.subject.space.source.ranks
+            labellings = [admit_labels(ranks.concat(each.codes)) for each in labellings]
         gap, error = gap_statistic(subject, self.ks, labellings, streams)
         self.columns |= {"gap": gap, "gap_se": error}
         self.best["gap"] = first_within_error(self.ks, gap, error)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._backend.gate import admit
 from .._backend.labels import Labelling
 from .._backend.places import HostArray, to_host
 from .._backend.progress import track
@@ -24,7 +23,7 @@ def gap_statistic(
     streams: list[np.random.Generator],
 ) -> tuple[HostArray, HostArray]:
     """The gap at each k and its standard error, from one reference data set for each stream."""
-    axes = principal_axes(admit(subject.space.rows, maybe_distances=False))
+    axes = principal_axes(subject.space.data)
     scores = (to_host(subject.space.rows) - axes.center) @ axes.rotation
     low, high = scores.min(axis=0), scores.max(axis=0)
     logs = []

@@ -22,6 +22,7 @@ class Method:
     fit: Callable[..., Sequence[Any]]
     options: tuple[str, ...] = ()
     takes_distances: bool = True
+    streams: bool = False  # whether the rows may stay on disk, or be spread over ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ METHODS = {
             kmeans_for_each,
             options=("nstart", "init", "algorithm", "max_iter"),
             takes_distances=False,
+            streams=True,
         ),
         _linkage("single", "single linkage"),
         _linkage("complete", "complete linkage"),

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from .._backend import memory
 from .._backend.arguments import Seed, whole_number
 from .._backend.labels import Labelling, admit_labels
-from .._backend.places import Array, HostArray, Place, to_host
+from .._backend.places import HOST, Array, HostArray, Place, to_host
 from .._backend.progress import track
+from .._backend.ranks import together
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
-from .._kernels.layout import LONGEST_RUN
+from .cluster_sums import ClusterSums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +71,7 @@ def silhouette(
     sample: int | None = None,
     rng: Seed = None,
     device: str | None = None,
+    comm: Any = None,
 ) -> SilhouetteResult:
     """How much nearer each row is to its own cluster than to the next, from -1 to 1.
 
@@ -84,8 +87,8 @@ def silhouette(
     sample
         Score only so many random rows, each against all rows. Their widths are exact, and the
         mean is unbiased and comes with a standard error.
-    rng, device
-        As in `kmeans`.
+    rng, device, comm
+        As in `kmeans`. With `comm`, what is given for each row covers this rank's rows.
 
     Examples
     --------
@@ -93,13 +96,18 @@ def silhouette(
     >>> xc.silhouette([0, 2, 9], ["low", "low", "high"]).widths.round(3)
     array([0.778, 0.714, 0.   ])
     """
-    space = admit_space(X, metric)
-    labelling = admit_labels(labels, space.n, space.origin.index)
-    if labelling.k < 2:
-        raise ValueError(f"the silhouette needs 2 or more clusters, and labels has {labelling.k}")
-    sample = None if sample is None else whole_number(sample, "sample", least=2)
-    with space.on(device, space.n * min(space.n, sample or space.n)) as space:
-        return silhouettes(space, [labelling], sample, rng)[0]
+    with together(comm) as ranks:
+        sample = None if sample is None else whole_number(sample, "sample", least=2)
+        ranks.agree(metric=metric, sample=sample)
+        space = admit_space(X, metric, stream=True, ranks=ranks)
+        labelling = admit_labels(labels, space.n, space.origin.index, ranks=ranks)
+        if labelling.k < 2:
+            raise ValueError(
+                f"the silhouette needs 2 or more clusters, and labels has {labelling.k}"
+            )
+        total = space.source.total
+        with space.on(device, space.n * min(total, sample or total), stream=True) as space:
+            return silhouettes(space, [labelling], sample, ranks.generator(rng))[0]
 
 
 def usual_sample(n: int) -> int:
@@ -111,38 +119,53 @@ def silhouettes(
     space: Space, labellings: Sequence[Labelling], sample: int | None, rng: Seed
 ) -> list[SilhouetteResult]:
     """Score labellings that leave out the same rows, in one pass over the distances."""
-    place, xp = space.place, space.place.xp
-    clustered = np.flatnonzero(labellings[0].codes >= 0)
-    scored = clustered
-    if sample is not None and sample < len(clustered):
-        scored = np.sort(np.random.default_rng(rng).choice(clustered, sample, replace=False))
+    place, ranks = space.place, space.source.ranks
+    population = int(labellings[0].sizes.sum())
+    count = min(population, sample or population)
+    scored = _scored_rows(space, labellings[0], population, count, rng)
+    before = ranks.span(len(scored))[0]
+    sums_to = ClusterSums(space, labellings)
+    sizes = [place.put(labelling.sizes, place.xp.float64) for labelling in labellings]
+    widths = np.empty((len(labellings), len(scored)))
+    neighbors = np.empty(widths.shape, np.int32)
 
-    # Sorted by all the labellings at once, rows fall into runs that agree in every one.
-    offsets = np.cumsum([0, *(labelling.k for labelling in labellings)]).tolist()
-    codes = np.stack([labelling.codes[clustered] for labelling in labellings])
-    order = np.lexsort(codes)
-    ends = _run_ends(codes[:, order])
-    targets = np.ascontiguousarray(codes[:, order[ends - 1]].T + offsets[:-1], np.int32)
-    points, runs = space.take(clustered[order]), (place.put(ends), place.put(targets))
+    with track("silhouette", count * space.n, "pairs") as advance:
+        # Every rank sums the distances from a batch to its own rows, and scores its share of it.
+        for begin, end in memory.spans(count, sums_to.batch_rows):
+            first, last = np.clip([begin - before, end - before], 0, len(scored)).tolist()
+            own = scored[first:last]
+            sums = sums_to(ranks.concat(space.take(own)), advance)
+            for i, labelling in enumerate(labellings if len(own) else ()):
+                share = sums[i][:, before + first - begin : before + last - begin]
+                codes = place.put(labelling.codes_at(own), place.xp.int64)
+                widths[i, first:last], neighbors[i, first:last] = map(
+                    to_host, _widths(place, share, sizes[i], codes)
+                )
+    return [
+        _result(space, labelling, scored, count, widths[i], neighbors[i])
+        for i, labelling in enumerate(labellings)
+    ]
 
-    sizes = [place.put(labelling.sizes, xp.float64) for labelling in labellings]
-    owns = [place.put(labelling.codes[scored], xp.int64) for labelling in labellings]
-    found: list[list[tuple[Array, Array]]] = [[] for _ in labellings]
-    bytes_per_row = 32 * offsets[-1] + space.itemsize * space.rows.shape[1]
-    with track("silhouette", len(scored)) as advance:
-        for first, last in space.slices(len(scored), len(clustered), bytes_per_row):
-            queries = space.take(scored[first:last])
-            sums = space.kernels.cluster_sums(queries, points, space.metric, *runs, offsets[-1])
-            for i, parts in enumerate(found):
-                own_sums = sums[offsets[i] : offsets[i + 1], :]
-                parts.append(_widths(place, own_sums, sizes[i], owns[i][first:last]))
-            advance(last - first)
 
-    results = []
-    for labelling, parts in zip(labellings, found, strict=True):
-        widths, neighbors = (to_host(xp.concat(side)) for side in zip(*parts, strict=True))
-        results.append(_result(space, labelling, scored, len(clustered), widths, neighbors))
-    return results
+def _scored_rows(
+    space: Space, labelling: Labelling, population: int, count: int, rng: Seed
+) -> HostArray:
+    """This rank's share of `count` rows drawn from all that are in a cluster."""
+    spans = list(memory.spans(space.n, memory.block_rows(24, HOST)))
+
+    def clustered(first: int, last: int) -> HostArray:
+        return first + np.flatnonzero(labelling.codes_at(slice(first, last)) >= 0)
+
+    found = [np.empty(0, np.int64)]
+    if count == population:
+        return np.concatenate([*found, *(clustered(*span) for span in spans)])
+    chosen = np.sort(np.random.default_rng(rng).choice(population, count, replace=False))
+    chosen -= space.source.ranks.span(sum(len(clustered(*span)) for span in spans))[0]
+    for span in spans:
+        rows = clustered(*span)
+        found.append(rows[chosen[(chosen >= 0) & (chosen < len(rows))]])
+        chosen -= len(rows)
+    return np.concatenate(found)
 
 
 def _widths(place: Place, sums: Array, sizes: Array, own: Array) -> tuple[Array, Array]:
@@ -158,30 +181,26 @@ def _widths(place: Place, sums: Array, sizes: Array, own: Array) -> tuple[Array,
     return widths, xp.argmin(others, axis=0)
 
 
-def _run_ends(sorted_codes: HostArray) -> HostArray:
-    n = sorted_codes.shape[1]
-    last = np.ones(n, bool)
-    last[:-1] = (sorted_codes[:, 1:] != sorted_codes[:, :-1]).any(axis=0)
-    last[LONGEST_RUN - 1 :: LONGEST_RUN] = True
-    return np.flatnonzero(last) + 1
-
-
 def _result(
     space: Space,
     labelling: Labelling,
     scored: HostArray,
-    population: int,
+    count: int,
     widths: HostArray,
     neighbors: HostArray,
 ) -> SilhouetteResult:
-    origin, codes, clusters = space.origin, labelling.codes[scored], labelling.clusters
-    counts = np.bincount(codes, minlength=labelling.k)
-    means = np.bincount(codes, widths, labelling.k) / np.where(counts > 0, counts, np.nan)
-    mean, error, rows = float(widths.mean()), None, None
-    if len(scored) < population:
-        variance = widths.var(ddof=1) / len(scored) * (1 - len(scored) / population)
-        origin, error, rows = origin.of_rows(scored), math.sqrt(variance), origin.array(scored)
-    elif population < space.n:
+    origin, codes, clusters = space.origin, labelling.codes_at(scored), labelling.clusters
+    ranks, population = space.source.ranks, int(labelling.sizes.sum())
+    counts, sums = ranks.sum(
+        np.array([np.bincount(codes, w, labelling.k) for w in (None, widths)], float)
+    )
+    mean, means = float(sums.sum() / count), sums / np.where(counts > 0, counts, np.nan)
+    error = rows = None
+    if count < population:
+        variance = sum(ranks.gather(float(np.sum((widths - mean) ** 2)))) / (count - 1)
+        error = math.sqrt(variance / count * (1 - count / population))
+        origin, rows = origin.of_rows(scored), origin.array(scored)
+    elif len(scored) < space.n:
         codes = labelling.codes
         position = np.where(codes >= 0, np.cumsum(codes >= 0) - 1, -1)
         widths, neighbors = np.append(widths, np.nan)[position], np.append(neighbors, -1)[position]
@@ -195,7 +214,7 @@ def _result(
         sizes=origin.vector(labelling.sizes, "size", clusters, "cluster"),
         cluster_means=origin.vector(means, "width", clusters, "cluster"),
         rows=rows,
-        n_excluded=space.n - population,
+        n_excluded=space.source.total - population,
         metric=space.name,
         device=space.place.name,
     )

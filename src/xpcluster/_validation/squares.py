@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._backend.gate import Data, admit
+from .._backend.gate import Data
 from .._backend.labels import Labelling, admit_labels
-from .._backend.places import HostArray, to_host
+from .._backend.places import Array, HostArray, to_host
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
-from .._partition.problem import Problem
+from .._partition.problem import Part, Problem
 
 
 def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = None) -> float:
@@ -26,18 +26,19 @@ def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = 
     >>> xc.wss([0, 1, 2, 10, 12], [0, 0, 0, 1, 1])
     4.0
     """
-    space = admit_space(X, metric)
+    space = admit_space(X, metric, stream=metric in (None, "euclidean"))
     labelling = admit_labels(labels, space.n, space.origin.index)
     if labelling.k == 0:
         raise ValueError("labels puts no row in a cluster")
-    with space.on(device, space.n if space.is_euclidean else space.n**2 / labelling.k) as space:
+    pairs = space.n if space.is_euclidean else space.n**2 / labelling.k
+    with space.on(device, pairs, stream=space.is_euclidean) as space:
         return float(within_squares(space, labelling).sum())
 
 
 def within_squares(space: Space, labelling: Labelling) -> HostArray:
     """The sum of squares of each cluster."""
     if space.is_euclidean:
-        return centroids(Problem(admit(space.rows, maybe_distances=False)), labelling)[1]
+        return centroids(Problem(space.data), labelling)[1]
     sizes = labelling.sizes
     members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
     bounds = np.cumsum([0, *sizes])
@@ -49,16 +50,21 @@ def within_squares(space: Space, labelling: Labelling) -> HostArray:
 
 def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     """The ratio of between-cluster to within-cluster mean squares."""
-    total = within_squares(space, admit_labels(np.zeros(space.n, np.int32))).sum()
+    if space.is_euclidean:
+        total = Problem(space.data).overall().squares
+    else:
+        total = within_squares(space, admit_labels(np.zeros(space.n, np.int32))).sum()
     within = np.array([within_squares(space, each).sum() for each in labellings])
     k = np.array([each.k for each in labellings])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(k > 1, (total - within) / (k - 1) / (within / (space.n - k)), np.nan)
+        return np.where(
+            k > 1, (total - within) / (k - 1) / (within / (space.source.total - k)), np.nan
+        )
 
 
 def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     """The mean, over clusters, of the worst ratio of two clusters' scatter to their separation."""
-    problem = Problem(admit(space.rows, maybe_distances=False))
+    problem = Problem(space.data)
     indices = np.full(len(labellings), np.nan)
     for i, labelling in enumerate(labellings):
         if labelling.k > 1:
@@ -73,16 +79,18 @@ def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
 
 def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray:
     xp, centers, total = data.place.xp, data.place.put(means), np.zeros(labelling.k)
-    for first, last in data.blocks():
-        codes = labelling.codes[first:last]
-        own = xp.take(centers, data.place.put(codes), axis=0)
-        gaps = xp.astype(data.values[first:last, :], xp.float64) - own
+    for first, last, block in data.blocks():
+        codes = labelling.codes_at(slice(first, last))
+        gaps = xp.astype(block, xp.float64) - xp.take(centers, data.place.put(codes), axis=0)
         total += np.bincount(codes, to_host(xp.sqrt(xp.sum(gaps * gaps, axis=1))), labelling.k)
-    return total / labelling.sizes
+    return data.ranks.sum(total) / labelling.sizes
 
 
 def centroids(problem: Problem, labelling: Labelling) -> tuple[HostArray, HostArray]:
     """Each cluster's mean, and its sum of squares about that."""
-    codes = problem.data.place.put(labelling.codes[None, :])
-    means = problem.means(problem.totals(codes, labelling.k))
+
+    def codes(part: Part) -> Array:
+        return problem.data.place.put(labelling.codes_at(slice(part.first, part.last))[None, :])
+
+    means = problem.means(problem.totals(codes, (1, labelling.k)))
     return to_host(means)[0], to_host(problem.squares(codes, means))[0]

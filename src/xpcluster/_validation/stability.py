@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .._backend.arguments import Seed, child_streams, whole_number
-from .._backend.gate import admit
 from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HostArray, to_host
 from .._backend.progress import track
 from .agreement import cross_counts, low_to_high
-from .pca import principal_axes
+from .pca import Axes, principal_axes
 from .silhouette import silhouettes, usual_sample
 from .subject import Subject, admit_subject
 
@@ -111,10 +110,13 @@ def stability(
         with track("stability", bootstraps + references * each, "resamples") as advance:
             plan = _Plan(k, sample, advance)
             jaccard, widths, mean_width = plan.assess(subject, base, bootstraps, own)
-            found = [plan.assess_reference(subject, each, stream) for stream in streams]
+            axes = principal_axes(subject.space.data) if references else None
+            found = [
+                plan.assess_reference(subject, axes, each, stream) for stream in streams if axes
+            ]
         columns = {"size": base.sizes, "jaccard": jaccard, "silhouette": widths}
         if found:
-            rank = low_to_high(admit(subject.space.rows, maybe_distances=False), base)
+            rank = low_to_high(subject.space.data, base)
             columns["reference_jaccard"] = np.mean([one[0] for one in found], axis=0)[rank]
             columns["reference_silhouette"] = np.mean([one[1] for one in found], axis=0)[rank]
 
@@ -148,14 +150,17 @@ class _Plan:
     ) -> tuple[HostArray, HostArray, float]:
         """Each cluster's Jaccard similarity and silhouette width, and the mean width."""
         (scored,) = silhouettes(subject.space, [base], usual_sample(subject.n), random)
-        pool = random.choice(subject.n, min(subject.n, self.sample), replace=False)
+        pool = np.sort(random.choice(subject.n, min(subject.n, self.sample), replace=False))
+        codes = base.codes_at(pool)
+        if len(pool) < subject.n:
+            subject = subject.subset(pool)
         total, present = np.zeros((2, base.k))
         for _ in range(bootstraps):
-            rows = np.unique(random.choice(pool, len(pool)))
+            rows = np.unique(random.integers(len(pool), size=len(pool)))
             drawn = subject.subset(rows)
             # A resample may have lost the only copies of some rows.
             (again,) = drawn.labellings([drawn.distinct_rows(self.k)], random)
-            counts = cross_counts(base.codes[rows] + 1, again.codes + 1, base.k + 1, again.k + 1)
+            counts = cross_counts(codes[rows] + 1, again.codes + 1, base.k + 1, again.k + 1)
             union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
             total += (counts / np.maximum(union, 1))[1:, 1:].max(axis=1, initial=0)
             present += counts[1:].any(axis=1)
@@ -164,15 +169,14 @@ class _Plan:
         return jaccard, to_host(scored.cluster_means), scored.mean
 
     def assess_reference(
-        self, subject: Subject, bootstraps: int, random: np.random.Generator
+        self, subject: Subject, axes: Axes, bootstraps: int, random: np.random.Generator
     ) -> tuple[HostArray, HostArray, float]:
         """The same for one Gaussian data set, with its clusters from low to high."""
-        axes = principal_axes(admit(subject.space.rows, maybe_distances=False))
         shape = min(subject.n, _REFERENCE_GROWTH * self.sample), len(axes.sdev)
         reference = subject.with_rows(random.normal(0, axes.sdev, shape) @ axes.rotation.T)
         (base,) = reference.labellings([self.k], random)
         jaccard, widths, mean = self.assess(reference, base, bootstraps, random)
-        order = np.argsort(low_to_high(admit(reference.space.rows, maybe_distances=False), base))
+        order = np.argsort(low_to_high(reference.space.data, base))
         return jaccard[order], widths[order], mean
 
 

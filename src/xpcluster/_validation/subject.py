@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._backend.arguments import Seed
-from .._backend.gate import admit
 from .._backend.labels import Labelling, admit_labels
 from .._backend.origin import Origin
 from .._backend.places import Array, HostArray
+from .._backend.ranks import ALONE, Ranks
 from .._distance.dissimilarity import Dissimilarity, admit_space
 from .._distance.space import Space
 from .._partition.problem import distinct_rows
@@ -24,37 +24,39 @@ class Subject:
 
     @property
     def n(self) -> int:
-        return self.space.n
+        """Rows on all ranks."""
+        return self.space.source.total
 
     def distinct_rows(self, enough: int) -> int:
-        return distinct_rows(self.space.rows, enough)
+        return distinct_rows(self.space.source, enough)
 
     def fits(self, ks: Sequence[int], rng: Seed) -> Sequence[Any]:
-        space = self.space
-        if self.method.takes_distances:
-            X: Any = Dissimilarity(space)
-        else:
-            X = replace(admit(space.rows, maybe_distances=False), origin=space.origin)
+        X = Dissimilarity(self.space) if self.method.takes_distances else self.space.data
         return self.method.fit(X, ks, rng=rng, **self.options)
 
+    def labelling(self, fit: Any) -> Labelling:
+        return admit_labels(fit.labels, ranks=self.space.source.ranks)
+
     def labellings(self, ks: Sequence[int], rng: Seed) -> list[Labelling]:
-        return [admit_labels(fit.labels) for fit in self.fits(ks, rng)]
+        return [self.labelling(fit) for fit in self.fits(ks, rng)]
 
     def subset(self, positions: HostArray) -> "Subject":
-        """The rows at sorted, distinct `positions`."""
-        return self.with_rows(self.space.take(positions))
+        """The rows at sorted, distinct `positions`, in memory on every rank."""
+        return self.with_rows(self.space.source.take_anywhere(positions))
 
     def with_rows(self, rows: Array) -> "Subject":
-        rows = self.space.place.put(rows, self.space.rows.dtype)
-        return replace(self, space=replace(self.space, rows=rows, origin=Origin()))
+        space = self.space.with_rows(self.space.place.put(rows, self.space.source.real))
+        return replace(self, space=replace(space, origin=Origin()))
 
     @contextmanager
     def on(self, device: str | None, pairs: float) -> Iterator["Subject"]:
-        with self.space.on(device, pairs) as space:
+        with self.space.on(device, pairs, stream=self.method.streams) as space:
             yield replace(self, space=space)
 
 
-def admit_subject(X: Any, method: str, metric: str | None, options: dict[str, Any]) -> Subject:
+def admit_subject(
+    X: Any, method: str, metric: str | None, options: dict[str, Any], ranks: Ranks = ALONE
+) -> Subject:
     chosen = method_named(method, options)
     if not chosen.takes_distances and (
         isinstance(X, Dissimilarity) or metric not in (None, "euclidean")
@@ -63,4 +65,6 @@ def admit_subject(X: Any, method: str, metric: str | None, options: dict[str, An
             f"{method} works on rows of data, with Euclidean distances, and must be scored there "
             "too. For another metric or a Dissimilarity, choose a method such as ward or average."
         )
-    return Subject(admit_space(X, metric), chosen, options)
+    if ranks is not ALONE and not chosen.streams:
+        raise ValueError(f"{method} needs all the rows in one process, so it cannot take comm")
+    return Subject(admit_space(X, metric, stream=chosen.streams, ranks=ranks), chosen, options)

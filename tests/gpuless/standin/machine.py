@@ -124,6 +124,7 @@ class _Current(threading.local):
 
     def __init__(self):
         self.stack = [0]
+        self.streams = []
 
 
 _current = _Current()
@@ -176,10 +177,26 @@ class Device:
 
 
 class Stream:
+    """Work is done at once here, so a stream is only something that can be current."""
+
     ptr = 0
+
+    def __init__(self, null=False, non_blocking=False, ptds=False):
+        pass
+
+    def __enter__(self):
+        _current.streams.append(self)
+        return self
+
+    def __exit__(self, *exception):
+        _current.streams.pop()
 
     def synchronize(self):
         count(syncs=1)
+
+
+def current_stream():
+    return _current.streams[-1] if _current.streams else Stream()
 
 
 class MemoryPool:

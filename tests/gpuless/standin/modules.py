@@ -60,7 +60,8 @@ def _cuda(real):
     return _module(
         "cupy.cuda",
         Device=machine.Device,
-        get_current_stream=machine.Stream,
+        Stream=machine.Stream,
+        get_current_stream=machine.current_stream,
         is_available=lambda: True,
         runtime=runtime,
         device=_module("cupy.cuda.device", Device=machine.Device),

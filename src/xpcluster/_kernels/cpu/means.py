@@ -40,11 +40,9 @@ class assignment:
     cluster until the centres have drifted by that much, so until then it is not looked at.
     """
 
-    def __init__(
-        self, rows: HostArray, weights: HostArray | None, anchor: HostArray, starts: int
-    ) -> None:
+    def __init__(self, rows: HostArray, anchor: HostArray, starts: int) -> None:
         n = len(rows)
-        self._inputs = *_inputs(rows, weights), anchor
+        self._anchor = anchor
         self.labels = np.full((starts, n), -1, np.int32)
         # The drift at which each row falls due. Spare lanes never do.
         self._due = np.full((starts, n + -n % lane_count(rows)), np.inf, rows.dtype)
@@ -54,8 +52,9 @@ class assignment:
         # Covers the rounding of a distance, so that skipping a row never changes its label.
         self._slack = rounding_slack(rows.shape[1], np.finfo(rows.dtype).eps)
 
-    def step(self, centers: HostArray, ks: HostArray) -> HostArray:
-        rows = self._inputs[0]
+    def step(
+        self, rows: HostArray, weights: HostArray | None, centers: HostArray, ks: HostArray
+    ) -> HostArray:
         if self._previous is not None:
             shifts = centers - self._previous
             lengths = np.sqrt(np.einsum("skp,skp->sk", shifts, shifts), dtype=np.float64)
@@ -70,7 +69,7 @@ class assignment:
             picks = np.zeros(_BLOCK + SQUARE, np.int64)
             scratch = new_panel(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
             work = centers.reshape(-1, p), ks, first, last, chosen
-            _assign(*self._inputs, *work, *state, *scratch, change[chunk])
+            _assign(*_inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk])
 
         _over_chunks(task, rows, k, np.flatnonzero(ks))
         return _merged(change)
@@ -359,6 +358,8 @@ def _potentials(
                 before = lowered = load(tail, 0)
             for t in range(trials):
                 lowered = minimum(squared_distances(panel, candidates, s * trials + t), before)
+                if keep:
+                    before = lowered
                 at = (slot * trials + t) * width(panel)
                 total = load(sums, at) + lowered * load(weight, 0)
                 if (base + used) % SEED_BLOCK == 0 or base + used == last:

@@ -147,7 +147,7 @@ potentials(const T* __restrict__ data, i64 n, int p, const T* __restrict__ cente
 #pragma unroll
         for (int q = 0; q < Q; ++q) {
           total = fma(weight[q], (double)fmin(before[q], d[q]), total);
-          if (keep && d[q] < before[q]) closest[s * n + rows.row(q)] = d[q];
+          if (keep && d[q] < before[q]) closest[s * n + rows.row(q)] = before[q] = d[q];
         }
         total = warp_sum(total);
         if (lane() == 0) atomicAdd(out + i * blocks + warp(), total);

@@ -5,23 +5,25 @@ from typing import Any
 import cupy
 
 from ..._backend.places import Array
+from .. import cuda_source as source
 from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
 from ..metric import SQEUCLIDEAN
-from .. import cuda_source as source
 from .launch import launch, merged, padded, shares
 
 
 class assignment:
     """Every row is measured at each step, but only rows that move touch the totals."""
 
-    def __init__(self, rows: Array, weights: Array | None, anchor: Array, starts: int) -> None:
-        self._inputs = rows, weights, anchor
+    def __init__(self, rows: Array, anchor: Array, starts: int) -> None:
+        self._anchor = anchor
         self.labels = cupy.full((starts, len(rows)), -1, cupy.int32)
         self._fresh = cupy.empty_like(self.labels)
 
-    def step(self, centers: Array, ks: Array) -> Array:
-        _scan("assign", self._inputs[0], centers, ks, self._fresh)
-        return _accumulate(*self._inputs, centers.shape[1], ks, self._fresh, self.labels)
+    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
+        _scan("assign", rows, centers, ks, self._fresh)
+        return _accumulate(
+            rows, weights, self._anchor, centers.shape[1], ks, self._fresh, self.labels
+        )
 
 
 def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:

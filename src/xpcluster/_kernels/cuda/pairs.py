@@ -6,9 +6,9 @@ import cupy
 
 from ..._backend import memory
 from ..._backend.places import Array, place_of
+from .. import cuda_source as source
 from ..layout import LONGEST_RUN, condensed_start
 from ..metric import Metric
-from .. import cuda_source as source
 from .launch import launch, merged, padded, shares
 
 # Fewer points than this are not worth a share of their own.

@@ -11,17 +11,17 @@ _BLOCK = 1 << 17
 
 
 class assignment:
-    def __init__(self, rows: Array, weights: Array | None, anchor: Array, starts: int) -> None:
+    def __init__(self, rows: Array, anchor: Array, starts: int) -> None:
         place = place_of(rows)
-        self._rows, self._weights, self._anchor = rows, weights, anchor
+        self._anchor = anchor
         self.labels = place.full((starts, rows.shape[0]), -1, place.xp.int32)
 
-    def step(self, centers: Array, ks: Array) -> Array:
+    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
         xp = place_of(centers).xp
         before = self.labels
         self.labels = xp.stack(
             [
-                xp.astype(nearest(self._rows, centers[s, :k, :], SQEUCLIDEAN)[0], xp.int32)
+                xp.astype(nearest(rows, centers[s, :k, :], SQEUCLIDEAN)[0], xp.int32)
                 if k
                 else before[s, :]
                 for s, k in enumerate(to_host(ks).tolist())
@@ -29,9 +29,7 @@ class assignment:
         )
         moved = self.labels != before
         joined, left = (
-            totals(
-                self._rows, self._weights, self._anchor, xp.where(moved, side, -1), centers.shape[1]
-            )
+            totals(rows, weights, self._anchor, xp.where(moved, side, -1), centers.shape[1])
             for side in (self.labels, before)
         )
         return joined - left
@@ -97,9 +95,12 @@ def potentials(
     padding = place.full((trials, -n % SEED_BLOCK), 0.0, xp.float64)
     result = []
     for s in range(candidates.shape[0]):
-        lowered = xp.minimum(distances(candidates[s, ...], rows, SQEUCLIDEAN), closest[s, :])
-        if keep:
-            closest[s, :] = lowered[0, :]
+        found = []
+        for squared in xp.unstack(distances(candidates[s, ...], rows, SQEUCLIDEAN)):
+            found.append(xp.minimum(squared, closest[s, :]))
+            if keep:
+                closest[s, :] = found[-1]
+        lowered = xp.stack(found)
         terms = xp.concat([xp.astype(lowered, xp.float64) * weight, padding], axis=1)
         result.append(xp.sum(xp.reshape(terms, (trials, -1, SEED_BLOCK)), axis=2))
     return xp.stack(result)

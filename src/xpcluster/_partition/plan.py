@@ -1,0 +1,37 @@
+"""How the state that k-means keeps for each row and start is fitted into the memory budget."""
+
+from dataclasses import dataclass, replace
+
+from .._backend import memory
+from .problem import Problem
+
+# Starts run side by side while their state is within this many times the data, or this size.
+_STATE_RATIO = 4
+_SMALL_STATE = 128 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    problem: Problem  # with its parts sized to suit
+    starts: int  # how many share each pass
+    remembered: int  # rows whose state is kept between passes; that of the rest is worked out anew
+
+
+def plan(problem: Problem, k: int, starts: int) -> Plan:
+    data, place = problem.data, problem.data.place
+    # A label, a margin and two flags, and a share of the partial sums; then copies of the centres.
+    per_row = 6 + data.dtype.itemsize + -(-(data.p + 2) // 8)
+    per_start = 64 * k * (data.p + 2)
+    room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
+    if not memory.fits(room, place):
+        room = memory.budget(place) * 3 // 4
+    side_by_side = room // (data.n * per_row + per_start)
+    in_memory = data.resident and side_by_side > 0 and not (data.on_disk and side_by_side < starts)
+    if not in_memory:  # reading is the cost, so every start that can shares it
+        memory.require(8 * per_start, place, "One k-means start", "Allow more memory.")
+        side_by_side = max(1, room // (8 * per_start))
+    starts = min(starts, *data.ranks.gather(side_by_side))
+    if in_memory:
+        return Plan(replace(problem, step=max(1, data.n)), starts, data.n)
+    step = min(data.part_rows(3 * starts * per_row), max(1, room // (3 * starts * per_row)))
+    return Plan(replace(problem, step=step), starts, room // 3 // (starts * per_row))

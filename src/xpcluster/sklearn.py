@@ -1,0 +1,147 @@
+"""Estimators for scikit-learn's pipelines and searches. They only wrap the plain functions."""
+
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        'xpcluster.sklearn needs scikit-learn. In the xpcluster source folder, run '
+        'pip install ".[sklearn]"'
+    ) from error
+
+from ._backend.places import HostArray
+from ._distance.dissimilarity import Dissimilarity, cdist, dist
+from ._hierarchy.agnes import agnes
+from ._hierarchy.diana import diana
+from ._hierarchy.tree import Tree
+from ._partition.kmeans import DEFAULT_MAX_ITER, DEFAULT_STARTS, kmeans
+
+__all__ = ["Agnes", "Diana", "KMeans"]
+_FLOATS = [np.float64, np.float32]
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """`xpcluster.kmeans`, under scikit-learn's names. ``result_`` is the function's own result."""
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int = DEFAULT_STARTS,
+        max_iter: int = DEFAULT_MAX_ITER,
+        algorithm: str = "hartigan",
+        random_state: Any = None,
+        device: str | None = None,
+    ) -> None:
+        self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
+        self.algorithm, self.random_state, self.device = algorithm, random_state, device
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=self.n_clusters)
+        rng = self.random_state
+        self.result_ = fit = kmeans(
+            X,
+            self.n_clusters,
+            nstart=self.n_init,
+            init=self.init,
+            algorithm=self.algorithm,
+            max_iter=self.max_iter,
+            weights=sample_weight,
+            rng=rng if isinstance(rng, int) else check_random_state(rng).randint(2**31),
+            device=self.device,
+        )
+        self.labels_, self.cluster_centers_ = fit.labels, fit.centers
+        self.inertia_, self.n_iter_ = fit.tot_withinss, fit.n_iter
+        self._n_features_out = self.n_clusters
+        return self
+
+    def predict(self, X: Any) -> HostArray:
+        X = self._checked(X)
+        return self.result_.predict(X, device=self.device)
+
+    def transform(self, X: Any) -> HostArray:
+        """The distance from each row to each centre."""
+        return cdist(self._checked(X), self.cluster_centers_, device=self.device)
+
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centre."""
+        squares = np.square(cdist(self._checked(X), self.cluster_centers_).min(axis=1), dtype=float)
+        return -float(np.sum(squares * (1 if sample_weight is None else np.asarray(sample_weight))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _checked(self, X: Any) -> HostArray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, reset=False)
+
+
+class _TreeEstimator(ClusterMixin, BaseEstimator):
+    n_clusters: int
+    metric: str
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2)
+        stored = self.metric == "precomputed"
+        self.tree_ = self._build(Dissimilarity.from_square(X) if stored else dist(X, self.metric))
+        self.labels_ = self.tree_.cut(self.n_clusters)
+        self.children_, self.distances_ = (
+            self.tree_.linkage[:, :2].astype(np.intp),
+            self.tree_.heights,
+        )
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+    def _build(self, distances: Dissimilarity) -> Tree:
+        raise NotImplementedError
+
+
+class Agnes(_TreeEstimator):
+    """`xpcluster.agnes`, cut at `n_clusters`. `metric` may be "precomputed"."""
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        linkage: str = "average",
+        metric: str = "euclidean",
+        device: str | None = None,
+    ) -> None:
+        self.n_clusters, self.linkage, self.metric, self.device = (
+            n_clusters,
+            linkage,
+            metric,
+            device,
+        )
+
+    def _build(self, distances: Dissimilarity) -> Tree:
+        return agnes(distances, self.linkage, device=self.device)
+
+
+class Diana(_TreeEstimator):
+    """`xpcluster.diana`, cut at `n_clusters`. `metric` may be "precomputed"."""
+
+    def __init__(
+        self, n_clusters: int = 2, *, metric: str = "euclidean", device: str | None = None
+    ) -> None:
+        self.n_clusters, self.metric, self.device = n_clusters, metric, device
+
+    def _build(self, distances: Dissimilarity) -> Tree:
+        return diana(distances, device=self.device)

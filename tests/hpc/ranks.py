@@ -1,0 +1,134 @@
+"""What every rank runs under mpiexec: ``python -m mpi4py -m tests.hpc.ranks DEVICE FOLDER``."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mpi4py import MPI
+
+if sys.argv[1] == "standin":
+    from tests.gpuless import standin
+
+    standin.install()
+
+import xpcluster as xc
+from tests.backends import assert_close, assert_same
+
+COMM = MPI.COMM_WORLD
+LAST = COMM.rank == COMM.size - 1
+ON = {"comm": COMM, "device": "cpu" if sys.argv[1] == "cpu" else "cuda"}
+X, PROFILE = xc.datasets.simulate_exposures(900, 4, 3, rng=0)
+X = X + 1e3
+# Uneven shares, and with three ranks an empty one, first or in the middle.
+SPLITS = {1: [[0, 900]], 2: [[0, 1, 900], [0, 611, 900]], 3: [[0, 0, 300, 900], [0, 517, 517, 900]]}
+
+
+def same_as_one_process(own):
+    assert_close(xc.scale(X[own], **ON), xc.scale(X)[own], 1e-10, 1e-12)
+
+    weights = np.arange(900) % 4
+    for options in ({}, {"init": "random"}, {"init": np.zeros((5, 4))}, {"weights": weights}):
+        expected = xc.kmeans(X, 5, nstart=3, rng=1, **options)
+        if "weights" in options:
+            options = {"weights": weights[own]}
+        fit = xc.kmeans(X[own], 5, nstart=3, rng=1 + COMM.rank, **options, **ON)
+        assert_same(fit.labels, expected.labels[own])
+        assert_same(fit.sizes, expected.sizes)
+        assert_close(fit.start_withinss, expected.start_withinss, 1e-10)
+        assert_close(fit.totss, expected.totss, 1e-10)
+        assert len(set(COMM.allgather(fit.centers.tobytes()))) == 1
+
+    found, expected = xc.pca(X[own], **ON), xc.pca(X)
+    assert_close(found.scores, expected.scores[own], 1e-9, 1e-10)
+    assert_close(found.sdev, expected.sdev, 1e-10)
+
+    # Sorted labels, so that most ranks lack some cluster.
+    labels = np.array(["a", "b", "c", None])[np.sort(PROFILE + (np.arange(900) % 90 == 0))]
+    for metric in ("euclidean", "cosine"):
+        found, expected = (
+            xc.silhouette(X[own], labels[own], metric=metric, **ON),
+            xc.silhouette(X, labels, metric=metric),
+        )
+        assert_close(found.widths, expected.widths[own], 1e-9, 1e-12)
+        assert_same(found.neighbors, expected.neighbors[own])
+        assert_close([found.mean, found.n_excluded], [expected.mean, expected.n_excluded])
+    found, expected = (
+        xc.silhouette(X[own], PROFILE[own], sample=99, rng=0, **ON),
+        xc.silhouette(X, PROFILE, sample=99, rng=0),
+    )
+    assert_close([found.mean, found.standard_error], [expected.mean, expected.standard_error])
+
+    criteria = ["wss", "silhouette", "gap", "calinski_harabasz", "davies_bouldin"]
+    options = {"ks": [1, 2, 3], "criteria": criteria, "references": 2, "nstart": 1, "rng": 0}
+    found, expected = xc.choose_k(X[own], **options, **ON), xc.choose_k(X, **options)
+    assert_close(found.table, expected.table)
+    assert_same(found.labels(3), expected.labels(3)[own])
+
+
+def frames_and_empty_lists():
+    frame = pd.DataFrame(X, columns=list("abcd"), index=range(100, 1000))
+    fit = xc.kmeans(frame if LAST else [], 2, **ON)
+    assert len(fit.labels) == 900 * LAST
+    assert not LAST or fit.labels.index.equals(frame.index)
+
+
+def streaming_with_unequal_budgets(own):
+    path = Path(sys.argv[2], f"{COMM.rank}.npy")
+    np.save(path, X[own])
+    with xc.config(memory=20_000 * (1 + 100 * COMM.rank)):
+        scaled = xc.scale(np.load(path, mmap_mode="r") if len(X[own]) else X[own], **ON)
+        fit = xc.kmeans(scaled, 3, nstart=2, rng=0, **ON)
+        mean = xc.silhouette(scaled, fit.labels, sample=50, rng=0, **ON).mean
+    expected = xc.kmeans(xc.scale(X), 3, nstart=2, rng=0)
+    assert_same(fit.labels, expected.labels[own])
+    assert_close(mean, xc.silhouette(xc.scale(X), expected.labels, sample=50, rng=0).mean)
+
+
+def one_ranks_fault_raises_on_all():
+    spoiled, share = X.copy(), PROFILE
+    spoiled[7, 2] = np.nan if LAST else 0
+
+    def stop(task, done, total):
+        if LAST and task == "k-means" and done > 2:
+            raise KeyboardInterrupt
+
+    faults = [
+        (lambda: xc.kmeans(spoiled, 2, **ON), ValueError, f"rank {COMM.size - 1}, row 7, column 2"),
+        (lambda: xc.pca([["a"]] if LAST else X, **ON), TypeError, "real numbers"),
+        (lambda: xc.kmeans(X, 0 if LAST else 2, **ON), ValueError, "k must be at least 1"),
+        (
+            lambda: xc.silhouette(X, share[1:] if LAST else share, **ON),
+            ValueError,
+            "one label for each",
+        ),
+        (
+            lambda: xc.scale(X, comm=COMM, device="tpu" if LAST else None),
+            ValueError,
+            "device must be",
+        ),
+        (lambda: xc.scale([], **ON), ValueError, "empty on every rank"),
+        (lambda: xc.choose_k(X, "ward", **ON), ValueError, "cannot take comm"),
+    ]
+    if COMM.size > 1:
+        faults += [
+            (lambda: xc.kmeans(X, 2 + LAST, **ON), ValueError, "k must be the same"),
+            (lambda: xc.kmeans(X, 2, weights=share if LAST else None, **ON), ValueError, "weights"),
+            (lambda: xc.scale(X[:, LAST:], **ON), ValueError, "same columns"),
+            (lambda: xc.pca(X.astype("f4" if LAST else "f8"), **ON), ValueError, "precision"),
+        ]
+    for call, kind, message in faults:
+        with pytest.raises(kind, match=message):
+            call()
+    with xc.config(progress=stop), pytest.raises(KeyboardInterrupt):
+        xc.kmeans(X, 5, **ON)
+
+
+if __name__ == "__main__":
+    one_ranks_fault_raises_on_all()  # first, to show that the communicator is still usable
+    for bounds in SPLITS[COMM.size]:
+        same_as_one_process(slice(*bounds[COMM.rank : COMM.rank + 2]))
+        streaming_with_unequal_budgets(slice(*bounds[COMM.rank : COMM.rank + 2]))
+    frames_and_empty_lists()
+    print(f"rank {COMM.rank} passed")
