@@ -15,7 +15,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        'xpcluster.sklearn needs scikit-learn. In the xpcluster source folder, run '
+        "xpcluster.sklearn needs scikit-learn. In the xpcluster source folder, run "
         'pip install ".[sklearn]"'
     ) from error
 

@@ -84,9 +84,9 @@ def test_large_uploads_go_in_pieces(standin, monkeypatch):
     assert_close(scaled, xc.scale(X))
 
 
-def test_data_too_large_for_the_gpu_is_refused(standin):
+def test_data_too_large_for_the_gpu_is_refused_if_it_cannot_stream(standin):
     with standin.memory_limit(300), pytest.raises(MemoryError, match="576 bytes"):
-        xc.kmeans(X, 2, device="cuda")
+        xc.agnes(X, device="cuda")
 
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:x", 0])

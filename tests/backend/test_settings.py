@@ -106,14 +106,14 @@ def test_bits_do_not_depend_on_threads_or_memory(dtype):
 
 
 def test_bits_do_not_depend_on_memory_on_any_backend(backend):
-    X, profile = xc.datasets.simulate_exposures(600, 3, rng=0)
+    X, profile = xc.datasets.simulate_exposures(1500, 3, rng=0)
 
     def results():
         fit = xc.kmeans(backend(X), 3, nstart=3, rng=1)
         return fit.centers, fit.start_withinss, xc.silhouette(backend(X), profile).widths
 
     expected = results()
-    with xc.config(memory="38 kB"):
+    with xc.config(memory="120 kB"):
         for actual, wanted in zip(results(), expected, strict=True):
             assert_same(actual, wanted)
 

@@ -79,9 +79,9 @@ def streaming_with_unequal_budgets(own):
     np.save(path, X[own])
     with xc.config(memory=20_000 * (1 + 100 * COMM.rank)):
         scaled = xc.scale(np.load(path, mmap_mode="r") if len(X[own]) else X[own], **ON)
-        fit = xc.kmeans(scaled, 3, nstart=2, rng=0, **ON)
+        fit = xc.kmeans(scaled, 3, nstart=2, init="random", rng=0, **ON)
         mean = xc.silhouette(scaled, fit.labels, sample=50, rng=0, **ON).mean
-    expected = xc.kmeans(xc.scale(X), 3, nstart=2, rng=0)
+    expected = xc.kmeans(xc.scale(X), 3, nstart=2, init="random", rng=0)
     assert_same(fit.labels, expected.labels[own])
     assert_close(mean, xc.silhouette(xc.scale(X), expected.labels, sample=50, rng=0).mean)
 

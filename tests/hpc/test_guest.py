@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
@@ -99,8 +100,15 @@ def test_results_pickle(backend):
 
 def test_global_state_is_left_alone():
     def state():
-        return np.geterr(), str(np.random.get_state()), dict(os.environ), logging.getLogger().level  # noqa: NPY002
+        return (
+            threadpool_info(),
+            np.geterr(),
+            str(np.random.get_state()),  # noqa: NPY002
+            dict(os.environ),
+            logging.getLogger().level,
+        )
 
+    xc.choose_k(X[:20])  # loads the libraries
     before = state()
     xc.choose_k(pd.DataFrame(X[:200]), criteria=["gap", "silhouette"], references=2)
     assert state() == before
@@ -115,10 +123,10 @@ def test_decisions_are_logged(caplog):
 def test_a_pool_limit_is_kept_and_memory_is_given_back(standin, cupy):
     pool = cupy.get_default_memory_pool()
     used = pool.used_bytes()
-    pool.set_limit(used + X.nbytes // 2)
+    pool.set_limit(used + X.nbytes * 3 // 4)
     try:
         fit = xc.kmeans(X, 2, nstart=1, rng=0, device="cuda")
-        assert (pool.used_bytes(), pool.get_limit()) == (used, used + X.nbytes // 2)
+        assert (pool.used_bytes(), pool.get_limit()) == (used, used + X.nbytes * 3 // 4)
     finally:
         pool.set_limit(0)
     assert_same(fit.labels, xc.kmeans(X, 2, nstart=1, rng=0).labels)

@@ -9,8 +9,8 @@ import pytest
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
 
-X, PROFILE = xc.datasets.simulate_exposures(3000, 4, 3, separation=1.5, rng=0)
-X = X * [1, 2, 3, 4] + 100
+X, PROFILE = xc.datasets.simulate_exposures(3000, 16, 3, separation=1.5, rng=0)
+X = X * np.arange(1, 17) + 100
 LABELS = np.where(np.arange(3000) % 50, PROFILE * 10, -1)
 WEIGHTS = np.random.default_rng(0).integers(3, size=3000)
 CRITERIA = ["wss", "silhouette", "calinski_harabasz", "davies_bouldin"]
@@ -26,8 +26,8 @@ CALLS = {
     "weighted": lambda X, **on: fields(
         xc.kmeans(X, 3, nstart=2, init="random", weights=WEIGHTS, rng=0, **on)
     ),
-    "refilled": lambda X, **on: fields(xc.kmeans(X, 3, init=np.zeros((3, 4)), **on)),
-    "predict": lambda X, **on: [xc.kmeans(np.eye(4) * 5 + 100, 4).predict(X, **on)],
+    "refilled": lambda X, **on: fields(xc.kmeans(X, 3, init=np.zeros((3, 16)), **on)),
+    "predict": lambda X, **on: [xc.kmeans(np.eye(4, 16) * 5 + 100, 4).predict(X, **on)],
     "pca": lambda X, **on: [
         (found := xc.pca(X, components=2, **on)).scores,
         found.rotation,
@@ -61,7 +61,7 @@ def store(request, tmp_path):
         if request.param == "zarr":
             zarr = pytest.importorskip("zarr")
             return zarr.create_array(
-                tmp_path / "x.zarr", data=values, chunks=(len(values) // 23, *values.shape[1:])
+                tmp_path / "x.zarr", data=values, chunks=(len(values) // 101, *values.shape[1:])
             )
         if request.param == "hdf5":
             file = pytest.importorskip("h5py").File(tmp_path / "x.h5", "w")
@@ -142,6 +142,6 @@ def test_bad_cells_on_disk_are_named(store):
 
 
 def test_a_flat_integer_table_on_disk(store):
-    with xc.config(memory="20 kB"):
-        fit = xc.kmeans(store(np.arange(4000, dtype=np.int16) % 2 * 9), 2, nstart=1)
-    assert_same(host(fit.labels), np.arange(4000) % 2)
+    with xc.config(memory="100 kB"):
+        fit = xc.kmeans(store(np.arange(40_000, dtype=np.int16) % 2 * 9), 2, nstart=1)
+    assert_same(host(fit.labels), np.arange(40_000) % 2)

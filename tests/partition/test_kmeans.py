@@ -212,13 +212,12 @@ def test_seeds_are_drawn_by_weight_and_squared_distance(backend):
     from xpcluster._backend.arguments import child_streams
     from xpcluster._backend.gate import admit
     from xpcluster._partition import seeding
-    from xpcluster._partition.plan import plan
     from xpcluster._partition.problem import Problem
 
     values, weights = np.zeros(600), np.ones(600)
     values[[10, 599]], weights[599] = [2, -1], 4  # equal chances, and equal potentials
-    problem = plan(Problem(admit(backend(values)), admit(backend(weights))), 2, 200)
-    second = host(seeding.plus_plus(problem, child_streams(0, 200), 2))[:, 1, 0]
+    problem = Problem(admit(backend(values)), admit(backend(weights)))
+    second = host(seeding.seed(problem, "k-means++", child_streams(0, 200), 2))[:, 1, 0]
     assert 70 < np.sum(second == 2) < 130
     assert 70 < np.sum(second == -1) < 130
 

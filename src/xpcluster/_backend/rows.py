@@ -91,12 +91,14 @@ class Rows:
         with place.entered():
             return replace(moved, values=moved.collect(lambda rows: rows, place))
 
-    def part_rows(self, bytes_per_row: int = 0) -> int:
+    def part_rows(self, bytes_per_row: int = 0, room: int | None = None) -> int:
         """How many rows to take at a time, for work that needs so much memory for each."""
-        if self.resident and memory.fits(self.n * bytes_per_row, self.place):
+        if self.resident and room is None and memory.fits(self.n * bytes_per_row, self.place):
             return max(1, self.n)
         per_row = bytes_per_row + _COPIES * self.p * self.dtype.itemsize * (not self.resident)
-        room = min(memory.budget(self.place) // 2, _GPU_PART if self.place.is_cuda else _HOST_PART)
+        room = min(
+            room or memory.budget(self.place) // 2, _GPU_PART if self.place.is_cuda else _HOST_PART
+        )
         memory.require(per_row, self.place, "Work on a single row", "Allow more memory.")
         rows = max(1, room // per_row)
         # Whole chunks, so that none is decompressed twice.

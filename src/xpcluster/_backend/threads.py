@@ -5,6 +5,7 @@ kill forked children or abort when two threads call in at once.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -54,6 +55,42 @@ def run(function: Callable[..., object], tasks: Iterable[tuple[Any, ...]]) -> No
         worker.result()
 
 
+class _SerialBlas:
+    """While any thread is inside this block, BLAS has one thread.
+
+    On small and narrow matrices its own threads cost more than they give, and their number changes
+    the last bits. The setting belongs to the process, so the last to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limits = _blas().limit(limits=1)
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Threads start only when needed, so the ceiling costs nothing.
@@ -62,3 +99,4 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits no threads
+    os.register_at_fork(after_in_child=serial_blas.reset)

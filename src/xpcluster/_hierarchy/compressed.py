@@ -11,11 +11,11 @@ from .._backend.gate import Data
 from .._backend.labels import admit_labels
 from .._backend.places import HostArray, to_host
 from .._distance.space import Space
-from .._partition import seeding
 from .._partition.kmeans import nearest_labels
 from .._partition.problem import Part, Problem, distinct_rows
 from .._partition.sample import importance_sample
-from .._partition.search import search, seed
+from .._partition.search import search
+from .._partition.seeding import seed
 from . import ward
 from .tree import Tree, build_tree
 
@@ -56,6 +56,6 @@ def _micro_centers(data: Data, count: int, rng: Seed) -> HostArray:
         draw = int(streams[0].integers(2**63))
         problem = importance_sample(problem, problem.overall(), _SAMPLE_PER_LEAF * count, draw)
     k = distinct_rows(problem.data, count)
-    seeds = seed(problem, seeding.plus_plus, streams, k)
+    seeds = seed(problem, "k-means++", streams, k)
     (solution,) = search(problem, problem.overall(), seeds, [k], refine=False, max_iter=_PASSES)
     return solution.best.centers

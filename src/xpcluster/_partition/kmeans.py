@@ -13,13 +13,12 @@ from .._backend.gate import Data, admit, admit_weights, check_range
 from .._backend.places import Array, HostArray, to_host
 from .._backend.ranks import together
 from .._kernels.metric import SQEUCLIDEAN
-from . import seeding
 from .problem import Problem, distinct_rows, rising_order
-from .search import Solution, search, seed
+from .search import Solution, search
+from .seeding import SEEDINGS, seed
 
 DEFAULT_STARTS = 20
 DEFAULT_MAX_ITER = 10_000
-_SEEDINGS = {"k-means++": seeding.plus_plus, "random": seeding.random_rows}
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -155,7 +154,7 @@ def kmeans_for_each(
     refine = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
     check_range(data.low, data.high, data.dtype, data.origin)
     if isinstance(init, str):
-        one_of(init, "init", _SEEDINGS)
+        one_of(init, "init", SEEDINGS)
     else:
         init = _given_centers(init, data, max(ks))
     data.ranks.agree(k=ks, nstart=nstart, init=init, algorithm=algorithm, max_iter=max_iter)
@@ -169,7 +168,7 @@ def kmeans_for_each(
         problem = Problem(data, weights)
         if isinstance(init, str):
             streams = child_streams(data.ranks.generator(rng), nstart)
-            seeds = seed(problem, _SEEDINGS[init], streams, max(ks))
+            seeds = seed(problem, init, streams, max(ks))
         else:
             seeds = init[None]
         overall = problem.overall()

@@ -17,21 +17,23 @@ class Plan:
     remembered: int  # rows whose state is kept between passes; that of the rest is worked out anew
 
 
-def plan(problem: Problem, k: int, starts: int) -> Plan:
+def plan(problem: Problem, k: int, starts: int, scratch: int = 0) -> Plan:
+    """`scratch` is further bytes for each start, however many rows there are."""
     data, place = problem.data, problem.data.place
     # A label, a margin and two flags, and a share of the partial sums; then copies of the centres.
     per_row = 6 + data.dtype.itemsize + -(-(data.p + 2) // 8)
-    per_start = 64 * k * (data.p + 2)
+    per_start = 64 * k * (data.p + 2) + scratch
     room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
     if not memory.fits(room, place):
         room = memory.budget(place) * 3 // 4
     side_by_side = room // (data.n * per_row + per_start)
     in_memory = data.resident and side_by_side > 0 and not (data.on_disk and side_by_side < starts)
     if not in_memory:  # reading is the cost, so every start that can shares it
-        memory.require(8 * per_start, place, "One k-means start", "Allow more memory.")
-        side_by_side = max(1, room // (8 * per_start))
+        memory.require(3 * per_start, place, "One k-means start", "Allow more memory.")
+        side_by_side = max(1, room // (3 * per_start))
     starts = min(starts, *data.ranks.gather(side_by_side))
     if in_memory:
         return Plan(replace(problem, step=max(1, data.n)), starts, data.n)
-    step = min(data.part_rows(3 * starts * per_row), max(1, room // (3 * starts * per_row)))
+    # A third of the room is for the above, a third for parts in passing, and the rest for state.
+    step = data.part_rows(2 * starts * per_row, room // 3)
     return Plan(replace(problem, step=step), starts, room // 3 // (starts * per_row))

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._backend import memory
-from .._backend.places import Array, HostArray, to_host
+from .._backend.places import HostArray, to_host
 from .._backend.progress import track
 from . import hartigan
 from .lloyd import Descent
-from .plan import Plan, plan
+from .plan import plan
 from .problem import Overall, Problem
 
 _log = logging.getLogger("xpcluster")
@@ -54,17 +54,6 @@ class Solution:
     best: Start
     start_wss: HostArray
     n_best: int
-
-
-def seed(
-    problem: Problem,
-    method: Callable[[Plan, list[np.random.Generator], int], Array],
-    streams: list[np.random.Generator],
-    k: int,
-) -> HostArray:
-    fitted = plan(problem, k, len(streams))
-    groups = memory.spans(len(streams), fitted.starts)
-    return np.concatenate([to_host(method(fitted, streams[a:b], k)) for a, b in groups])
 
 
 def search(

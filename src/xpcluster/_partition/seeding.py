@@ -1,4 +1,4 @@
-"""Starting centres for k-means, as a (starts, k, p) stack on the device.
+"""Starting centres for k-means, as a (starts, k, p) stack.
 
 Each start draws from a host stream of its own, and each draw is one position along the rows'
 running mass. So every device starts alike, however the rows are divided into parts and ranks.
@@ -9,17 +9,31 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .._backend.places import Array
+from .._backend import memory
+from .._backend.places import Array, HostArray, to_host
 from .._backend.progress import track
 from .._kernels.layout import SEED_BLOCK
-from .plan import Plan
+from .plan import Plan, plan
 from .problem import Part, Problem
 
 # Candidates this close in potential are equally good, and rounding must not choose among them.
 _SAME_POTENTIAL = 1 + 1e-6
+SEEDINGS = ("k-means++", "random")
 
 
-def random_rows(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
+def seed(problem: Problem, name: str, streams: list[np.random.Generator], k: int) -> HostArray:
+    method = _random_rows if name == "random" else _plus_plus
+    draws = _trials(k) if name == "k-means++" else 0 if problem.weights is None else k
+    fitted = plan(problem, k, len(streams), scratch=40 * SEED_BLOCK * draws)
+    groups = memory.spans(len(streams), fitted.starts)
+    return np.concatenate([to_host(method(fitted, streams[a:b], k)) for a, b in groups])
+
+
+def _trials(chosen: int) -> int:
+    return 2 + int(math.log(chosen + 1))
+
+
+def _random_rows(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
     problem, data = plan.problem, plan.problem.data
     if problem.weights is None:
         picks = np.concatenate([stream.choice(data.total, k, replace=False) for stream in streams])
@@ -43,15 +57,15 @@ def random_rows(plan: Plan, streams: list[np.random.Generator], k: int) -> Array
     return _draw(problem, level(), mass, data.place.put(np.stack([s.random(k) for s in streams])))
 
 
-def plus_plus(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
+def _plus_plus(plan: Plan, streams: list[np.random.Generator], k: int) -> Array:
     """Greedy k-means++: draw a few rows by squared distance from the centres so far, keep the best.
 
     The first j centres do not depend on k, so one seeding serves a whole range of k.
     """
     problem, place = plan.problem, plan.problem.data.place
     xp = place.xp
-    candidates = random_rows(plan, streams, 1)
-    trials = [2 + int(math.log(chosen + 1)) for chosen in range(1, k)]
+    candidates = _random_rows(plan, streams, 1)
+    trials = [_trials(chosen) for chosen in range(1, k)]
     uniforms = place.put(np.stack([stream.random(sum(trials)) for stream in streams]))
     seeds = _Seeds(plan, len(streams))
     with track("k-means++", k, "centres") as advance:

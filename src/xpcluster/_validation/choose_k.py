@@ -151,7 +151,9 @@ def choose_k(
         with subject.on(device, subject.n * (sample + 200 * sum(tried))) as subject:
             fits = subject.fits(tried, random)
             sweep = _Sweep(subject, tried, [subject.labelling(fit) for fit in fits])
-            sampling, *streams = child_streams(ranks.generator(random), 1 + references * ("gap" in asked))
+            sampling, *streams = child_streams(
+                ranks.generator(random), 1 + references * ("gap" in asked)
+            )
             for criterion in asked:
                 if criterion == "silhouette":
                     sweep.add_silhouette(sample, sampling)

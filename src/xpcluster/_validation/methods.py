@@ -1,11 +1,12 @@
 """The table of clustering methods, from which sweeps, stability and studies take all they know."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, Self
 
 from .._backend.arguments import Seed, one_of
+from .._backend.places import HostArray
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
 from .._hierarchy.agnes import agglomerate
@@ -14,15 +15,39 @@ from .._hierarchy.tree import Tree, require_rows
 from .._partition.kmeans import kmeans_for_each
 
 
+class Rule(Protocol):
+    """A method's own way of placing new rows, as a study saves it. It holds no row of the data."""
+
+    @classmethod
+    def of(cls, fit: Any) -> Self: ...
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Self:
+        """Raises ValueError for anything that `to_dict` could not have written."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON."""
+
+    def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
+        """Each row's cluster, numbered as in the fit, and a score that rises with its distance
+        from all the clusters."""
+
+
 @dataclass(frozen=True)
 class Method:
     name: str
     title: str  # as a methods paragraph would name it
-    # fit(X, ks, rng=, **options) gives, for each k, a result that has `labels`.
+    # fit(X, ks, rng=, **options) gives, for each k, a result that has `labels`, -1 for noise. A
+    # result may also have `notes`, sentences that a report must show, and `tree`.
     fit: Callable[..., Sequence[Any]]
-    options: tuple[str, ...] = ()
+    # Each option's type on the command line, and what it is.
+    options: Mapping[str, tuple[type, str]] = field(default_factory=dict)
+    criteria: tuple[str, ...] = ("wss", "silhouette")  # by which a study chooses k
+    takes_k: bool = True  # if not, `ks` is [None]
     takes_distances: bool = True
+    takes_mixed: bool = False  # categorical columns and gaps, as they are
     streams: bool = False  # whether the rows may stay on disk, or be spread over ranks
+    rule: type[Rule] | None = None  # without one, new rows go to the nearest cluster centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +88,12 @@ METHODS = {
             "kmeans",
             "k-means",
             kmeans_for_each,
-            options=("nstart", "init", "algorithm", "max_iter"),
+            options={
+                "nstart": (int, "how many starts to try"),
+                "init": (str, "k-means++ or random"),
+                "algorithm": (str, "hartigan or lloyd"),
+                "max_iter": (int, "the most passes a start may take"),
+            },
             takes_distances=False,
             streams=True,
         ),

@@ -17,6 +17,7 @@ from .._backend.places import Array, HostArray, place_of, to_host
 from .._backend.ranks import together
 from .._backend.rows import Rows
 from .._backend.sources import LazyArray
+from .._backend.threads import serial_blas
 from .._partition.problem import Problem
 
 # Loadings this close in size count as equal, so that rounding cannot choose a sign.
@@ -35,9 +36,10 @@ class Axes:
         place = place_of(rows)
         xp, center, rotation = place.xp, place.put(self.center), place.put(self.rotation)
         scores = place.empty((rows.shape[0], len(self.sdev)), rows.dtype)
-        for first, last, block in Rows.of(rows).blocks():
-            centred = xp.astype(block, xp.float64) - center
-            scores[first:last, :] = xp.astype(centred @ rotation, rows.dtype, copy=False)
+        with serial_blas:
+            for first, last, block in Rows.of(rows).blocks():
+                centred = xp.astype(block, xp.float64) - center
+                scores[first:last, :] = xp.astype(centred @ rotation, rows.dtype, copy=False)
         return scores
 
 
@@ -125,11 +127,12 @@ def _pca(data: Data, components: int | None, device: str | None) -> PCAResult:
 def principal_axes(data: Data) -> Axes:
     xp, center = data.place.xp, Problem(data).overall().mean
     triangle = data.place.empty((0, data.p), xp.float64)
-    for _, _, block in data.blocks(least=2 * data.p):
-        triangle = xp.linalg.qr(xp.concat([triangle, xp.astype(block, xp.float64) - center]))[1]
-    # Each rank's triangle stands for its rows, as each block's did.
-    stacked = data.ranks.concat(to_host(triangle))
-    _, singular, directions = data.ranks.gather(np.linalg.svd(stacked, full_matrices=False))[0]
+    with serial_blas:
+        for _, _, block in data.blocks(least=2 * data.p):
+            triangle = xp.linalg.qr(xp.concat([triangle, xp.astype(block, xp.float64) - center]))[1]
+        # Each rank's triangle stands for its rows, as each block's did.
+        stacked = data.ranks.concat(to_host(triangle))
+        _, singular, directions = data.ranks.gather(np.linalg.svd(stacked, full_matrices=False))[0]
     size = np.abs(directions)
     largest = np.argmax(size >= size.max(axis=1, keepdims=True) * _SAME_LOADING, axis=1)
     signs = np.sign(directions[np.arange(len(largest)), largest])

@@ -1,6 +1,6 @@
 """Two coordinates for each row, in the space that was clustered."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ def _principal_coordinates(distances: Dissimilarity, labels: Any) -> Plane:
     rows = thinned(admit_labels(labels, n, distances.names).codes, SCALED_ROWS)
     space = admit_space(distances, None)
     with space.on(None, len(rows) ** 2) as space:
-        sample = replace(space, rows=space.take(rows))
+        sample = space.with_rows(space.take(rows))
         inner = -0.5 * sample.to(sample, HOST).astype(np.float64) ** 2
     if not inner.any():
         raise ValueError("principal coordinates need 2 or more distinct rows")
