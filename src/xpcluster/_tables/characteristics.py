@@ -24,7 +24,7 @@ from .recipe import Prepared
 from .variable import SUBSTITUTES, Variable
 
 MOST_LEVELS = 60
-_SUBSTITUTE_WORDS = {
+SUBSTITUTE_WORDS = {
     SUBSTITUTES["sqrt2"]: "the limit divided by the square root of 2",
     SUBSTITUTES["half"]: "half the limit",
     SUBSTITUTES["limit"]: "the limit",
@@ -90,7 +90,7 @@ def choose_variables(
         fractions = (
             [v.substitute for v in prepared.variables if not v.categorical] if prepared else []
         )
-        words = _SUBSTITUTE_WORDS.get((*fractions, SUBSTITUTES["sqrt2"])[0], "a part of the limit")
+        words = SUBSTITUTE_WORDS.get((*fractions, SUBSTITUTES["sqrt2"])[0], "a part of the limit")
         found.notes.append(f"Values below the detection limit count as {words}.")
     if crowded:
         found.notes.append(f"Not shown, having over {MOST_LEVELS} categories: {listed(crowded)}.")

@@ -14,7 +14,9 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _HARMLESS = rf"{_NUMBER}(?: \((?:{_NUMBER}|{NO_VALUE})\)| \[{_NUMBER}, {_NUMBER}\])?"
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> str:
+def write_csv(
+    frame: pd.DataFrame, path: str | os.PathLike[str] | None = None, *, header: bool = True
+) -> str:
     """Return a frame as CSV, without its index, and write it to `path` if one is given.
 
     A name or cell that a spreadsheet would take for a formula gets an apostrophe in front. A file
@@ -26,7 +28,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str] | None = None) -
             safe.isetitem(at, _inert(frame.iloc[:, at]))
     safe.columns = _inert(pd.Series(frame.columns.map(str)))
     # With CRLF as the line ending, a lone CR in a cell is quoted too.
-    text: str = safe.to_csv(index=False, lineterminator="\r\n")
+    text: str = safe.to_csv(index=False, header=header, lineterminator="\r\n")
     if path is not None:
         Path(path).write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
     return text

@@ -1,0 +1,38 @@
+"""The command line. A user's mistake gives one message and exit status 2, never a traceback."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from .interrupts import Stopped, stoppable
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run ``xpcluster`` with these arguments, and return its exit status."""
+    try:
+        with stoppable():
+            return _run(list(sys.argv[1:] if argv is None else argv))
+    except Stopped as stop:
+        print("\nxpcluster: stopped", file=sys.stderr)
+        return 128 + stop.signal
+
+
+def _run(argv: list[str]) -> int:
+    from .._study.wording import with_flags
+    from .arguments import parse
+    from .interrupts import check
+
+    name, arguments = parse(argv)
+    from . import commands
+
+    try:
+        commands.run(name, arguments, argv)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `xpcluster info | head -1`; the results are written already
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, TypeError, MemoryError, RuntimeError, OSError) as error:
+        check()
+        message = with_flags(str(error) or "out of memory. Try a smaller budget with --memory.")
+        print(f"xpcluster: error: {message}", file=sys.stderr)
+        return 2
+    return 0

@@ -1,0 +1,186 @@
+"""The flags of each command. A flag that is not given is left to the library's default."""
+
+import argparse
+import re
+from functools import partial
+from typing import Any, NoReturn
+
+from .. import __version__
+from .._study.wording import flag
+from . import values
+
+_EXAMPLE = """\
+example:
+  xpcluster analyze cohort.csv --columns 'pcb*,lead' --covariates age,sex --log --out results
+
+NAMES are column names or globs, separated by commas. Quote a glob."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"xpcluster: error: {message}. See {self.prog} --help.\n")
+
+
+def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
+    """The command's name, and its options under the library's names."""
+    parser = _Parser(
+        prog="xpcluster",
+        description="Find exposure profiles by cluster analysis. Start with: xpcluster demo",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"xpcluster {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, purpose, add_flags in (
+        ("demo", "run a whole study on a simulated cohort", _demo),
+        ("analyze", "go from a file to labels, tables, figures and a report", _analyze),
+        ("assign", "put a new cohort into the clusters of a study", _assign),
+        ("info", "show versions, threads, and whether a GPU works", None),
+    ):
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            argument_default=argparse.SUPPRESS,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if add_flags and name in argv[:1]:  # the table of methods takes a moment to load
+            add_flags(command)
+
+    options = vars(parser.parse_args(_attach_negatives(argv) or ["--help"]))
+    for name in options.keys() & values.GATHERED.keys():
+        options[name] = values.GATHERED[name](options[name])
+    return options.pop("command"), options
+
+
+def _attach_negatives(argv: list[str]) -> list[str]:
+    """Join ``--na -200,-999``, whose value argparse would take for a flag."""
+    joined: list[str] = []
+    for word in argv:
+        if joined and joined[-1] in ("--na", "--real") and re.match(r"-(?!-[a-z])", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _demo(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", metavar="DIR", help="folder (default xpcluster-demo); if used, DIR-2 and so on")
+    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+    _resources(parser)
+
+
+def _assign(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a study's model.json, or its folder")
+    add("data", metavar="FILE", help="the new cohort; columns are matched by name")
+    add("--out", required=True, metavar="FILE", help="CSV of the id, cluster and far")
+    add("--overwrite", action="store_true", help="replace that file if it exists")
+    add("--id", metavar="NAME", help="column that names the rows (default: the study's)")
+    _reading(parser)
+    _resources(parser)
+
+
+def _analyze(parser: argparse.ArgumentParser) -> None:
+    parser.usage, parser.epilog = "xpcluster analyze FILE --out DIR [options]", _EXAMPLE
+    add = parser.add_argument
+    add("data", metavar="FILE", help="CSV, text, Excel, Parquet, SAS, Stata, SPSS or .npy")
+    add("--out", required=True, metavar="DIR", help="folder for the results")
+    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+
+    add = parser.add_argument_group("columns").add_argument
+    names = partial(add, action="append", metavar="NAMES")
+    names("--columns", help="what to cluster (default: every measurement)")
+    names("--covariates", help="what only to describe by cluster")
+    names("--exclude", help="what to leave out")
+    names("--categorical", help="numeric codes that are categories")
+    add("--id", metavar="NAME", help="column that names the rows")
+    _preparing(parser)
+    _clustering(parser)
+    _describing(parser)
+    _reading(parser)
+    _resources(parser)
+
+
+def _preparing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("preparation").add_argument
+    by_column = partial(add, action="extend", type=values.pairs)
+    add("--log", action="store_true", help="take natural logs")
+    add("--log-columns", action="append", metavar="NAMES", help="take logs of these only")
+    add("--no-scale", dest="scale", action="store_false", help="do not standardize")
+    add("--missing", metavar="HOW", help="drop (rows with gaps), median, mean or keep")
+    by_column("--limits", metavar="[NAME=]LIMIT", help="detection limits, or columns of them")
+    by_column("--flags", metavar="NAME=FLAG", help="columns that are 1 below detection")
+    add("--substitute", metavar="HOW", help="for non-detects: sqrt2 (default), half or limit")
+    add("--min-detected", type=float, metavar="SHARE", help="drop a column detected less often")
+    by_column("--divide-by", metavar="[NAME=]DIVISOR", help="creatinine, lipids or mass")
+
+
+def _clustering(parser: argparse.ArgumentParser) -> None:
+    from .._distance.metrics import METRICS
+    from .._validation.choose_k import CRITERIA
+    from .._validation.methods import METHODS
+
+    add = parser.add_argument_group("clustering").add_argument
+    add("--method", metavar="NAME", help=f"{', '.join(METHODS)} (default kmeans)")
+    add("--metric", metavar="NAME", help=f"{', '.join(METRICS)} (default euclidean)")
+    add("--power", type=float, metavar="P", help="Minkowski's power (default 2)")
+    add("--k", type=values.clusters, help="clusters, or a range to choose in (default 1-10)")
+    add("--criteria", type=values.words, metavar="LIST", help=f"for k: {', '.join(CRITERIA)}")
+    add("--micro-clusters", type=int, metavar="N", help="leaves of an approximate Ward tree")
+    add("--bootstraps", type=int, metavar="N", help="resamples for stability (default 100)")
+    add("--seed", dest="rng", type=int, metavar="N", help="random seed (default 1)")
+
+    add = parser.add_argument_group("options of the methods").add_argument
+    options = [
+        (method, *option) for method in METHODS.values() for option in method.options.items()
+    ]
+    for name in dict.fromkeys(name for _, name, _ in options):
+        users: dict[str, list[str]] = {}
+        for method, _, (kind, meaning) in (each for each in options if each[1] == name):
+            users.setdefault(meaning, []).append(method.name)
+            how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+        text = "; ".join(f"{meaning} ({', '.join(who)})" for meaning, who in users.items())
+        add(flag(name), **how, help=text.replace("%", "%%"))
+
+
+def _describing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tables").add_argument
+    add("--names", action="extend", type=values.label, metavar="NAME=TEXT", help="a display name")
+    add("--cluster-names", metavar="LIST", help="from low to high, such as low,high")
+    add("--continuous", action="append", metavar="NAMES", help="covariates that are not categories")
+    add(
+        "--stats",
+        type=values.words,
+        metavar="LIST",
+        help="of mean_sd, median_range (the default two), median_iqr, geometric, detected",
+    )
+    add("--digits", type=int, metavar="N", help="significant digits (default 3)")
+    add("--smd", action="store_true", help="add standardized differences")
+    add("--tests", action="store_true", help="add p-values for the covariates")
+    add("--weights", metavar="NAME", help="survey weights, for the tables only")
+
+
+def _reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    codes = partial(add, action="extend", type=values.pairs, metavar="[NAME=]VALUE")
+    listing = partial(add, action="extend", type=values.words)
+    codes("--na", help="values that mean missing, such as -200,lost")
+    codes("--real", help="values that only look like such codes")
+    listing("--nondetects", metavar="WORDS", help="words that mean below detection, such as ND")
+    listing("--text", metavar="NAMES", help="columns to keep as text")
+    add("--sep", type=values.separator, metavar="CHAR", help="separator: a character, tab or space")
+    add("--decimal", metavar="MARK", help="decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="text encoding, such as cp1250")
+    add("--sheet", type=values.sheet, metavar="NAME", help="sheet's name, or its position from 1")
+    add("--header", type=int, metavar="ROW", help="row of column names, from 1")
+    add("--skip", action="extend", type=values.rows, metavar="ROWS", help="rows to leave out")
+    add("--pad", action="store_true", help="accept rows that end early")
+
+
+def _resources(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("resources").add_argument
+    add("--device", metavar="NAME", help="cpu (default), cuda, cuda:N or auto")
+    add("--threads", type=int, metavar="N", help="CPU threads (default: every core)")
+    add("--memory", metavar="SIZE", help="working memory, such as 2GB (default: what is free)")

@@ -1,0 +1,110 @@
+"""What each command does. Heavy modules load only when a command needs them."""
+
+import io
+import itertools
+import shlex
+import shutil
+import sys
+import textwrap
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._backend.settings import config
+from .._study.output import in_the_way, require_room, staged_folder
+from .._study.wording import with_flags
+
+if TYPE_CHECKING:
+    from .._study.study import Study
+
+_DEMO = ["--id", "id", "--covariates", "age,sex,smoker,bmi,systolic_bp", "--log", "--smd"]
+
+
+def run(name: str, options: dict[str, Any], argv: list[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may be beyond a pipe's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    settings = {key: options.pop(key, None) for key in ("threads", "memory")}
+    with config(**settings, progress=True), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default", RuntimeWarning)
+        {"demo": _demo, "analyze": _analyze, "assign": _assign, "info": _info}[name](options, argv)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print(f"xpcluster: warning: {with_flags(message)}", file=sys.stderr)
+
+
+def _analyze(options: dict[str, Any], argv: list[str]) -> None:
+    out, overwrite = options.pop("out"), options.pop("overwrite", False)
+    study = _study(options, argv, out, overwrite=overwrite)
+    study.save(out, overwrite=overwrite)
+    _show_study(study, Path(out))
+
+
+def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: bool) -> "Study":
+    from .._study.study import DEFAULTS, conduct
+
+    data = options.pop("data")
+    if "log_columns" in options:
+        options["log"] = options.pop("log_columns")
+    given = {name: options.pop(name, default) for name, default in DEFAULTS.items()}
+    study = conduct(data, given, options, out, overwrite=overwrite)
+    # The report goes to other people, so its command names no folder of this computer.
+    private = {data: Path(data).name, out: "results", f"--out={out}": "--out=results"}
+    words = (private.get(word, word) for word in argv if word != "--overwrite")
+    return replace(study, command=shlex.join(["xpcluster", *words]), _from_shell=True)
+
+
+def _demo(options: dict[str, Any], argv: list[str]) -> None:
+    from .._study.study import FILES
+    from .._tables.spreadsheet import write_csv
+    from ..datasets import simulate_exposures
+    from .arguments import parse
+
+    files, overwrite = ["cohort.csv", *FILES], options.pop("overwrite", False)
+    out = asked = Path(options.pop("out", "xpcluster-demo"))
+    numbered = (Path(f"{asked.absolute()}-{n}") for n in itertools.count(2))
+    if not overwrite and in_the_way(asked, files):
+        out = next(folder for folder in numbered if not folder.exists())
+        print(f"{asked} holds an earlier result, so this one goes to {out.name}.")
+
+    cohort = simulate_exposures(1000, 12, 3, separation=1.1, cohort=True, rng=1)
+    with staged_folder(out, files, overwrite=overwrite) as folder:
+        write_csv(cohort.drop(columns="profile").round(4), folder / "cohort.csv")
+        words = ["analyze", str(folder / "cohort.csv"), *_DEMO, "--out", "results"]
+        own = {key: value for key, value in parse(words)[1].items() if key != "out"}
+        study = _study(own | options, words, None, overwrite=False)
+        study._write(folder)
+    _show_study(study, out)
+    command = shlex.join(["xpcluster", "analyze", str(out / "cohort.csv"), *words[2:]])
+    print(f"\nThe cohort is simulated. To run the same study yourself:\n  {command}")
+
+
+def _assign(options: dict[str, Any], argv: list[str]) -> None:
+    from .._study.model import Model
+
+    model, data, out = (Path(options.pop(key)).expanduser() for key in ("model", "data", "out"))
+    overwrite = options.pop("overwrite", False)
+    inputs = [path for path in (model, model / "model.json", data) if path.is_file()]
+    require_room(out.parent, [out.name], overwrite=overwrite, keep=inputs)
+    assignment = Model.load(model).assign(data, **options)
+    assignment.save(out, overwrite=overwrite)
+    _show([*repr(assignment).splitlines(), f"Written     {out}"])
+
+
+def _info(options: dict[str, Any], argv: list[str]) -> None:
+    from .info import lines
+
+    _show(list(lines()))
+
+
+def _show_study(study: "Study", out: Path) -> None:
+    cautions = (f"Caution     {with_flags(caution)}" for caution in study.cautions)
+    _show([*study._summary(), *cautions, f"Report      {out / 'report.html'}"])
+
+
+def _show(lines: list[str]) -> None:
+    """Print a heading and its text on each line, wrapped only for a terminal."""
+    width = shutil.get_terminal_size().columns
+    wrapper = textwrap.TextWrapper(
+        max(40, width), subsequent_indent=" " * 12, break_long_words=False, break_on_hyphens=False
+    )
+    print("\n".join(map(wrapper.fill, lines) if sys.stdout.isatty() else lines))

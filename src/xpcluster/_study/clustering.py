@@ -1,0 +1,161 @@
+"""Choose k, cluster, number from low to high, and judge the result. Any method of the table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend.labels import admit_labels
+from .._backend.places import HostArray, to_host
+from .._distance.dissimilarity import Dissimilarity, dist
+from .._hierarchy.agnes import agnes
+from .._partition.problem import rising_order
+from .._validation.choose_k import ChooseKResult, choose_k
+from .._validation.methods import Cut
+from .._validation.silhouette import SilhouetteResult, silhouette, usual_sample
+from .._validation.squares import wss
+from .._validation.stability import StabilityResult, stability
+from .._validation.subject import admit_subject
+from ..plot._groups import MOST_CLUSTERS
+from .cohort import Cohort, in_blocks
+from .plan import Plan
+
+# Rows, and the starts that so few can afford. Larger tables take the method's own default.
+_STARTS = ((2_000, 200), (10_000, 100))
+# An approximate tree has its k and its stability from exact trees of so many rows.
+_EXACT_TREE_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Clustering:
+    labels: HostArray  # from 1, low to high; -1 for noise
+    numbers: HostArray  # the number of each of the method's own labels
+    sizes: pd.Series
+    means: pd.DataFrame  # of the numeric columns, as they were clustered
+    fit: Any
+    options: dict[str, Any]  # as the method got them
+    metric: str  # in which the clusters were scored
+    sweep: ChooseKResult | None
+    wss: float
+    silhouette: SilhouetteResult | None
+    stability: StabilityResult | None
+    distances: Dissimilarity | None  # unless they are plainly Euclidean
+    notes: tuple[str, ...]
+
+    @property
+    def k(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def noise(self) -> int:
+        return len(self.labels) - int(self.sizes.sum())
+
+
+def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
+    method, options = plan.method, _with_starts(plan, cohort.n)
+    plain = plan.metric == "euclidean" and plan.missing != "keep"
+    X = rows if plain or not method.takes_distances else dist(rows, plan.metric, p=plan.power)
+    subject = admit_subject(X, method.name, None, options)
+    run: dict[str, Any] = {"rng": plan.seed, "device": plan.device}
+    notes: list[str] = []
+
+    some: Any = slice(None)
+    if plan.micro_clusters is not None and cohort.n > _EXACT_TREE_ROWS:
+        some = np.sort(np.random.default_rng(plan.seed).choice(cohort.n, _EXACT_TREE_ROWS, False))
+        X = rows.iloc[some] if isinstance(rows, pd.DataFrame) else np.asarray(rows[some])
+        notes.append(
+            f"Any choice of k, and the stability, rest on exact trees of {len(some):,} random rows."
+        )
+
+    k, sweep = plan.k, None
+    if k is None and method.takes_k:
+        ks: dict[str, Any] = {} if plan.ks is None else {"ks": plan.ks}
+        criteria = plan.criteria or method.criteria
+        sweep = choose_k(X, method.name, **ks, criteria=criteria, **run, **options)
+        if not sweep.best:
+            raise ValueError("No criterion can choose a number of clusters here. Give `k` (--k).")
+        k = sweep.k
+    if plan.micro_clusters is not None:
+        tree = agnes(rows, method.name, micro_clusters=plan.micro_clusters, **run)
+        fit = Cut(tree.cut(k), tree)
+    elif sweep is not None:
+        fit = sweep.fit(sweep.k)
+    else:
+        with subject.on(plan.device, cohort.n * usual_sample(cohort.n)) as placed:
+            (fit,) = placed.fits([k], plan.seed)  # type: ignore[list-item]
+
+    labels, numbers, sizes, means = _low_to_high(rows, cohort, to_host(fit.labels), k or 0)
+    space = Dissimilarity(subject.space)
+    widths = steadiness = None
+    if len(sizes) > 1:
+        widths = silhouette(space, labels, sample=usual_sample(cohort.n), **run)
+    if len(sizes) > 1 and plan.bootstraps:
+        try:
+            # Resamples get the starts that the user asked for, or else the method's default.
+            resampling = {"bootstraps": plan.bootstraps, **run, **plan.fitting}
+            steadiness = stability(X, method=method.name, labels=labels[some], **resampling)
+        except ValueError as error:  # too few rows, above all: the clusters are still a result
+            notes.append(f"Stability could not be assessed: {str(error).rstrip('.')}.")
+    if steadiness is not None and widths is not None:
+        # One silhouette, and the sizes of all rows, everywhere in the study.
+        shared = {"size": sizes, "silhouette": to_host(widths.cluster_means)}
+        table = steadiness.table.reindex(sizes.index).assign(**shared)
+        steadiness = replace(steadiness, table=table, silhouette=widths.mean)
+    return Clustering(
+        labels=labels,
+        numbers=numbers,
+        sizes=sizes,
+        means=means,
+        fit=fit,
+        options=options,
+        metric=subject.space.name,
+        sweep=sweep,
+        wss=wss(space, labels, device=plan.device),
+        silhouette=widths,
+        stability=steadiness,
+        distances=None if subject.space.is_euclidean else space,
+        notes=tuple(notes),
+    )
+
+
+def _with_starts(plan: Plan, n: int) -> dict[str, Any]:
+    starts = next((starts for rows, starts in _STARTS if n <= rows), None)
+    more = {"nstart": starts} if starts and "nstart" in plan.method.options else {}
+    return more | plan.fitting
+
+
+def _low_to_high(
+    rows: Any, cohort: Cohort, own: HostArray, k: int
+) -> tuple[HostArray, HostArray, pd.Series, pd.DataFrame]:
+    """Labels from 1 by rising mean, the number of each old label, and the sizes and means."""
+    found = admit_labels(own)
+    if not 0 < found.k <= MOST_CLUSTERS:
+        raise ValueError(
+            f"The method found {found.k:,} clusters, and a study needs from 1 to {MOST_CLUSTERS}. "
+            "Change the method's options."
+        )
+    sums, counts = np.zeros((2, len(cohort.numeric), found.k + 1))
+    for part, block in in_blocks(rows, cohort.recipe.columns):
+        codes = found.codes_at(part) + 1
+        for at, name in enumerate(cohort.numeric):
+            values = block[name].to_numpy()
+            seen = values == values
+            sums[at] += np.bincount(codes, np.where(seen, values, 0), found.k + 1)
+            counts[at] += np.bincount(codes, seen, found.k + 1)
+    # A cluster with no value in a column is taken to be ordinary there.
+    overall = sums.sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+    means = np.where(counts > 0, sums / np.maximum(counts, 1), overall).T[1:]
+    order = rising_order(means) if cohort.numeric else np.argsort(-found.sizes, kind="stable")
+
+    # A component that won no row may still win a new one, so it is numbered too, last.
+    ranked = found.clusters[order]
+    empty = np.setdiff1d(np.arange(max(k, ranked.max() + 1)), ranked)
+    numbers = np.argsort(np.r_[ranked, empty]) + 1
+    index = pd.RangeIndex(1, found.k + 1, name="cluster")
+    return (
+        np.append(numbers, -1).astype(np.int8)[own],
+        numbers,
+        pd.Series(found.sizes[order], index, name="size"),
+        pd.DataFrame(means[order], index, cohort.numeric),
+    )

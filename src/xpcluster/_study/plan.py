@@ -1,0 +1,118 @@
+"""What the user asked of a study, checked before any data is read."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._backend import places
+from .._backend.arguments import one_of, whole_number
+from .._distance.metrics import METRICS
+from .._validation.methods import METHODS, Method, method_named
+from ..plot._groups import MOST_CLUSTERS
+from .wording import DESCRIBING, PREPARING, READING
+
+# These compare amounts, or presence, which centring would destroy.
+_UNSCALED_METRICS = ("braycurtis", "jaccard")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    columns: Any
+    covariates: Any
+    id: str | None
+    log: Any
+    scale: bool
+    method: Method
+    metric: str
+    power: float | None
+    k: int | None  # if it was given
+    ks: list[int] | None  # if a range was given
+    criteria: Any
+    micro_clusters: int | None
+    bootstraps: int
+    seed: int
+    device: str | None
+    reading: dict[str, Any]
+    preparing: dict[str, Any]
+    describing: dict[str, Any]
+    fitting: dict[str, Any]
+
+    @property
+    def mixed(self) -> bool:
+        """Whether categories and gaps are clustered as they are."""
+        return self.method.takes_mixed or self.metric == "gower"
+
+    @property
+    def missing(self) -> str:
+        return self.preparing.get("missing", "keep" if self.mixed else "drop")
+
+    @property
+    def streams(self) -> bool:
+        return self.method.streams or self.micro_clusters is not None
+
+
+def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
+    """Sort `options` among the steps that take them, and refuse what cannot go together."""
+    options = {name: value for name, value in options.items() if value is not None}
+    of_methods = {name for method in METHODS.values() for name in method.options}
+    known = [*READING, *PREPARING, *DESCRIBING, *of_methods]
+    for name in options.keys() - set(known):
+        close = ["rng"] if name == "seed" else difflib.get_close_matches(name, [*known, *given], 1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise TypeError(f"analyze has no option {name!r}.{hint}")
+    reading, preparing, describing, fitting = (
+        {name: value for name, value in options.items() if name in step}
+        for step in (READING, PREPARING, DESCRIBING, of_methods)
+    )
+    method = method_named(given["method"], fitting)
+    metric = one_of(given["metric"], "metric", METRICS)
+    k, ks = _clusters(given["k"], method)
+    checked = {
+        "method": method,
+        "k": k,
+        "scale": bool(given["scale"]) and metric not in _UNSCALED_METRICS,
+        "seed": whole_number(given.pop("rng"), "rng (--seed)", least=0),
+        "bootstraps": whole_number(given["bootstraps"], "bootstraps", least=0),
+    }
+    plan = Plan(
+        **given | checked,
+        ks=ks,
+        reading=reading,
+        preparing=preparing,
+        describing=describing,
+        fitting=fitting,
+    )
+    _require_consistent(plan)
+    places.choose(plan.device, places.HOST, 0)  # a missing GPU is reported before the long work
+    return plan
+
+
+def _clusters(k: Any, method: Method) -> tuple[int | None, list[int] | None]:
+    if k is None:
+        return None, None
+    if not method.takes_k:
+        raise ValueError(f"{method.name} finds its own number of clusters. Leave out `k` (--k).")
+    several = isinstance(k, range | list | tuple)
+    ks = [whole_number(each, "k") for each in (k[: MOST_CLUSTERS + 1] if several else [k])]
+    if not 2 <= max(ks, default=0) <= MOST_CLUSTERS:
+        raise ValueError(f"A study takes from 2 to {MOST_CLUSTERS} clusters; change `k` (--k).")
+    return (None, ks) if len(set(ks)) > 1 else (ks[0], None)
+
+
+def _require_consistent(plan: Plan) -> None:
+    method = plan.method
+    if plan.metric != "euclidean" and not method.takes_distances:
+        others = ", ".join(name for name, each in METHODS.items() if each.takes_distances)
+        raise ValueError(
+            f"{method.name} cannot use {plan.metric} distances. Choose a `method` (--method) "
+            f"that can: {others}."
+        )
+    if plan.power is not None and plan.metric != "minkowski":
+        raise ValueError("`power` (--power) goes with metric='minkowski'.")
+    if plan.missing == "keep" and not (plan.mixed or method.takes_distances):
+        raise ValueError(f"{method.name} needs complete rows: use missing='drop' or 'median'.")
+    if plan.micro_clusters is not None and (method.name, plan.metric) != ("ward", "euclidean"):
+        raise ValueError("micro_clusters= goes with method='ward' and Euclidean distances.")
+    if plan.criteria is not None and (plan.k is not None or not method.takes_k):
+        raise ValueError("criteria= chooses among several k, and here there is no k to choose.")

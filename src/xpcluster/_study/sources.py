@@ -1,0 +1,187 @@
+"""The user's table, whole if it fits in memory and otherwise a block of rows at a time."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend import memory
+from .._backend.places import HOST
+from .._tables.columns import as_frame, as_list, match, named_like_identifier
+from .._tables.formats import import_extra
+from .._tables.read import read_table
+
+# Reading, preparing and describing hold about so many bytes for each cell.
+BYTES_PER_CELL = 64
+_BLOCK_BYTES = 256 << 20
+_FOR_TEXT_ONLY = ("sep", "encoding", "sheet", "header", "skip", "pad", "decimal", "nondetects")
+
+Reader = Callable[[Sequence[str], int], Iterator[pd.DataFrame]]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path | None
+    n: int
+    columns: list[str]
+    frame: pd.DataFrame | None  # None if the rows stay on disk
+    read: Reader | None = None
+    id: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "the table" if self.path is None else self.path.name
+
+    @property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.n) if self.frame is None else self.frame.index
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Consecutive rows of some columns, under their part of `index`."""
+        step = block_rows(len(columns))
+        if self.frame is not None:
+            chosen = self.frame[list(columns)]
+            yield from (chosen.iloc[first:last] for first, last in memory.spans(self.n, step))
+            return
+        assert self.read is not None
+        first = 0
+        for block in self.read(columns, step):
+            yield block.set_axis(pd.RangeIndex(first, first + len(block)))
+            first += len(block)
+
+    def ids(self) -> Iterator[pd.DataFrame]:
+        """Blocks of the id column or, without one, of row numbers from 1."""
+        if self.id is not None:
+            return self.blocks([self.id])
+        spans = memory.spans(self.n, block_rows(1))
+        return (pd.DataFrame({"row": np.arange(first, last) + 1}) for first, last in spans)
+
+
+def block_rows(columns: int) -> int:
+    room = min(_BLOCK_BYTES, memory.budget(HOST) // 2)
+    return max(256, room // (BYTES_PER_CELL * (columns + 2)))
+
+
+def open_source(
+    data: Any, reading: Mapping[str, Any], id: str | None, usual_id: str | None = None
+) -> Source:
+    """Open a file or a frame. The id is `id`, or else `usual_id` or a plain identifier."""
+    if id is None and usual_id is not None:
+        with suppress(ValueError):  # this table lacks it; any other fault comes up again below
+            return open_source(data, reading, usual_id)
+    source = _open(data, reading, id)
+    if id is not None:
+        if id in ("cluster", "far"):
+            raise ValueError(f"id: the result has its own column {id!r}. Rename this one.")
+        (id, *others) = match(id, source.columns, "id")
+        if others:
+            raise ValueError("id: name one column, without a glob.")
+        return replace(source, id=id)
+    for name in filter(named_like_identifier, source.columns):
+        column = next(source.blocks([name]))[name] if source.frame is None else source.frame[name]
+        if column.dropna().is_unique and 2 * column.count() > len(column):
+            # Read as numbers, an id may have lost its form, or been taken for a missing code.
+            return (
+                open_source(data, reading, name)
+                if column.dtype.kind == "f"
+                else replace(source, id=name)
+            )
+    return source
+
+
+def _open(data: Any, reading: Mapping[str, Any], id: str | None) -> Source:
+    if not isinstance(data, str | os.PathLike):
+        if unused := [name for name in reading if name != "na"]:
+            raise TypeError(f"{unused[0]}= is for reading a file, and this is a table already.")
+        return _in_memory(None, _named(data) if isinstance(data, np.ndarray) else as_frame(data))
+    path = Path(data).expanduser()
+    opener = _OPENERS.get(path.suffix.lower())
+    if opener is not None and path.is_file():
+        try:
+            n, columns, read = opener(path)
+        except (ValueError, OSError, EOFError) as error:
+            raise ValueError(f"Cannot read {path.name}: {error}") from error
+        large = not memory.fits(n * len(columns) * BYTES_PER_CELL, HOST)
+        if large or opener is _open_npy:
+            if unused := [name for name in _FOR_TEXT_ONLY if reading.get(name)]:
+                raise ValueError(f"{unused[0]}= does not apply to {path.name}. Leave it out.")
+            if large:
+                return Source(path, n, columns, None, read)
+            return _in_memory(path, next(read(columns, max(1, n)), pd.DataFrame()))
+    if id is not None:
+        na = reading.get("na")
+        codes = {**(na if isinstance(na, Mapping) else {"*": as_list(na)}), id: []}
+        reading = {**reading, "text": [*as_list(reading.get("text")), id], "na": codes}
+    try:
+        return _in_memory(path, read_table(path, **reading))
+    except ValueError as error:
+        if (absent := f"no column matches {id!r}") in str(error):
+            raise ValueError(f"id: {absent}{str(error).partition(absent)[2]}") from None
+        raise
+
+
+def _in_memory(path: Path | None, frame: pd.DataFrame) -> Source:
+    if not len(frame):
+        raise ValueError(f"There are no rows in {'the table' if path is None else path.name}.")
+    return Source(path, len(frame), list(frame.columns), frame)
+
+
+def _named(rows: Any) -> pd.DataFrame:
+    """An array as a frame of columns x1, x2, ..., unless its fields have names."""
+    if rows.ndim not in (1, 2) or (rows.dtype.kind not in "biuf" and not rows.dtype.names):
+        raise ValueError(f"a table of numbers is needed, not {rows.dtype} of shape {rows.shape}.")
+    frame = pd.DataFrame(rows.astype(rows.dtype.newbyteorder("=")))
+    return frame if rows.dtype.names else frame.rename(columns=lambda at: f"x{at + 1}")
+
+
+def _open_npy(path: Path) -> tuple[int, list[str], Reader]:
+    rows = np.lib.format.open_memmap(path, mode="r")
+    names = list(_named(rows[:1] if rows.ndim else rows).columns)
+
+    def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+        # Whole rows are read, however few columns are wanted.
+        step = step if step >= len(rows) and len(columns) == len(names) else block_rows(len(names))
+        for first, last in memory.spans(len(rows), step):
+            yield _named(rows[first:last])[list(columns)]
+
+    return len(rows), names, read
+
+
+def _open_parquet(path: Path) -> tuple[int, list[str], Reader]:
+    parquet = import_extra("pyarrow.parquet", "Reading Parquet")
+    with parquet.ParquetFile(path) as file:
+        n, names = file.metadata.num_rows, file.schema_arrow.names
+
+    def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+        # Without a buffer size, whole column chunks are read at once.
+        with parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            for batch in file.iter_batches(step, columns=list(columns), use_threads=False):
+                yield batch.to_pandas(ignore_metadata=True, integer_object_nulls=len(columns) == 1)
+
+    return n, [name for name in names if not name.startswith("__index_level_")], read
+
+
+_OPENERS = {".npy": _open_npy, ".parquet": _open_parquet, ".pq": _open_parquet}
+
+
+def expand(patterns: Any, names: Sequence[str], option: str) -> list[str]:
+    """Match `split` patterns against the columns."""
+    return match(split(patterns, names), names, option)
+
+
+def split(patterns: Any, names: Sequence[str]) -> list[str]:
+    """Split at commas, except those inside a column's own name, such as 2,4-D."""
+    found, known = [], set(names)
+    for pattern in as_list(patterns):
+        pieces = str(pattern).split(",")
+        while pieces:
+            joined = (",".join(pieces[:end]).strip() for end in range(len(pieces), 0, -1))
+            name = next((each for each in joined if each in known), pieces[0].strip())
+            found += [name] if name else []
+            pieces = pieces[name.count(",") + 1 :]
+    return found

@@ -1,0 +1,297 @@
+"""The whole study as one call, and its result."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._backend.places import HostArray
+from .._tables.table import Table1
+from .._validation.choose_k import ChooseKResult
+from .._validation.silhouette import SilhouetteResult
+from .._validation.stability import StabilityResult
+from .assignment import exclusion_lines, with_gaps, write_labels
+from .cautions import about_clusters, about_data, verdict
+from .clustering import Clustering, cluster
+from .cohort import Cohort, gather
+from .figures import FIGURE_FILES, write_figures
+from .large import gather_large
+from .model import Model, fit_model
+from .narrative import methods_paragraph
+from .output import File, require_room, scratch_near, staged_folder
+from .plan import Plan, make_plan
+from .report import render
+from .sources import Source, open_source
+from .tables import TABLE_FILES, cluster_names, describe, display_names, write_tables
+from .wording import in_prose
+
+FILES = (
+    *("labels.csv", "model.json", "report.html"),
+    *(f"tables/{name}" for name in TABLE_FILES),
+    *(f"figures/{name}" for name in FIGURE_FILES),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Study:
+    """What `analyze` found. Clusters are numbered from 1, low to high, as in its files.
+
+    Attributes
+    ----------
+    labels
+        For each input row, under its index: the cluster, -1 for noise, or a gap if excluded.
+    k, sizes, wss
+        The number of clusters, the rows in each, and the within-cluster sum of squares.
+    columns, excluded_columns, excluded_rows
+        What was clustered; why each other column was not; and how many rows were not, by reason.
+    sweep, silhouette, stability
+        The results of `choose_k`, `silhouette` and `stability`, or None where they did not run.
+        The sweep's own labels are the method's, from 0.
+    exposures, covariates
+        The two tables, as `table1` gives them. The second is None without covariates.
+    cautions, methods
+        What to look at before trusting the clusters, and the methods paragraph.
+    model
+        What places a new cohort in these clusters.
+    """
+
+    exposures: Table1
+    covariates: Table1 | None
+    cautions: tuple[str, ...]
+    methods: str
+    model: Model
+    command: str
+    _from_shell: bool = False
+    _source: Source
+    _plan: Plan
+    _cohort: Cohort
+    _found: Clustering
+    _names: dict[int, str]
+    _display: dict[str, str]
+
+    @property
+    def labels(self) -> pd.Series:
+        every = self._every_row()
+        return pd.Series(with_gaps(every, every), self._source.index, name="cluster")
+
+    @property
+    def k(self) -> int:
+        return self._found.k
+
+    @property
+    def sizes(self) -> pd.Series:
+        return self._found.sizes.copy()
+
+    @property
+    def wss(self) -> float:
+        return self._found.wss
+
+    @property
+    def columns(self) -> list[str]:
+        return self._cohort.recipe.columns
+
+    @property
+    def excluded_columns(self) -> pd.Series:
+        return self._cohort.excluded_columns.copy()
+
+    @property
+    def excluded_rows(self) -> pd.Series:
+        return self._cohort.excluded_rows.copy()
+
+    @property
+    def sweep(self) -> ChooseKResult | None:
+        return self._found.sweep
+
+    @property
+    def silhouette(self) -> SilhouetteResult | None:
+        return self._found.silhouette
+
+    @property
+    def stability(self) -> StabilityResult | None:
+        return self._found.stability
+
+    def save(self, out: File, *, overwrite: bool = False) -> None:
+        """Write labels.csv, report.html, model.json, tables/ and figures/ in the folder `out`.
+
+        An earlier result there is an error, unless `overwrite`. Other files are left alone.
+        """
+        with staged_folder(out, FILES, overwrite=overwrite, keep=[self._source.path]) as folder:
+            self._write(folder)
+
+    def _write(self, folder: Path) -> None:
+        write_labels(folder / "labels.csv", self._source, self._every_row(), None)
+        self.model.save(folder / "model.json")
+        tables = {"exposures": self.exposures, "covariates": self.covariates}
+        write_tables(folder / "tables", tables, self._found)
+        drawn = self._cohort, self._found, self._names, self._display
+        pictures = write_figures(folder / "figures", *drawn)
+        (folder / "report.html").write_text(render(self, pictures), encoding="utf-8")
+
+    def _every_row(self) -> HostArray:
+        labels = np.zeros(self._source.n, np.int8)
+        labels[self._cohort.kept] = self._found.labels
+        return labels
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._summary(), *(f"Caution     {each}" for each in self.cautions)])
+
+    def _summary(self) -> list[str]:
+        found, unused = self._found, self._cohort.excluded_columns
+        left_out = [
+            f"{in_prose(names.index, 8)} ({why})"
+            for why, names in unused.groupby(unused, sort=False)
+        ]
+        sizes = [f"{self._names[number]}: {size:,}" for number, size in found.sizes.items()]
+        sizes += [f"noise: {found.noise:,}"] * (found.noise > 0)
+        why = "as given" if self._plan.k else "as the method found"
+        lines = [
+            f"Columns     {', '.join(self.columns)}",
+            *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
+            f"Rows        {self._cohort.n:,} of {self._source.n:,} clustered",
+            *exclusion_lines(self._cohort.excluded_rows),
+            f"Method      {'approximate ' * bool(self._plan.micro_clusters)}"
+            f"{self._plan.method.title}, {found.metric}, seed {self._plan.seed}",
+            f"Clusters    k = {found.k}, {why if found.sweep is None else 'by ' + found.sweep.reason}",
+            f"Sizes       {'; '.join(sizes)}",
+            f"WSS         {found.wss:.3f}" if found.wss >= 1 else f"WSS         {found.wss:.4g}",
+        ]
+        if (widths := found.silhouette) is not None:
+            error = widths.standard_error
+            sampled = "" if error is None else f" (sampled; standard error {error:.2g})"
+            lines.append(f"Silhouette  {widths.mean:.3f}{sampled}")
+        if found.stability is not None:
+            each = "; ".join(f"{n}: {j:.2f}" for n, j in found.stability.table["jaccard"].items())
+            lines.append(f"Jaccard     {each}")
+        return [*lines, f"Reading     {verdict(found)}"]
+
+
+def analyze(
+    data: Any,
+    *,
+    out: File | None = None,
+    overwrite: bool = False,
+    columns: Any = None,
+    covariates: Any = None,
+    id: str | None = None,
+    log: Any = False,
+    scale: bool = True,
+    method: str = "kmeans",
+    metric: str = "euclidean",
+    power: float | None = None,
+    k: Any = None,
+    criteria: Any = None,
+    micro_clusters: int | None = None,
+    bootstraps: int = 100,
+    rng: int = 1,
+    device: str | None = None,
+    **options: Any,
+) -> Study:
+    """Go from a table to its exposure profiles, as ``xpcluster analyze`` does.
+
+    Parameters
+    ----------
+    data
+        A file that `read_table` reads, a ``.npy`` file, or a frame. A ``.npy`` or Parquet file too
+        large for ``config(memory=)`` is read in blocks.
+    out, overwrite
+        A folder for the results, as in `Study.save`. Without one, nothing is written.
+    columns, covariates
+        What to cluster, and what only to describe: names or globs, as a list or with commas. By
+        default every measurement is clustered, but no identifier, row counter or date.
+    id
+        The column that names the rows. By default it is a column named like an identifier, if its
+        values are distinct, and otherwise the rows are numbered.
+    log, scale
+        As in `prepare`. Bray-Curtis and Jaccard distances are never scaled.
+    method, metric, power
+        As in `choose_k`; `power` is Minkowski's.
+    k, criteria
+        The number of clusters, or a range in which `choose_k` picks one; by default 1 to 10.
+    micro_clusters
+        For an approximate Ward tree, as in `agnes`.
+    bootstraps
+        Resamples for `stability`; 0 leaves it out.
+    rng
+        The seed, a whole number, which the report records.
+    device
+        As in `kmeans`.
+    **options
+        Those of `read_table`, `prepare`, `table1` and the method, such as ``na=-200``,
+        ``limits={"lead": 0.05}``, ``cluster_names=["low", "high"]`` or ``nstart=500``.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> cohort = xc.datasets.simulate_exposures(300, 8, 2, separation=3, cohort=True, rng=1)
+    >>> study = xc.analyze(cohort, columns="lead,cadmium,pcb*", covariates="age,sex", log=True)
+    >>> study.k, len(study.labels)
+    (2, 300)
+    """
+    given = {
+        "columns": columns,
+        "covariates": covariates,
+        "id": id,
+        "log": log,
+        "scale": scale,
+        "method": method,
+        "metric": metric,
+        "power": power,
+        "k": k,
+        "criteria": criteria,
+        "micro_clusters": micro_clusters,
+        "bootstraps": bootstraps,
+        "device": device,
+    }
+    study = conduct(data, given | {"rng": rng}, options, out, overwrite=overwrite)
+    if out is not None:
+        study.save(out, overwrite=overwrite)
+    return study
+
+
+DEFAULTS = {
+    k: v for k, v in (analyze.__kwdefaults__ or {}).items() if k not in ("out", "overwrite")
+}
+
+
+def conduct(
+    data: Any, given: dict[str, Any], options: dict[str, Any], out: File | None, *, overwrite: bool
+) -> Study:
+    """Do a study that is to be saved in `out`, whose disk also holds any scratch file."""
+    plan = make_plan(options, **given)
+    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    if out is not None:
+        require_room(out, FILES, overwrite=overwrite, keep=[path] if path and path.exists() else [])
+    source = open_source(data, plan.reading, plan.id)
+    display = display_names(source.columns, plan)
+    with ExitStack() as stack:
+        if source.frame is None:
+            cohort, rows = gather_large(source, plan, stack.enter_context(scratch_near(out)))
+        else:
+            cohort, rows = gather(source, plan)
+        found = cluster(rows, cohort, plan)
+        model = fit_model(rows, cohort, found, plan, source.id)
+    exposures, covariates = describe(cohort, found, plan, display)
+    return Study(
+        exposures=exposures,
+        covariates=covariates,
+        cautions=(*about_data(cohort, plan), *about_clusters(found, cohort, plan)),
+        methods=methods_paragraph(cohort, found, plan, display),
+        model=model,
+        command=_call(path, given | options),
+        _source=source,
+        _plan=plan,
+        _cohort=cohort,
+        _found=found,
+        _names=cluster_names(found, plan),
+        _display=display,
+    )
+
+
+def _call(path: Path | None, options: dict[str, Any]) -> str:
+    """The call as the report shows it: without the defaults, or the folders of this computer."""
+    stated = (f"{k}={v!r}" for k, v in options.items() if repr(v) != repr(DEFAULTS.get(k)))
+    return f"xc.analyze({', '.join([repr(path.name) if path else 'table', *stated])})"
