@@ -76,7 +76,7 @@ class Assignment:
             f"Rows        {placed:,} of {self._source.n:,} assigned",
             *exclusion_lines(self.excluded),
             f"Sizes       {'; '.join(f'{at + 1}: {size:,}' for at, size in enumerate(sizes))}",
-            f"Far         {counted(int(np.count_nonzero(self._far)), 'row')} far from every cluster",
+            f"Far         {counted(int(self._far.sum()), 'row')} far from every cluster",
         ]
         return "\n".join([*lines, *(f"Caution     {caution}" for caution in self.cautions)])
 

@@ -110,7 +110,7 @@ def verdict(found: Clustering) -> str:
     if width <= reference.max() or excess < 0.02:
         reading = (
             f"The clusters are no better separated than those cut from data with no clusters "
-            f"({figures}). Read them as convenient divisions of a continuum, not as distinct groups."
+            f"({figures}). Read them as divisions of a continuum, not as distinct groups."
         )
     elif excess < 0.1:
         reading = (

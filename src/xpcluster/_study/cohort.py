@@ -79,7 +79,7 @@ def fit_recipe(
     columns = None if plan.columns is None else split(plan.columns, names)
     roles = {name: why for name, why in barred.items() if name not in (columns or ())}
     roles |= dict.fromkeys(expand(options.get("exclude"), names, "exclude"), "left out on request")
-    roles |= dict.fromkeys(expand(plan.covariates, names, "covariates"), "a covariate")
+    roles |= dict.fromkeys(expand(plan.covariates, names, "covariates"), "named as a covariate")
     roles |= dict.fromkeys(expand(plan.describing.get("weights"), names, "weights"), "the weight")
     roles |= {id: "the id"} if id is not None and (plan.id or id not in (columns or ())) else {}
 

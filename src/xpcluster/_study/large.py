@@ -100,7 +100,7 @@ def _tracked(task: str, source: Source, columns: Sequence[str]) -> Iterator[pd.D
 def _survey(
     source: Source, plan: Plan, drawn: HostArray
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The rows drawn, the rows that hold each column's extremes, and the columns that count rows."""
+    """The rows drawn, the rows with each column's extremes, and the columns that count rows."""
     codes = Codes().extended(source.columns, plan.preparing.get("na"), None)
     parts, extremes, whole = [], pd.DataFrame(), set(source.columns)
 
@@ -137,7 +137,8 @@ def _write_rows(
     if needed > free:
         raise RuntimeError(
             f"The prepared rows need {memory.in_words(needed)} of scratch space in "
-            f"{path.parent.parent}, and {memory.in_words(free)} is free. Choose another `out` (--out)."
+            f"{path.parent.parent}, and {memory.in_words(free)} is free. "
+            "Choose another `out` (--out)."
         )
     bare = tuple(replace(v, fill=None, center=0.0, scale=1.0) for v in draft.variables)
     recipe = Recipe(bare, draft.missing, draft.codes)

@@ -55,7 +55,7 @@ def _data(cohort: Cohort, plan: Plan, display: dict[str, str]) -> Iterator[str]:
         f"({named(recipe.columns)})."
     )
     if lost := total - cohort.n:
-        yield f"Of {total:,} in all, we excluded {lost:,} ({share(lost, total)}) for missing values."
+        yield f"We excluded {lost:,} of the {total:,} ({share(lost, total)}) for missing values."
     for name, why in cohort.excluded_columns.items():
         if "detected" in why or why.startswith(("constant", "empty")):
             yield f"We left out {display.get(name, name)} ({why})."
@@ -158,7 +158,7 @@ def _software(found: Clustering, plan: Plan) -> Iterator[str]:
     device = getattr(found.silhouette, "device", "cpu")
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("NumPy", "pandas"))
     yield (
-        f"We used xpcluster {__version__} (Python {platform.python_version()}, "
+        f"Analyses ran in xpcluster {__version__} (Python {platform.python_version()}, "
         f"{', '.join(libraries)}) on {'a GPU' if device.startswith('cuda') else 'the CPU'}, with "
         f"random seed {plan.seed}."
     )

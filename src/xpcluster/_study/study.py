@@ -148,6 +148,7 @@ class Study:
         sizes = [f"{self._names[number]}: {size:,}" for number, size in found.sizes.items()]
         sizes += [f"noise: {found.noise:,}"] * (found.noise > 0)
         why = "as given" if self._plan.k else "as the method found"
+        why = why if found.sweep is None else f"by {found.sweep.reason}"
         lines = [
             f"Columns     {', '.join(self.columns)}",
             *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
@@ -155,7 +156,7 @@ class Study:
             *exclusion_lines(self._cohort.excluded_rows),
             f"Method      {'approximate ' * bool(self._plan.micro_clusters)}"
             f"{self._plan.method.title}, {found.metric}, seed {self._plan.seed}",
-            f"Clusters    k = {found.k}, {why if found.sweep is None else 'by ' + found.sweep.reason}",
+            f"Clusters    k = {found.k}, {why}",
             f"Sizes       {'; '.join(sizes)}",
             f"WSS         {found.wss:.3f}" if found.wss >= 1 else f"WSS         {found.wss:.4g}",
         ]
