@@ -21,6 +21,8 @@ _HOMES = {
     "._partition.density.dbscan": ["DBSCANResult", "dbscan"],
     "._partition.fuzzy": ["FuzzyResult", "fuzzy"],
     "._partition.kmeans": ["ConvergenceWarning", "KMeansResult", "kmeans"],
+    "._partition.mixture.fit": ["mixture"],
+    "._partition.mixture.result": ["MixtureResult"],
     "._partition.pam": ["PAMResult", "pam"],
     "._study.assignment": ["Assignment"],
     "._study.model": ["Model"],

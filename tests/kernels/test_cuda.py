@@ -19,7 +19,7 @@ def instantiations():
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
         for kernel in ("assign", "movable", "potentials"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
-        for kernel in ("distances", "nearest", "cluster_sums", "spread"):
+        for kernel in ("distances", "nearest", "cluster_sums", "spread", "within", "swap_costs"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean | general}
     return sorted(names)
 

@@ -65,6 +65,34 @@ class Kernels(Protocol):
         """Sum, sum of squares and maximum of the distances from query ``i`` to
         ``points[begins[i]:ends[i]]``, (3, queries). Both int64 bounds never decrease."""
 
+    def within(
+        self, queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
+    ) -> tuple[Array, Array]:
+        """How many points are at most `radius` from each query, and the first of them, or -1.
+
+        The `ids` are int32 and not negative. A point that has the query's id is passed over.
+        """
+
+    def swap_costs(
+        self,
+        queries: Array,
+        points: Array,
+        metric: Metric,
+        ends: Array,
+        owners: Array,
+        k: int,
+        near: Array,
+        second: Array,
+    ) -> Array:
+        """What it costs to make each query a medoid, (k + 1, queries).
+
+        Points are `near` their own medoid and `second` from the next. They come in short runs,
+        which end at int64 `ends` and belong to the medoids in int32 `owners`, which never decrease.
+        The last row is the change in total distance from adding the query, the sum of
+        ``min(d, near) - near``. Row ``c`` is the further change from then removing medoid ``c``,
+        the sum over its points of ``min(d, second) - min(d, near)``.
+        """
+
     def assignment(self, rows: Array, anchor: Array, starts: int) -> Assignment: ...
 
     def totals(

@@ -10,7 +10,7 @@ from .metric import Formula, Metric
 WARP = 32
 WARPS_PER_BLOCK = 4
 # Joined here, not by #include, because CuPy's cache does not notice edits to headers.
-_FILES = ("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "means.cu")
+_FILES = ("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "means.cu", "reach.cu")
 _NARROW_WIDTHS = (4, 8, 16, 32)
 # Bytes of rows that one thread may keep in registers.
 _REGISTER_BYTES = 256

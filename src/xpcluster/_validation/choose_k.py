@@ -18,6 +18,7 @@ from .subject import Subject, admit_subject
 
 # In the order in which they are trusted for a single suggestion.
 CRITERIA = {
+    "bic": "the lowest Bayesian information criterion (BIC)",
     "silhouette": "the highest mean silhouette width",
     "gap": "the first gap statistic within one standard error of the next",
     "calinski_harabasz": "the highest Calinski-Harabasz index",
@@ -41,7 +42,7 @@ class ChooseKResult:
     best
         The k that each criterion prefers. A criterion that cannot say is absent.
     notes
-        What was sampled, and where the criteria disagree, in sentences.
+        What was sampled, how a mixed table was scored, and where the criteria disagree.
     """
 
     table: Any
@@ -54,7 +55,7 @@ class ChooseKResult:
 
     @property
     def k(self) -> int:
-        """One suggestion: the silhouette's, or failing that the next criterion's."""
+        """One suggestion: BIC's or the silhouette's, or failing those the next criterion's."""
         return self.best[self._deciding]
 
     @property
@@ -94,7 +95,7 @@ def choose_k(
     method: str = "kmeans",
     ks: Iterable[int] = _DEFAULT_KS,
     *,
-    criteria: Iterable[str] = ("wss", "silhouette"),
+    criteria: Iterable[str] | None = None,
     metric: str | None = None,
     sample: int | None = None,
     references: int = 50,
@@ -113,13 +114,15 @@ def choose_k(
     X
         Rows of data, or a `Dissimilarity` for a method that needs only distances.
     method
-        kmeans, single, complete, average, weighted, ward or diana.
+        kmeans, single, complete, average, weighted, ward, diana, pam, mixture or fuzzy.
     ks
         The numbers of clusters to try. The default stops early on a very small table.
     criteria
-        Any of wss, silhouette, gap, calinski_harabasz and davies_bouldin. Only gap can answer 1.
+        Any of wss, silhouette, gap, calinski_harabasz, davies_bouldin and, for a mixture, bic. By
+        default wss and silhouette, or bic and silhouette. Only gap and bic can answer 1.
     metric
-        Any metric of `dist`; Euclidean by default.
+        Any metric of `dist`; Euclidean by default. A mixture of a table with categories or gaps is
+        scored by Gower's distance.
     sample
         How many rows the silhouette scores: by default all up to 50,000, and 5,000 beyond.
     references
@@ -133,13 +136,7 @@ def choose_k(
     """
     with together(comm) as ranks:
         subject = admit_subject(X, method, metric, options, ranks)
-        asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
-        for criterion in asked or [""]:
-            one_of(criterion, "each of criteria", CRITERIA)
-            if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:
-                raise ValueError(
-                    f"{criterion} needs complete Euclidean data; use silhouette or wss"
-                )
+        asked = _checked_criteria(criteria, subject)
         tried = _checked_ks(ks, subject)
         sample = (
             usual_sample(subject.n) if sample is None else whole_number(sample, "sample", least=2)
@@ -157,6 +154,8 @@ def choose_k(
             for criterion in asked:
                 if criterion == "silhouette":
                     sweep.add_silhouette(sample, sampling)
+                elif criterion == "bic":
+                    sweep.add_bic(fits)
                 elif criterion == "gap":
                     sweep.add_gap(streams)
                 else:
@@ -164,7 +163,7 @@ def choose_k(
 
     table = pd.DataFrame(sweep.columns, index=pd.Index(tried, name="k"))
     table["smallest"] = [labelling.sizes.min() for labelling in sweep.labellings]
-    notes = (*sweep.notes, *_disagreement(sweep.best))
+    notes = (*(subject.notes if asked != ["bic"] else ()), *sweep.notes, *_disagreement(sweep.best))
     about = method, subject.space.name, subject.space.place.name
     return ChooseKResult(
         table, sweep.best, notes, *about, _fits=dict(zip(tried, fits, strict=True))
@@ -191,6 +190,15 @@ class _Sweep:
         else:
             values = davies_bouldin(space, self.labellings)
             self._add(criterion, values, -values)
+
+    def add_bic(self, fits: Sequence[Any]) -> None:
+        values, doubtful = np.array([[fit.bic, fit.degenerate] for fit in fits]).T
+        self._add("bic", values, np.where(doubtful, np.nan, -values))
+        if passed := [str(k) for k, fit in zip(self.ks, fits, strict=True) if fit.degenerate]:
+            self.notes.append(
+                f"BIC passes over k = {', '.join(passed)}, where a cluster has too few rows to be "
+                "estimated."
+            )
 
     def add_silhouette(self, sample: int, rng: Seed) -> None:
         divided = [i for i, labelling in enumerate(self.labellings) if labelling.k > 1]
@@ -235,6 +243,24 @@ def _bend(ks: Sequence[int], squares: HostArray) -> HostArray:
     return np.where(depth > 1e-12 * squares[0], depth, np.nan)
 
 
+def _checked_criteria(criteria: Iterable[str] | None, subject: Subject) -> list[str]:
+    method = subject.method
+    if not method.takes_k:
+        raise ValueError(
+            f"{method.name} finds its own number of clusters, so there is no k to choose. Call "
+            f"xc.{method.name}, and judge the result with xc.silhouette and xc.stability."
+        )
+    criteria = method.criteria if criteria is None else criteria
+    asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
+    for criterion in asked or [""]:
+        one_of(criterion, "each of criteria", CRITERIA)
+        if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:
+            raise ValueError(f"{criterion} needs complete Euclidean data; use silhouette or wss")
+        if criterion == "bic" and criterion not in method.criteria:
+            raise ValueError(f"bic needs a likelihood, which {method.name} lacks; use mixture")
+    return asked
+
+
 def _checked_ks(ks: Iterable[int], subject: Subject) -> list[int]:
     if ks is _DEFAULT_KS:
         return list(range(1, max(1, min(subject.distinct_rows(ks[-1]), subject.n - 1)) + 1))
@@ -257,4 +283,6 @@ def _disagreement(best: dict[str, int]) -> list[str]:
         notes.append(f"The criteria disagree: {votes}.")
     if best.get("gap") == 1:
         notes.append("The gap statistic finds no clusters. The other criteria cannot answer 1.")
+    if best.get("bic") == 1:
+        notes.append("BIC finds no clusters: a single one describes the data best.")
     return notes

@@ -12,7 +12,12 @@ from .._distance.space import Space
 from .._hierarchy.agnes import agglomerate
 from .._hierarchy.diana import divide
 from .._hierarchy.tree import Tree, require_rows
+from .._partition.density.dbscan import DBSCANResult, dbscan
+from .._partition.fuzzy import fuzzy_for_each
 from .._partition.kmeans import kmeans_for_each
+from .._partition.mixture.fit import mixture_for_each
+from .._partition.mixture.rule import MixtureRule
+from .._partition.pam import pam_for_each
 
 
 class Rule(Protocol):
@@ -81,6 +86,18 @@ def _diana(space: Space, k: int) -> Tree:
     return divide(space, space.n if space.n <= _WHOLE_DIANA_ROWS else max(2, k))
 
 
+def _dbscan(X: Any, ks: Sequence[None], *, rng: Seed, **options: Any) -> list[DBSCANResult]:
+    if "eps" not in options:
+        raise ValueError(
+            "dbscan needs eps, the radius of a neighbourhood. xc.plot.k_distance helps to choose it."
+        )
+    return [dbscan(X, **options)]
+
+
+_STARTS = {"nstart": (int, "how many starts to try")}
+_PASSES = {"max_iter": (int, "the most passes a start may take")}
+_TOLERANCE = {"tol": (float, "the change in a pass below which a fit has converged")}
+
 METHODS = {
     method.name: method
     for method in (
@@ -89,10 +106,10 @@ METHODS = {
             "k-means",
             kmeans_for_each,
             options={
-                "nstart": (int, "how many starts to try"),
+                **_STARTS,
                 "init": (str, "k-means++ or random"),
                 "algorithm": (str, "hartigan or lloyd"),
-                "max_iter": (int, "the most passes a start may take"),
+                **_PASSES,
             },
             takes_distances=False,
             streams=True,
@@ -103,6 +120,47 @@ METHODS = {
         _linkage("weighted", "weighted average linkage"),
         _linkage("ward", "Ward's linkage"),
         Method("diana", "divisive hierarchical clustering (DIANA)", partial(_cuts, _diana)),
+        Method(
+            "pam",
+            "partitioning around medoids (PAM)",
+            pam_for_each,
+            options={**_STARTS, "search_rows": (int, "how many random rows a start searches")},
+        ),
+        Method(
+            "mixture",
+            "a finite mixture model",
+            mixture_for_each,
+            options={
+                "covariance": (str, "diagonal or full"),
+                "kinds": (str, "what some columns hold, as visits=count,site=categorical"),
+                "select": (bool, "find the columns that separate the clusters"),
+                **_STARTS,
+                **_TOLERANCE,
+                **_PASSES,
+            },
+            criteria=("bic", "silhouette"),
+            takes_distances=False,
+            takes_mixed=True,
+            rule=MixtureRule,
+        ),
+        Method(
+            "fuzzy",
+            "fuzzy c-means",
+            fuzzy_for_each,
+            options={"m": (float, "the fuzziness, above 1"), **_STARTS, **_TOLERANCE, **_PASSES},
+            takes_distances=False,
+        ),
+        Method(
+            "dbscan",
+            "density-based clustering (DBSCAN)",
+            _dbscan,
+            options={
+                "eps": (float, "the radius of a neighbourhood"),
+                "min_samples": (int, "the least rows in a core row's neighbourhood"),
+            },
+            criteria=(),
+            takes_k=False,
+        ),
     )
 }
 

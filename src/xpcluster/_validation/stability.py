@@ -30,7 +30,7 @@ class StabilityResult:
     table
         A frame with a row for each cluster: ``size``, ``jaccard``, ``silhouette``, and
         ``reference_jaccard`` and ``reference_silhouette`` for the reference cluster of the same
-        rank in mean exposure.
+        rank in mean exposure. These are NaN if no reference has as many clusters.
     jaccard
         Each cluster's mean Jaccard similarity to its best match after resampling.
     silhouette
@@ -78,30 +78,35 @@ def stability(
     Parameters
     ----------
     X, k, method, metric, rng, device, **options
-        As in `choose_k`, for one k.
+        As in `choose_k`, for one k. DBSCAN takes no k, but ``eps=``.
     labels
         The clusters to assess, if the method has found them already. They imply `k`.
     bootstraps
-        Resamples of the data. A row drawn twice is used once, as in R's `fpc::clusterboot`.
+        Resamples of the data. A row drawn twice is used once, as in R's `fpc::clusterboot`. For
+        DBSCAN it is used twice, since thinner data would have other clusters at the same eps.
     references
         Gaussian data sets, among which as many resamples again are shared.
     sample
-        Above so many rows, resampling works within a random sample of this size.
+        Above so many rows, resampling works within a random sample of this size. For the same
+        reason, DBSCAN always takes all the rows.
     """
     subject = admit_subject(X, method, metric, options)
     bootstraps = whole_number(bootstraps, "bootstraps")
     references = whole_number(references, "references", least=0)
     sample = whole_number(sample, "sample", least=10)
     base = None if labels is None else admit_labels(labels, subject.n, subject.space.origin.index)
-    k = base.k if k is None and base is not None else whole_number(k, "k", least=2)
-    if base is not None and (base.k != k or k < 2):
-        raise ValueError(f"labels must hold k = {max(k, 2)} clusters, and holds {base.k}")
-    if 2 * k > (rows := min(subject.n, sample)):
-        raise ValueError(f"{rows} rows are too few to resample {k} clusters; {2 * k} are needed")
-    random, notes = np.random.default_rng(rng), []
+    if subject.method.takes_k:
+        k = _checked_k(k, base, min(subject.n, sample))
+    elif k is not None:
+        raise ValueError(f"{method} finds its own number of clusters; leave out k")
+    else:
+        sample = subject.n
+    random, notes = np.random.default_rng(rng), subject.notes
 
     with subject.on(device, 2 * bootstraps * min(subject.n, sample) ** 2) as subject:
         base = base or subject.labellings([k], random)[0]
+        if not base.k:
+            raise ValueError("no row is in a cluster, so there is nothing to assess")
         if subject.space.metric.gaps or subject.space.name not in _ON_COORDINATES:
             references = 0
             notes.append("There is no reference, which needs complete numeric coordinates.")
@@ -117,9 +122,16 @@ def stability(
         columns = {"size": base.sizes, "jaccard": jaccard, "silhouette": widths}
         if found:
             rank = low_to_high(subject.space.data, base)
-            columns["reference_jaccard"] = np.mean([one[0] for one in found], axis=0)[rank]
-            columns["reference_silhouette"] = np.mean([one[1] for one in found], axis=0)[rank]
+            alike = [one[:2] for one in found if len(one[0]) == base.k]
+            means = np.mean(alike or np.full((1, 2, base.k), np.nan), axis=0)
+            columns["reference_jaccard"], columns["reference_silhouette"] = means[:, rank]
 
+    if undivided := sum(len(one[0]) < 2 for one in found):
+        notes.append(
+            f"In {undivided} of {references} data sets with no clusters, {method} rightly found "
+            "fewer than two. Those are left out of the reference."
+        )
+        found = [one for one in found if len(one[0]) > 1]
     reference_jaccard = np.array([np.nanmean(one[0]) for one in found])
     reference_widths = np.array([one[2] for one in found])
     if found:
@@ -139,9 +151,18 @@ def stability(
     )
 
 
+def _checked_k(k: int | None, base: Labelling | None, rows: int) -> int:
+    k = base.k if k is None and base is not None else whole_number(k, "k", least=2)
+    if base is not None and (base.k != k or k < 2):
+        raise ValueError(f"labels must hold k = {max(k, 2)} clusters, and holds {base.k}")
+    if 2 * k > rows:
+        raise ValueError(f"{rows} rows are too few to resample {k} clusters; {2 * k} are needed")
+    return k
+
+
 @dataclass(frozen=True)
 class _Plan:
-    k: int
+    k: int | None
     sample: int
     advance: Any
 
@@ -149,24 +170,28 @@ class _Plan:
         self, subject: Subject, base: Labelling, bootstraps: int, random: np.random.Generator
     ) -> tuple[HostArray, HostArray, float]:
         """Each cluster's Jaccard similarity and silhouette width, and the mean width."""
-        (scored,) = silhouettes(subject.space, [base], usual_sample(subject.n), random)
+        widths, mean = np.full(base.k, np.nan), np.nan
+        if base.k > 1:
+            (scored,) = silhouettes(subject.space, [base], usual_sample(subject.n), random)
+            widths, mean = to_host(scored.cluster_means), scored.mean
         pool = np.sort(random.choice(subject.n, min(subject.n, self.sample), replace=False))
         codes = base.codes_at(pool)
         if len(pool) < subject.n:
             subject = subject.subset(pool)
         total, present = np.zeros((2, base.k))
         for _ in range(bootstraps):
-            rows = np.unique(random.integers(len(pool), size=len(pool)))
+            rows = random.integers(len(pool), size=len(pool))
+            rows = np.unique(rows) if self.k else np.sort(rows)
             drawn = subject.subset(rows)
             # A resample may have lost the only copies of some rows.
-            (again,) = drawn.labellings([drawn.distinct_rows(self.k)], random)
+            (again,) = drawn.labellings([self.k and drawn.distinct_rows(self.k)], random)
             counts = cross_counts(codes[rows] + 1, again.codes + 1, base.k + 1, again.k + 1)
             union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
             total += (counts / np.maximum(union, 1))[1:, 1:].max(axis=1, initial=0)
             present += counts[1:].any(axis=1)
             self.advance(1)
         jaccard = total / np.where(present > 0, present, np.nan)
-        return jaccard, to_host(scored.cluster_means), scored.mean
+        return jaccard, widths, mean
 
     def assess_reference(
         self, subject: Subject, axes: Axes, bootstraps: int, random: np.random.Generator
@@ -175,6 +200,9 @@ class _Plan:
         shape = min(subject.n, _REFERENCE_GROWTH * self.sample), len(axes.sdev)
         reference = subject.with_rows(random.normal(0, axes.sdev, shape) @ axes.rotation.T)
         (base,) = reference.labellings([self.k], random)
+        if base.k < 2:
+            self.advance(bootstraps)
+            return np.empty(0), np.empty(0), np.nan
         jaccard, widths, mean = self.assess(reference, base, bootstraps, random)
         order = np.argsort(low_to_high(reference.space.data, base))
         return jaccard[order], widths[order], mean

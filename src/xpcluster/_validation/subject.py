@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._backend import frames
 from .._backend.arguments import Seed
+from .._backend.gate import admit
 from .._backend.labels import Labelling, admit_labels
 from .._backend.origin import Origin
-from .._backend.places import Array, HostArray
+from .._backend.places import Array, HostArray, to_host
 from .._backend.ranks import ALONE, Ranks
 from .._distance.dissimilarity import Dissimilarity, admit_space
+from .._distance.metrics import spaces
 from .._distance.space import Space
+from .._partition.mixture.columns import describe, is_mixed
 from .._partition.problem import distinct_rows
 from .methods import Method, method_named
 
@@ -21,6 +25,15 @@ class Subject:
     space: Space
     method: Method
     options: dict[str, Any]
+    # A table with categories or gaps, for a method that takes it as it is. The space is Gower's.
+    mixed: Any = None
+
+    @property
+    def notes(self) -> list[str]:
+        if self.mixed is None:
+            return []
+        unshared = " Rows that share no column count as 1 apart." * self.space.metric.gaps
+        return [f"The clusters of this mixed table are scored by Gower's distance.{unshared}"]
 
     @property
     def n(self) -> int:
@@ -30,19 +43,26 @@ class Subject:
     def distinct_rows(self, enough: int) -> int:
         return distinct_rows(self.space.source, enough)
 
-    def fits(self, ks: Sequence[int], rng: Seed) -> Sequence[Any]:
+    def fits(self, ks: Sequence[int | None], rng: Seed) -> Sequence[Any]:
+        if self.mixed is not None:
+            device = self.space.place.name if self.space.place.is_cuda else "cpu"
+            return self.method.fit(self.mixed, ks, rng=rng, device=device, **self.options)
         X = Dissimilarity(self.space) if self.method.takes_distances else self.space.data
         return self.method.fit(X, ks, rng=rng, **self.options)
 
     def labelling(self, fit: Any) -> Labelling:
         return admit_labels(fit.labels, ranks=self.space.source.ranks)
 
-    def labellings(self, ks: Sequence[int], rng: Seed) -> list[Labelling]:
+    def labellings(self, ks: Sequence[int | None], rng: Seed) -> list[Labelling]:
         return [self.labelling(fit) for fit in self.fits(ks, rng)]
 
     def subset(self, positions: HostArray) -> "Subject":
-        """The rows at sorted, distinct `positions`, in memory on every rank."""
-        return self.with_rows(self.space.source.take_anywhere(positions))
+        """The rows at sorted `positions`, in memory on every rank."""
+        taken = self.with_rows(self.space.source.take_anywhere(positions))
+        if self.mixed is None:
+            return taken
+        frame = frames.as_frame(self.mixed)
+        return replace(taken, mixed=(frame[0].iloc if frame else to_host(self.mixed))[positions])
 
     def with_rows(self, rows: Array) -> "Subject":
         space = self.space.with_rows(self.space.place.put(rows, self.space.source.real))
@@ -58,13 +78,25 @@ def admit_subject(
     X: Any, method: str, metric: str | None, options: dict[str, Any], ranks: Ranks = ALONE
 ) -> Subject:
     chosen = method_named(method, options)
-    if not chosen.takes_distances and (
-        isinstance(X, Dissimilarity) or metric not in (None, "euclidean")
-    ):
+    allowed = (None, "euclidean", "gower") if chosen.takes_mixed else (None, "euclidean")
+    if not chosen.takes_distances and (isinstance(X, Dissimilarity) or metric not in allowed):
         raise ValueError(
             f"{method} works on rows of data, with Euclidean distances, and must be scored there "
             "too. For another metric or a Dissimilarity, choose a method such as ward or average."
         )
     if ranks is not ALONE and not chosen.streams:
         raise ValueError(f"{method} needs all the rows in one process, so it cannot take comm")
+    if chosen.takes_mixed and metric != "euclidean":
+        declared = metric == "gower" or options.get("kinds") is not None
+        if declared or is_mixed(X) or admit(X, gaps=True).has_gaps:
+            return Subject(_gower_space(X, options.get("kinds")), chosen, options, X)
     return Subject(admit_space(X, metric, stream=chosen.streams, ranks=ranks), chosen, options)
+
+
+def _gower_space(X: Any, kinds: Any) -> Space:
+    """With each column taken as the model takes it. Gaps cannot leave a pair without a distance."""
+    data, columns = describe(X, kinds)
+    kinds = ["nominal" if column.kind == "categorical" else "numeric" for column in columns]
+    (space,) = spaces({"X": data}, "gower", gaps=True, kinds=kinds)
+    metric = replace(space.metric, undefined=1.0)
+    return replace(space, metric=metric, origin=data.origin).at(data.place)

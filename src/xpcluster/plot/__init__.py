@@ -14,6 +14,7 @@ from ._correlations import correlations
 from ._criteria import criteria, criterion, elbow, gap, silhouette_curve
 from ._dendrogram import dendrogram
 from ._groups import palette
+from ._k_distance import k_distance
 from ._profiles import profile_bars, profiles
 from ._scatter import cluster_grid, clusters
 from ._silhouette import silhouette
@@ -30,6 +31,7 @@ __all__ = [
     "dendrogram",
     "elbow",
     "gap",
+    "k_distance",
     "palette",
     "profile_bars",
     "profiles",

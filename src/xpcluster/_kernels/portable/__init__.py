@@ -2,6 +2,7 @@
 
 from .means import assignment, movable, potentials, squares, totals
 from .pairs import cluster_sums, distances, nearest, slice_operations, spread
+from .reach import swap_costs, within
 
 __all__ = [
     "assignment",
@@ -13,5 +14,7 @@ __all__ = [
     "slice_operations",
     "spread",
     "squares",
+    "swap_costs",
     "totals",
+    "within",
 ]

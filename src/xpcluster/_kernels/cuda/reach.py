@@ -1,0 +1,45 @@
+"""Launches of reach.cu."""
+
+import cupy
+
+from ..._backend import memory
+from ..._backend.places import Array, place_of
+from ..metric import Metric
+from .launch import merged, shares
+from .pairs import _Scan
+
+_SHORTEST_SHARE = 256
+# Candidates come a few hundred at a time, so it is the points that must fill the GPU.
+_MOST_SWAP_SHARES = 512
+
+
+def within(
+    queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    scan = _Scan(queries, points, metric)
+    parts = shares(scan.warps, len(points) // _SHORTEST_SHARE)
+    counts, firsts = (cupy.empty((parts, len(queries)), cupy.int64) for _ in range(2))
+    scan.run("within", parts, radius, *ids, counts, firsts)
+    total = counts.sum(axis=0)
+    return total, cupy.where(total > 0, firsts.min(axis=0), -1)
+
+
+def swap_costs(
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ends: Array,
+    owners: Array,
+    k: int,
+    near: Array,
+    second: Array,
+) -> Array:
+    # The shares fix the order of the sums, so they follow from the points alone.
+    parts = max(1, min(_MOST_SWAP_SHARES, len(points) // _SHORTEST_SHARE))
+    step, sums = memory.block_rows(8 * (k + 1) * parts, place_of(points)), []
+    for first, last in memory.spans(len(queries), step):
+        partials = cupy.zeros((parts, k + 1, last - first))
+        scan = _Scan(queries[first:last], points, metric)
+        scan.run("swap_costs", parts, ends, len(ends), owners, k, near, second, partials)
+        sums.append(merged(partials))
+    return cupy.concatenate(sums, axis=1)

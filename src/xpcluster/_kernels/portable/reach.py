@@ -1,0 +1,40 @@
+"""Reductions over the points within some distance of each query."""
+
+import numpy as np
+
+from ..._backend.places import Array, place_of, to_host
+from ..metric import Metric
+from .pairs import _blocks
+
+
+def within(
+    queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    xp = place_of(queries).xp
+    counts, firsts = [], []
+    for rows, block in _blocks(queries, points, metric):
+        inside = (block <= radius) & (ids[0][rows][:, None] != ids[1])
+        counts.append(xp.count_nonzero(inside, axis=1))
+        firsts.append(xp.where(counts[-1] > 0, xp.argmax(xp.astype(inside, xp.int8), axis=1), -1))
+    return xp.concat(counts), xp.concat(firsts)
+
+
+def swap_costs(
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ends: Array,
+    owners: Array,
+    k: int,
+    near: Array,
+    second: Array,
+) -> Array:
+    xp = place_of(queries).xp
+    bounds = np.r_[0, to_host(ends)][np.searchsorted(to_host(owners), np.arange(k + 1))].tolist()
+    parts = []
+    for _, block in _blocks(queries, points, metric):
+        kept = xp.minimum(block, near)
+        losses = xp.astype(xp.minimum(block, second) - kept, xp.float64)
+        sums = [xp.sum(losses[:, bounds[c] : bounds[c + 1]], axis=1) for c in range(k)]
+        parts.append(xp.stack([*sums, xp.sum(xp.astype(kept - near, xp.float64), axis=1)]))
+    return xp.concat(parts, axis=1)

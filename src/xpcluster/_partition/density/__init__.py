@@ -1,0 +1,1 @@
+"""DBSCAN, and the two ways in which it finds neighbours."""

@@ -1,0 +1,1 @@
+"""Finite mixtures of Gaussian, categorical and Poisson columns, fitted by EM."""

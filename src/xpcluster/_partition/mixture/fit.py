@@ -1,0 +1,137 @@
+"""Model-based clustering: its arguments, and the course of a fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._backend import memory, threads
+from ..._backend.arguments import Seed, child_streams, one_of, whole_number
+from ..._backend.gate import Data
+from ..._backend.labels import admit_labels
+from ..._backend.places import HOST, HostArray
+from ..._backend.progress import track
+from ..common import lasting_seed, number_above, require_distinct, warn_unconverged
+from .columns import describe
+from .em import EM, best_start
+from .result import MixtureResult, summarize
+from .rule import model_for, values_per_row
+
+DEFAULT_STARTS = 20
+DEFAULT_MAX_ITER = 5_000
+DEFAULT_TOLERANCE = 1e-6
+
+
+def mixture(
+    X: Any,
+    k: int,
+    *,
+    covariance: str = "diagonal",
+    kinds: Any = None,
+    select: bool = False,
+    nstart: int = DEFAULT_STARTS,
+    init: Any = None,
+    tol: float = DEFAULT_TOLERANCE,
+    max_iter: int = DEFAULT_MAX_ITER,
+    rng: Seed = None,
+    device: str | None = None,
+) -> MixtureResult:
+    """Fit a mixture of `k` clusters by EM: Gaussian, or a latent class model for mixed columns.
+
+    Gaps are left out of the likelihood, not imputed. A pile of equal values at either end of a
+    column, as at a detection limit, is taken as censored.
+
+    Parameters
+    ----------
+    X
+        An array or a frame. It may have gaps, and a frame may have text and categories.
+    k
+        The number of clusters.
+    covariance
+        ``"diagonal"`` takes the columns to be independent within a cluster. ``"full"`` lets the
+        continuous ones be correlated, and needs them to be complete.
+    kinds
+        By column name or in column order: continuous, binary, categorical or count (Poisson). By
+        default text, categories, booleans and two-valued columns are categorical, and the rest
+        continuous.
+    select
+        Whether to find the columns that separate the clusters, by BIC. The others are then modelled
+        alike in all clusters.
+    nstart, init
+        How many starts to try, or each row's cluster for a single start. Above about 5,000 rows,
+        starts are compared on a random sample and the best goes on to all the rows.
+    tol, max_iter
+        Stop once a step gains at most `tol` of log-likelihood for each row, or with a
+        `ConvergenceWarning` after `max_iter` steps.
+    rng, device
+        As in `kmeans`.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> fit = xc.mixture([12, 0, 1, 10, 2, 11], 2, rng=1)
+    >>> fit.labels, fit.predict([3, 9])
+    (array([1, 0, 0, 1, 0, 1]), array([0, 1]))
+    """
+    model: dict[str, Any] = {"covariance": covariance, "kinds": kinds, "select": select}
+    search: dict[str, Any] = {"nstart": nstart, "init": init, "tol": tol, "max_iter": max_iter}
+    return mixture_for_each(X, [whole_number(k, "k")], **model, **search, rng=rng, device=device)[0]
+
+
+def mixture_for_each(
+    X: Any,
+    ks: Sequence[int],
+    *,
+    covariance: str = "diagonal",
+    kinds: Any = None,
+    select: bool = False,
+    nstart: int = DEFAULT_STARTS,
+    init: Any = None,
+    tol: float = DEFAULT_TOLERANCE,
+    max_iter: int = DEFAULT_MAX_ITER,
+    rng: Seed = None,
+    device: str | None = None,
+) -> list[MixtureResult]:
+    full = one_of(covariance, "covariance", ("diagonal", "full")) == "full"
+    nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
+    tol, seed = number_above(tol, "tol", 0, or_equal=True), lasting_seed(rng)
+    if not isinstance(select, bool | np.bool_):
+        raise TypeError(f"select must be True or False, not {select!r}")
+    if select and full:
+        raise ValueError('select judges each column alone, so it needs covariance="diagonal"')
+    data, columns = describe(X, kinds)
+    given = _given_labels(init, data, max(ks))
+    numbers = max(ks) * data.p ** (1 + full)
+    memory.require(128 * numbers, HOST, "The mixture", "Use fewer columns, or diagonal covariance.")
+
+    fits = []
+    with (
+        data.on(device, 100 * data.n * numbers * len(ks)) as data,
+        track("mixture", None, "steps") as advance,
+        threads.serial_blas,
+    ):
+        require_distinct(data, max(ks))
+        n = int(np.count_nonzero(values_per_row(data)))
+        em = EM(model_for(data, columns, full), data, advance)
+        if select:
+            em = replace(em, penalty=math.log(n) / 2)
+        for k in ks:
+            if init is not None or k == 1:
+                start = em.from_labels(given, k)
+            else:
+                start = best_start(em, k, child_streams(seed, 1 + nstart), max_iter)
+            fits.append(summarize(data, em, em.run(start, tol, max_iter), n))
+    if not all(fit.converged for fit in fits):
+        warn_unconverged("EM", max_iter)
+    return fits
+
+
+def _given_labels(init: Any, data: Data, k: int) -> HostArray:
+    if init is None:
+        return np.zeros((1, data.n), np.int64)
+    labelling = admit_labels(init, data.n, data.origin.index, "init")
+    if labelling.k != k:
+        raise ValueError(f"init must hold k = {k} clusters, and holds {labelling.k}")
+    return labelling.codes.astype(np.int64)[None, :]
