@@ -19,6 +19,8 @@ class Report:
     stack_bytes: int  # The largest frame. Above 0, something lives in slow local memory.
     shared_bytes: int  # Static shared memory.
     log: str = field(repr=False)
+    symbol: str = field(repr=False)
+    cubin: bytes = field(repr=False)
 
 
 def compile_kernel(source, name_expression, arch, *, options=()):
@@ -54,9 +56,11 @@ def compile_kernel(source, name_expression, arch, *, options=()):
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise CompileError(f"{name_expression} does not compile for {arch}:\n{log}")
         (symbol,) = _checked(nvrtc.nvrtcGetLoweredName(program, name))
+        cubin = bytearray(*_checked(nvrtc.nvrtcGetCUBINSize(program)))
+        _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    return _read_log(log, symbol.decode())
+    return _read_log(log, symbol.decode(), bytes(cubin))
 
 
 def _checked(result):
@@ -66,7 +70,7 @@ def _checked(result):
     return values
 
 
-def _read_log(log, symbol):
+def _read_log(log, symbol, cubin):
     # Kernels that are not templates are always compiled, so the log may describe several.
     sections = log.split("Compiling entry function ")
     (section,) = (text for text in sections if text.startswith(f"'{symbol}'"))
@@ -80,4 +84,6 @@ def _read_log(log, symbol):
         stack_bytes=max(numbers("bytes stack frame")),
         shared_bytes=sum(numbers("bytes smem")),
         log=log,
+        symbol=symbol,
+        cubin=cubin,
     )

@@ -14,7 +14,7 @@ from tests.distance.test_dissimilarity import amounts
 from tests.distance.test_gower import KINDS
 from tests.r import ANSWERS
 from xpcluster._distance.metrics import METRICS
-from xpcluster._hierarchy import ward
+from xpcluster._hierarchy import matrix, ward
 from xpcluster._hierarchy.agnes import LINKAGES
 
 every_linkage = pytest.mark.parametrize("method", LINKAGES)
@@ -75,14 +75,17 @@ def test_every_merge_joins_a_closest_pair(method, seed, metric):
     assert hierarchy.is_valid_linkage(tree.linkage)
 
 
-@pytest.mark.parametrize("rounds", [0, 1])
-def test_wards_neighbour_chain_alone(monkeypatch, rounds):
-    monkeypatch.setattr(ward, "_POOR_ROUNDS", rounds)
-    monkeypatch.setattr(ward, "_POOR_SHARE", 1)
-    for X in map(small_table, range(30)):
-        oracles.check_agglomeration(cdist(X, X), xc.agnes(X, "ward").linkage, "ward")
-    X, _ = xc.datasets.simulate_exposures(500, rng=0)
-    assert_close(xc.agnes(X, "ward").heights, hierarchy.ward(X)[:, 2])
+@pytest.mark.parametrize("method", LINKAGES[1:])
+@pytest.mark.parametrize("rounds", [0, 1, 1000])
+def test_rounds_and_the_neighbour_chain_in_any_mix(monkeypatch, method, rounds):
+    for clusters in (ward.Centroids, matrix.Matrix):
+        monkeypatch.setattr(clusters, "poor_rounds", rounds)
+        monkeypatch.setattr(clusters, "poor_share", 1)
+    for X in map(small_table, range(20)):
+        for source in (X, xc.Dissimilarity.from_condensed(pdist(X))):
+            oracles.check_agglomeration(cdist(X, X), xc.agnes(source, method).linkage, method)
+    X, _ = xc.datasets.simulate_exposures(1200, rng=0)
+    assert_close(xc.agnes(X, method).heights, hierarchy.linkage(X, method)[:, 2])
 
 
 @every_linkage

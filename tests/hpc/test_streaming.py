@@ -8,6 +8,7 @@ import pytest
 
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
+from xpcluster._partition import search
 
 X, PROFILE = xc.datasets.simulate_exposures(3000, 16, 3, separation=1.5, rng=0)
 X = X * np.arange(1, 17) + 100
@@ -48,6 +49,13 @@ CALLS = {
     ],
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+
+
+@pytest.fixture(autouse=True)
+def small_samples(monkeypatch):
+    """So that these few rows go through the heats of a large table."""
+    monkeypatch.setattr(search, "SAMPLE_SIZES", (150, 700))
+    monkeypatch.setattr(search, "ROWS_PER_CLUSTER", 40)
 
 
 def assert_all_close(found, expected):

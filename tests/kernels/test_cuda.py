@@ -14,7 +14,9 @@ def instantiations():
     """Everything that the dispatcher can choose."""
     names = {"merge"}
     for dtype in source.C_TYPES:
-        names |= {source.instantiation(kernel, dtype) for kernel in ("accumulate", "squares")}
+        names |= {
+            source.instantiation(kernel, dtype) for kernel in ("accumulate", "recenter", "squares")
+        }
         euclidean = {source.scanner(dtype, p, SQEUCLIDEAN) for p in range(1, 200)}
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
         for kernel in ("assign", "movable", "potentials"):

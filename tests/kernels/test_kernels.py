@@ -124,6 +124,23 @@ def test_assignment_follows_moving_centres(case, weighted):
         assert_same(totals, brute_totals(rows, weights, anchor, labels, 5))
 
 
+def test_recenter(case):
+    # Starts: moving, resting, at its means, out of steps, shifting little, back where it was.
+    means, anchor = case.rows(6, 40), np.ones(case.p)
+    centers = means + np.array([9, 9, 0, 9, 1 / 64, 9], case.dtype)[:, None, None]
+    totals = np.concatenate([(means - anchor) * 4, np.full((6, 40, 2), 4.0)], axis=2)
+    totals[:, 3], means[:, 3] = 0, centers[:, 3]  # an empty cluster
+    earlier = means + np.array([1, 1, 1, 1, 1, 0], case.dtype)[:, None, None]
+    given = centers, 0 * centers, np.int32([40, 0, 40, 40, 40, 40]), np.array([5, 5, 5, 1, 5, 5])
+    stack = _kernels.Stack(*(case.on.place.xp.asarray(case.on(each), copy=True) for each in given))
+    case.kernels.recenter(stack, *map(case.on, (totals, anchor, earlier)), 1.0)
+    moved = np.array([1, 0, 0, 1, 1, 0])
+    assert_same(stack.centers, np.where(moved[:, None, None], means, centers))
+    assert_same(stack.assigned_to, centers * (given[2] > 0)[:, None, None])
+    assert_same(stack.active, [40, 0, 0, 0, 0, 0])
+    assert_same(stack.steps_left, given[3] - moved)
+
+
 def test_totals_and_squares(case):
     rows, weights, anchor = case.rows(700), case.random.integers(3, size=700) / 2, np.ones(case.p)
     labels = case.random.integers(-1, 4, (3, 700)).astype(np.int32)
@@ -172,7 +189,8 @@ def test_potentials(case):
     assert_same(case.kernels.potentials(*inputs, case.on(candidates), keep=False), expected)
     assert_same(closest, before)
     kept = case.kernels.potentials(*inputs, case.on(candidates), keep=True)
-    assert_same(kept[:, 0, :], expected[:, 0])
+    running = np.minimum.accumulate(lowered, axis=1) * weights
+    assert_same(kept, np.add.reduceat(running, range(0, 600, SEED_BLOCK), axis=2))
     assert_same(closest, lowered.min(axis=1))
 
 

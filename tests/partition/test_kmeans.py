@@ -109,20 +109,45 @@ def test_skipping_rows_changes_no_step_of_lloyd(dtype):
     assert_same(by_first_appearance(fit.labels), by_first_appearance(expected))
 
 
-def test_large_data_converges_its_finalists(backend, monkeypatch):
+@pytest.mark.parametrize("sizes", [(), (20, 40)])
+def test_large_data_converges_its_finalists(backend, monkeypatch, sizes):
     values = RUGGED["x"]
     monkeypatch.setattr(search, "THOROUGH_ROWS", 10)
-    fit = xc.kmeans(backend(values), 6, nstart=6, rng=0)
+    monkeypatch.setattr(search, "SAMPLE_SIZES", sizes)
+    monkeypatch.setattr(search, "ROWS_PER_CLUSTER", 1)
+    fit = xc.kmeans(backend(values), 6, nstart=8, rng=0)
     assert_converged(fit, backend(values), 6)
     assert_no_row_can_move(values, host(fit.labels))
     assert fit.tot_withinss == host(fit.start_withinss).min()
+    assert_same(fit.labels, xc.kmeans(values, 6, nstart=8, rng=0).labels)
+    assert_same(fit.labels, xc.choose_k(backend(values), ks=[2, 6, 12], nstart=8, rng=0).labels(6))
 
 
-def test_a_dozen_far_rows_among_a_million_are_found():
+@pytest.mark.parametrize("seed", range(4))
+def test_heats_lose_nothing_to_running_every_start_out(monkeypatch, seed):
+    values, _ = xc.datasets.simulate_exposures(100_000, dtype=np.float32, rng=seed)
+    fit = xc.kmeans(values, 8, rng=0)
+    assert_converged(fit, values, 8)
+    monkeypatch.setattr(search, "THOROUGH_ROWS", len(values))
+    monkeypatch.setattr(search, "SAMPLE_SIZES", ())
+    # The two searches have different starts, and so may end in neighbouring optima.
+    assert fit.tot_withinss <= xc.kmeans(values, 8, rng=0).tot_withinss * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("apart", [0, 1000])
+def test_a_dozen_far_rows_among_a_million_are_found(apart):
     values, _ = xc.datasets.simulate_exposures(1_000_000, 4, dtype=np.float32, rng=0)
-    values[500_000:500_012] += 300
+    values[::2, 0] += apart  # which leaves the dozen no farther from the mean than the rest
+    values[500_000:500_024:2, 1:] += 300
     fit = xc.kmeans(values, 4, rng=0)
-    assert_same(np.flatnonzero(fit.labels == 3), np.arange(500_000, 500_012))
+    assert_same(np.flatnonzero(fit.labels == fit.labels[500_000]), range(500_000, 500_024, 2))
+
+
+def test_samples_of_few_distinct_or_weighted_rows():
+    values = np.r_[np.zeros(60_000), np.ones(60_000), 1 + 1e-9, 900]
+    fit = xc.kmeans(values, 3, weights=np.r_[np.ones(120_001), 0], rng=0)
+    assert_same(fit.centers[:, 0], [0, 1, 1 + 1e-9])
+    assert fit.n_best == 20
 
 
 def test_how_many_starts_reached_the_best():
@@ -268,8 +293,8 @@ def test_no_sync_for_each_start_or_row(standin, cupy):
             xc.kmeans(data, 3, nstart=nstart, rng=0)
         return used.syncs, used.bytes_to_host / data.nbytes
 
-    assert syncs(300, 2)[0] == syncs(300, 40)[0] == syncs(6000, 2)[0]
-    assert syncs(6000, 2)[1] < 0.05
+    assert syncs(300, 2)[0] == syncs(300, 40)[0] == syncs(4800, 2)[0]
+    assert syncs(4800, 2)[1] < 0.05
 
 
 def test_syncs_are_rarer_than_passes(standin, cupy):

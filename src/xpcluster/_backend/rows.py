@@ -143,8 +143,8 @@ class Rows:
                 out[first:last, ...] = piece
         return out
 
-    def take(self, positions: HostArray) -> Array:
-        """This rank's rows at `positions`."""
+    def take(self, positions: HostArray, step: int | None = None) -> Array:
+        """This rank's rows at `positions`. From disk, no more than `step` are read at a time."""
         if not len(positions):
             return self._blank(0)
         if not isinstance(self.values, sources.LazyArray):
@@ -152,13 +152,29 @@ class Rows:
             with home.entered():
                 return self.place.put(home.xp.take(self.values, home.put(positions), axis=0))
         taken = np.empty((len(positions), self.p), self.dtype)
-        part = positions // replace(self, place=HOST).part_rows()
+        part = positions // (step or self.part_rows())
         for number in np.unique(part):
             wanted = positions[part == number]
             taken[part == number] = self.values[wanted.min() : wanted.max() + 1][
                 wanted - wanted.min()
             ]
         return self.place.put(taken)
+
+    def subset(self, positions: HostArray) -> Self:
+        """Each rank's rows at its own sorted `positions`: a copy if there is room for one."""
+        first, total = self.ranks.span(len(positions))
+        chosen = replace(self, first=first, others=total - len(positions), on_disk=False)
+        if memory.fits(3 * len(positions) * self.p * self.dtype.itemsize, self.place):
+            return replace(chosen, values=self.take(positions))
+        on_host, step = replace(self, place=HOST), self.part_rows()
+
+        def look_up(numbers: HostArray) -> HostArray:
+            return on_host.take(numbers[:, 0].astype(np.int64), step)
+
+        return replace(
+            chosen,
+            values=sources.LazyArray(positions, look_up, (len(positions), self.p), self.dtype),
+        )
 
     def take_anywhere(self, positions: HostArray) -> Array:
         """Rows by their position among those of all ranks. Every rank gets them all."""

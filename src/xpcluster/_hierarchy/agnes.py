@@ -5,9 +5,11 @@ from typing import Any
 from .._backend.arguments import Seed, one_of, whole_number
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
-from . import matrix, single, ward
+from . import rounds, single
 from .compressed import compressed_ward
+from .matrix import Matrix
 from .tree import Tree, build_tree, require_rows
+from .ward import Centroids
 
 LINKAGES = ("single", "complete", "average", "weighted", "ward")
 
@@ -64,8 +66,8 @@ def agnes(
 def agglomerate(space: Space, method: str) -> Tree:
     if method == "single":
         pairs, heights = single.merges(space)
-    elif method == "ward" and space.is_euclidean:
-        pairs, heights = ward.merges(space)
     else:
-        pairs, heights = matrix.merges(space, method)
+        on_centroids = method == "ward" and space.is_euclidean
+        clusters = Centroids(space) if on_centroids else Matrix(space, method)
+        pairs, heights = rounds.merges(clusters, space.n, method)
     return build_tree(space, method, pairs, heights)

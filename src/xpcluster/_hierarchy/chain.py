@@ -1,7 +1,7 @@
 """The nearest-neighbour chain: follow neighbours until two are each other's, and merge them.
 
-It is exact for linkages in which a merge brings no cluster nearer to another, as in all of ours.
-A cluster goes by the number of its lowest row. `clusters` is a named tuple with two compiled
+It makes one search at a time, on one core, and so is kept for data on which rounds yield little.
+`clusters` is a named tuple with two compiled
 methods: ``nearest(a)`` gives a's neighbour and its distance, and ``merge(a, b)`` puts b into a.
 """
 
@@ -31,13 +31,6 @@ def follow(
         length, done = _follow(clusters, chain, on_chain, length, done, searches, pairs, heights)
         advance(done - before)
     return pairs, heights
-
-
-def in_merge_order(pairs: HostArray, heights: HostArray) -> tuple[HostArray, HostArray]:
-    """Merges, found children first and named by lowest rows, sorted by height."""
-    _lift_parents(pairs, heights, np.zeros(len(pairs) + 1))
-    order = np.argsort(heights, kind="stable")
-    return pairs[order], heights[order]
 
 
 @compiled
@@ -72,11 +65,3 @@ def _follow(
                 length -= 1
                 on_chain[chain[length]] = False
     return length, done
-
-
-@compiled
-def _lift_parents(pairs: HostArray, heights: HostArray, level: HostArray) -> None:
-    """Rounding can leave a merge a hair below one that it contains."""
-    for step in range(len(pairs)):
-        a, b = pairs[step, 0], pairs[step, 1]
-        heights[step] = level[a] = max(heights[step], level[a], level[b])

@@ -6,22 +6,23 @@ tree is exact: each height is the true rise in the sum of squares of all the row
 
 import numpy as np
 
-from .._backend.arguments import Seed, child_streams
+from .._backend.arguments import Seed
 from .._backend.gate import Data
 from .._backend.labels import admit_labels
 from .._backend.places import HostArray, to_host
 from .._distance.space import Space
+from .._partition import sample
 from .._partition.kmeans import nearest_labels
 from .._partition.problem import Part, Problem, distinct_rows
-from .._partition.sample import importance_sample
 from .._partition.search import search
-from .._partition.seeding import seed
-from . import ward
+from . import rounds
 from .tree import Tree, build_tree
+from .ward import Centroids
 
 # The micro-clusters need only be compact, not optimal: a few passes over a sample place them.
 _SAMPLE_PER_LEAF = 50
 _PASSES = 10
+_ROUGH_CLUSTERS = 20
 
 
 def compressed_ward(space: Space, count: int, rng: Seed) -> Tree:
@@ -43,7 +44,7 @@ def compressed_ward(space: Space, count: int, rng: Seed) -> Tree:
     totals = to_host(problem.totals(codes, (1, labelling.k)))[0]
     order = np.argsort(firsts)
     sizes, offsets = totals[order, -1], totals[order, :-2] / totals[order, -1:]
-    pairs, heights = ward.merges(space.with_rows(offsets), sizes)
+    pairs, heights = rounds.merges(Centroids(space.with_rows(offsets), sizes), labelling.k, "ward")
     leaves = np.argsort(order).astype(np.int32)[leaves]
     return build_tree(
         space, "ward", pairs, heights, leaves=leaves, floor=heights[0], approximate=True
@@ -51,11 +52,9 @@ def compressed_ward(space: Space, count: int, rng: Seed) -> Tree:
 
 
 def _micro_centers(data: Data, count: int, rng: Seed) -> HostArray:
-    problem, streams = Problem(data), child_streams(rng, 1)
-    if data.n > 2 * _SAMPLE_PER_LEAF * count:
-        draw = int(streams[0].integers(2**63))
-        problem = importance_sample(problem, problem.overall(), _SAMPLE_PER_LEAF * count, draw)
+    problem, random = Problem(data), np.random.default_rng(rng)
+    if data.n > 2 * (size := _SAMPLE_PER_LEAF * count):
+        problem = sample.draw(problem, size, min(count, _ROUGH_CLUSTERS), random).of_size(size)
     k = distinct_rows(problem.data, count)
-    seeds = seed(problem, "k-means++", streams, k)
-    (solution,) = search(problem, problem.overall(), seeds, [k], refine=False, max_iter=_PASSES)
-    return solution.best.centers
+    found = search(problem, [k], "k-means++", nstart=1, refine=False, max_iter=_PASSES, rng=random)
+    return found[0].best.centers

@@ -1,11 +1,4 @@
-"""Ward's linkage with no matrix, from the centroids and sizes of the clusters.
-
-Each round merges every pair of mutual nearest neighbours, and searches again only for clusters
-whose neighbour has gone. Searches are many and independent, so they suit threads and GPUs.
-
-Among equally near clusters, the least XOR of the two lowest rows wins. Unlike "the first", that
-rule is the same seen from either end, so duplicates and lattices pair off all at once.
-"""
+"""Ward's linkage with no matrix, from the centroids and sizes of the clusters."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backend.places import HostArray, to_host
-from .._backend.progress import track
 from .._distance.space import Space
 from .._kernels.cpu.lanes import filled, load, store, where, width
 from .._kernels.cpu.panels import all_panels, squared_distances
@@ -22,75 +14,64 @@ from .._kernels.metric import SQEUCLIDEAN
 from . import chain
 from .neighbors import search
 
-# Data strung out in a line yields one merge a round. After so many rounds that merge less than
-# this share of the clusters, the neighbour chain finishes the tree.
-_POOR_ROUNDS = 12
-_POOR_SHARE = 1 / 200
+
+class Centroids:
+    """Clusters for `rounds`. The device searches again only for those whose neighbour has gone."""
+
+    poor_rounds, poor_share = 12, 1 / 200
+
+    def __init__(self, space: Space, sizes: HostArray | None = None) -> None:
+        rows = to_host(space.rows)
+        self._space = replace(space, metric=SQEUCLIDEAN)
+        self._centroids = rows - np.clip(0.0, rows.min(axis=0), rows.max(axis=0)).astype(np.float64)
+        self._sizes = np.ones(space.n) if sizes is None else sizes.astype(np.float64)
+        self._neighbor = np.full(space.n, -1)
+
+    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
+        space = self._space.with_rows(self._centroids.astype(self._space.source.dtype, copy=False))
+        stale = np.flatnonzero(self._neighbor < 0)
+        self._neighbor[stale] = search(space, stale, names, self._sizes, advance)[0]
+        return self._neighbor
+
+    def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
+        centroids, sizes = self._centroids, self._sizes
+        gap, share = centroids[b] - centroids[a], sizes[b] / (sizes[a] + sizes[b])
+        rises = np.einsum("ij,ij->i", gap, gap) * sizes[a] * share
+        centroids[a] += gap * share[:, None]  # duplicates stay exactly equal
+        sizes[a] += sizes[b]
+        renamed = np.where(kept, np.cumsum(kept) - 1, -1)
+        renamed[a if len(a) else ...] = -1  # ties can outdate neighbours that remain
+        self._neighbor = renamed[self._neighbor[kept]]
+        self._centroids, self._sizes = centroids[kept], sizes[kept]
+        return _heights(rises)
+
+    def chain(
+        self, names: HostArray, advance: Callable[[int], object]
+    ) -> tuple[HostArray, HostArray]:
+        (m, p), panels = self._centroids.shape, all_panels(self._centroids)
+        lanes = panels.shape[2]
+        packed = _Packed(
+            panels,
+            sizes=np.pad(self._sizes, (0, -m % lanes), constant_values=1.0),
+            names=np.pad(names, (0, -m % lanes), constant_values=-1),
+            cluster_in=np.arange(m),
+            slot_of=np.arange(m),
+            remaining=np.array([m]),
+            query=np.empty((1, p)),
+            least=np.empty(lanes),
+            bases=np.empty(lanes, np.int64),
+        )
+        pairs, rises = chain.follow(packed, m, m * p, advance)
+        return pairs, _heights(rises)
 
 
-def merges(space: Space, weights: HostArray | None = None) -> tuple[HostArray, HostArray]:
-    """With `weights`, each row stands for a cluster of that size."""
-    rows = to_host(space.rows)
-    centroids = rows - np.clip(0.0, rows.min(axis=0), rows.max(axis=0)).astype(np.float64)
-    names, neighbor = np.arange(space.n), np.full(space.n, -1)
-    sizes = np.ones(space.n) if weights is None else weights.astype(np.float64)
-    pairs, rises, poor_rounds = [], [], 0
-
-    with track("ward linkage", None, "searches") as advance:
-        while len(names) > 1 and poor_rounds < _POOR_ROUNDS:
-            clusters = replace(
-                space.with_rows(centroids.astype(rows.dtype, copy=False)), metric=SQEUCLIDEAN
-            )
-            stale = np.flatnonzero(neighbor < 0)
-            neighbor[stale] = search(clusters, stale, names, sizes, advance)[0]
-
-            position = np.arange(len(names))
-            a = np.flatnonzero((neighbor[neighbor] == position) & (position < neighbor))
-            b = neighbor[a]
-            gap, share = centroids[b] - centroids[a], sizes[b] / (sizes[a] + sizes[b])
-            pairs.append(np.column_stack([names[a], names[b]]))
-            rises.append(np.einsum("ij,ij->i", gap, gap) * sizes[a] * share)
-            centroids[a] += gap * share[:, None]  # duplicates stay exactly equal
-            sizes[a] += sizes[b]
-
-            poor_rounds += len(a) < _POOR_SHARE * len(names) or not len(a)
-            kept = np.ones(len(names), bool)
-            kept[b] = False
-            renamed = np.where(kept, np.cumsum(kept) - 1, -1)
-            renamed[a if len(a) else position] = -1  # ties can outdate neighbours that remain
-            neighbor = renamed[neighbor[kept]]
-            names, sizes, centroids = names[kept], sizes[kept], centroids[kept]
-
-        if len(names) > 1:
-            last_pairs, last_rises = _finish(centroids, sizes, names, advance)
-            pairs.append(names[last_pairs])
-            rises.append(last_rises)
-    # R's and SciPy's height is the root of twice the rise in the sum of squares.
-    return chain.in_merge_order(np.concatenate(pairs), np.sqrt(2 * np.concatenate(rises)))
+def _heights(rises: HostArray) -> HostArray:
+    """R's and SciPy's height is the root of twice the rise in the sum of squares."""
+    return np.sqrt(2 * rises)
 
 
-def _finish(
-    centroids: HostArray, sizes: HostArray, names: HostArray, advance: Callable[[int], object]
-) -> tuple[HostArray, HostArray]:
-    m = len(centroids)
-    panels = all_panels(centroids)
-    spare = (0, panels.shape[0] * panels.shape[2] - m)
-    clusters = _Centroids(
-        panels,
-        np.pad(sizes, spare, constant_values=1.0),
-        np.pad(names, spare, constant_values=-1),
-        np.arange(m),
-        np.arange(m),
-        np.array([m]),
-        np.empty((1, centroids.shape[1])),
-        np.empty(panels.shape[2]),
-        np.empty(panels.shape[2], np.int64),
-    )
-    return chain.follow(clusters, m, centroids.size, advance)
-
-
-class _Centroids(NamedTuple):
-    """The remaining clusters, packed into the first slots of some panels."""
+class _Packed(NamedTuple):
+    """Clusters for `chain`: those that remain, packed into the first slots of some panels."""
 
     panels: HostArray
     sizes: HostArray  # by slot

@@ -5,7 +5,7 @@ C-contiguous and live together. Rows, points and centres share one dtype; sums a
 Results never depend on the number of threads, nor on which queries or starts are passed together.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .._backend.places import HOST, Array, Place
 from .metric import Metric
@@ -24,6 +24,15 @@ class Assignment(Protocol):
         Ties go to the lowest centre, and a start with ``ks[s] == 0`` is left alone. Returns the
         change in `Kernels.totals`. The rows are the same at every step, but need not be kept.
         """
+
+
+class Stack(NamedTuple):
+    """The state of several k-means starts."""
+
+    centers: Array  # (starts, k, p)
+    assigned_to: Array  # the centres that gave the present labels
+    active: Array  # int32: a start's number of clusters while it moves, and 0 once it rests
+    steps_left: Array  # int64: how many more steps may move a centre
 
 
 class Kernels(Protocol):
@@ -95,6 +104,15 @@ class Kernels(Protocol):
 
     def assignment(self, rows: Array, anchor: Array, starts: int) -> Assignment: ...
 
+    def recenter(
+        self, stack: Stack, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
+    ) -> None:
+        """Move each active start's centres to its means, in place. Empty clusters stay.
+
+        A start comes to rest if no centre moves, if its means are those of `earlier`, if it has
+        no step left, or if its squared shifts add up to less than `tolerance`.
+        """
+
     def totals(
         self, rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int
     ) -> Array:
@@ -124,7 +142,7 @@ class Kernels(Protocol):
     ) -> Array:
         """Weighted sum of ``min(closest, squared distance to the candidate)`` over each block of
         `SEED_BLOCK` rows, (starts, candidates, blocks). With `keep`, candidates are taken in turn,
-        and `closest`, (starts, n), is lowered in place."""
+        each on top of the last, and `closest`, (starts, n), is lowered in place."""
 
 
 def at(place: Place) -> Kernels:

@@ -26,7 +26,7 @@ def refine(descent: Descent) -> None:
     tried: list[set[bytes]] = [set() for _ in ks]
     while unsettled.any():
         # The device finds the few rows that might gain; the host checks them, in row order.
-        active = xp.where(place.put(unsettled) & (descent.steps_left > 0), descent.ks, 0)
+        active = xp.where(place.put(unsettled) & (descent.stack.steps_left > 0), descent.ks, 0)
         totals, moves = to_host(descent.totals).copy(), [b""] * len(ks)
         for positions, rows, weights, flags, before in problem.data.ranks.chain(
             _candidates(descent, active)
@@ -47,9 +47,7 @@ def refine(descent: Descent) -> None:
             seen.add(made)
         unsettled, totals = problem.data.ranks.gather((unsettled, totals))[0]
         if unsettled.any():
-            centers = xp.astype(problem.means(place.put(totals)), problem.data.real)
-            centers = xp.where(descent.totals[..., -1:] > 0, centers, descent.centers)
-            descent.move(centers, place.put(unsettled))
+            descent.move_to_means(place.put(totals), place.put(unsettled))
             descent.converge()
 
 
@@ -61,7 +59,7 @@ def _candidates(descent: Descent, ks: Array) -> Iterator[tuple[HostArray, ...]]:
     for part in problem.parts():
         labels = descent.labels(part, ks)
         flags = problem.kernels.movable(
-            part.rows, part.weights, labels, descent.centers, ks, inverse_sizes
+            part.rows, part.weights, labels, descent.stack.centers, ks, inverse_sizes
         )
         picks = xp.nonzero(xp.any(flags, axis=0))[0]
         if count := picks.shape[0]:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels
-from .._backend.arguments import Seed, child_streams, one_of, whole_number
+from .._backend.arguments import Seed, one_of, whole_number
 from .._backend.gate import Data, admit, admit_weights, check_range
 from .._backend.places import Array, HostArray, to_host
 from .._backend.ranks import together
 from .._kernels.metric import SQEUCLIDEAN
 from .problem import Problem, distinct_rows, rising_order
 from .search import Solution, search
-from .seeding import SEEDINGS, seed
+from .seeding import SEEDINGS
 
 DEFAULT_STARTS = 20
 DEFAULT_MAX_ITER = 10_000
@@ -36,10 +36,11 @@ class KMeansResult:
     tot_withinss, betweenss, totss
         Sums of squares, as in R; weighted if the rows are.
     n_iter, converged
-        The best start's passes over the data, and whether it ended before `max_iter`.
+        The best start's passes over all the rows, and whether it ended before `max_iter`.
     start_withinss, n_best
         What each start reached, and how many reached the best value. If only one did, ask for
-        more starts.
+        more starts. Above 5,000 rows the poorer starts stop early, so that these are an upper and
+        a lower bound.
     device
         Where the work ran.
     """
@@ -166,14 +167,11 @@ def kmeans_for_each(
 
     with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
         problem = Problem(data, weights)
-        if isinstance(init, str):
-            streams = child_streams(data.ranks.generator(rng), nstart)
-            seeds = seed(problem, init, streams, max(ks))
-        else:
-            seeds = init[None]
-        overall = problem.overall()
-        solutions = search(problem, overall, seeds, ks, refine=refine, max_iter=max_iter)
-        fits = [_result(problem, solution, overall.squares, max_iter) for solution in solutions]
+        solutions = search(
+            problem, ks, init, nstart=nstart, refine=refine, max_iter=max_iter, rng=rng
+        )
+        totss = problem.overall().squares
+        fits = [_result(problem, solution, totss, max_iter) for solution in solutions]
     if not all(fit.converged for fit in fits):
         message = f"k-means stopped at max_iter={max_iter} before it converged; raise max_iter"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._backend.places import Array, HostArray, to_host
-from .._kernels import Assignment
+from .._kernels import Assignment, Stack
 from .._kernels.metric import SQEUCLIDEAN
 from .plan import Plan
 from .problem import Part
@@ -20,20 +20,19 @@ class Descent:
     def __init__(
         self,
         plan: Plan,
-        centers: Array,
+        centers: HostArray,
         ks: HostArray,
         steps_allowed: HostArray,
         advance: Callable[[int], object],
     ) -> None:
         self.problem, place = plan.problem, plan.problem.data.place
         starts, k, p = centers.shape
-        self.centers = self.assigned_to = centers  # the latter gave the present labels
-        self.ks = place.put(ks, place.xp.int32)
-        self.steps_left = place.put(steps_allowed, place.xp.int64)  # steps that move a centre
-        self.totals = self.problem.zeros(starts, k, p + 2)
         self._plan, self._xp, self._advance = plan, place.xp, advance
+        self.ks = place.put(ks, place.xp.int32)
+        given = centers, centers, ks.astype(np.int32), steps_allowed.astype(np.int64)
+        self.stack = Stack(*(place.put(each.copy()) for each in given))
+        self.totals = self.problem.zeros(starts, k, p + 2)
         self._in_use = place.arange(k) < self.ks[:, None]
-        self._moving = self.steps_left > 0
         self._forget()
 
     def labels(self, part: Part, ks: Array | None = None) -> Array:
@@ -41,7 +40,7 @@ class Descent:
         if part.first in self._assignments:
             return self._assignments[part.first].labels
         fresh = self._new_assignment(part)
-        fresh.step(part.rows, part.weights, self.assigned_to, self.ks if ks is None else ks)
+        fresh.step(part.rows, part.weights, self.stack.assigned_to, self.ks if ks is None else ks)
         return fresh.labels
 
     def converge(self, tolerance: float = 0.0) -> None:
@@ -49,16 +48,19 @@ class Descent:
         xp = self._xp
         # A pass over parts that come and go costs far more than a look at the state.
         eager = self._plan.remembered < self.problem.data.n and not self.problem.data.others
+        stack, recenter = self.stack, self.problem.kernels.recenter
         while True:
-            earlier = self.centers
+            # Rounding can pass a row to and fro for ever, so centres that recur have converged.
+            earlier = xp.asarray(stack.centers, copy=True)
             for step in range(1, _STEPS_PER_CHECK + 1):
-                if not eager or xp.any(self._moving):
-                    self._step(tolerance, earlier if step == _STEPS_PER_CHECK else None)
-            needy = xp.any(self._empty(), axis=1) & (self.steps_left > 0)
+                if not eager or xp.any(stack.active > 0):
+                    self._assign(stack.centers, stack.active)
+                    recurring = earlier if step == _STEPS_PER_CHECK else None
+                    recenter(stack, self.totals, self.problem.anchor, recurring, tolerance)
+            needy = xp.any(self._empty(), axis=1) & (stack.steps_left > 0)
+            state = to_host(xp.stack([stack.active > 0, needy]))
             # Ranks follow the first, so that none can be left waiting for another.
-            moving, has_empty = self.problem.data.ranks.gather(
-                to_host(xp.stack([self._moving, needy]))
-            )[0]
+            moving, has_empty = self.problem.data.ranks.gather(state)[0]
             if has_empty.any():
                 self._refill(has_empty)
             elif not moving.any():
@@ -66,31 +68,23 @@ class Descent:
 
     def move(self, centers: Array, starts: Array) -> None:
         """Give the marked starts new centres, from which they resume."""
-        starts = starts & (self.steps_left > 0)
-        self.centers = self._xp.where(starts[:, None, None], centers, self.centers)
-        self._moving = self._moving | starts
+        xp, stack = self._xp, self.stack
+        starts = starts & (stack.steps_left > 0)
+        stack.centers[...] = xp.where(starts[:, None, None], centers, stack.centers)
+        stack.active[...] = xp.where(starts, self.ks, stack.active)
+
+    def move_to_means(self, totals: Array, starts: Array) -> None:
+        xp, centers = self._xp, self.stack.centers
+        means = xp.where(
+            totals[..., -1:] > 0, xp.astype(self.problem.means(totals), centers.dtype), centers
+        )
+        self.move(means, starts & xp.any(means != centers, axis=(1, 2)))
 
     def recount(self) -> None:
         """Replace the running totals, in which rounding builds up, by fresh ones."""
         self._forget()
-        self._assign(self.assigned_to, self.ks)
-        means = self._means()
-        self.move(means, self._xp.any(means != self.centers, axis=(1, 2)))
-
-    def _step(self, tolerance: float, earlier: Array | None) -> None:
-        xp = self._xp
-        self.assigned_to = xp.where(self._moving[:, None, None], self.centers, self.assigned_to)
-        self._assign(self.centers, xp.where(self._moving, self.ks, 0))
-        means = self._means()
-        moved = self._moving & xp.any(means != self.centers, axis=(1, 2))
-        if earlier is not None:  # rounding can pass a row to and fro for ever
-            moved &= xp.any(means != earlier, axis=(1, 2))
-        self.steps_left = self.steps_left - xp.astype(moved, xp.int64)
-        self._moving = moved & (self.steps_left > 0)
-        if tolerance:
-            shifts = xp.astype(means - self.centers, xp.float64)
-            self._moving &= xp.sum(shifts * shifts, axis=(1, 2)) > tolerance
-        self.centers = xp.where(moved[:, None, None], means, self.centers)
+        self._assign(self.stack.assigned_to, self.ks)
+        self.move_to_means(self.totals, self.ks > 0)
 
     def _forget(self) -> None:
         self._assignments: dict[int, Assignment] = {}
@@ -119,12 +113,8 @@ class Descent:
 
     def _new_assignment(self, part: Part) -> Assignment:
         return self.problem.kernels.assignment(
-            part.rows, self.problem.anchor, self.centers.shape[0]
+            part.rows, self.problem.anchor, self.stack.centers.shape[0]
         )
-
-    def _means(self) -> Array:
-        means = self._xp.astype(self.problem.means(self.totals), self.centers.dtype, copy=False)
-        return self._xp.where(self.totals[..., -1:] > 0, means, self.centers)
 
     def _empty(self) -> Array:
         return self._in_use & (self.totals[..., -1] == 0)
@@ -134,7 +124,7 @@ class Descent:
         data, empty, needy = self.problem.data, self._empty(), np.flatnonzero(starts).tolist()
         vacant, centers, ks = (
             to_host(empty),
-            to_host(self.centers).copy(),
+            to_host(self.stack.centers).copy(),
             to_host(self.ks).tolist(),
         )
         count = int(vacant[needy].sum(axis=1).max())
@@ -147,7 +137,8 @@ class Descent:
         self._remembered_totals = self._xp.where(empty[..., None], 0.0, self._remembered_totals)
         self.move(data.place.put(centers), data.place.put(starts))
         # This counts as a step, or rows too close to tell apart would be tried for ever.
-        self.steps_left = self.steps_left - data.place.put(starts.astype(np.int64))
+        self.stack.steps_left[...] -= data.place.put(starts.astype(np.int64))
+        self.stack.active[...] = self._xp.where(self.stack.steps_left > 0, self.stack.active, 0)
 
     def _farthest(
         self, part: Part, starts: list[int], ks: list[int], count: int
@@ -155,9 +146,9 @@ class Descent:
         """For each start, the greatest distances in the part, and the positions of those rows."""
         xp, distances, positions = self._xp, [], []
         for s in starts:
-            far = self.problem.kernels.nearest(part.rows, self.centers[s, : ks[s], :], SQEUCLIDEAN)[
-                1
-            ]
+            far = self.problem.kernels.nearest(
+                part.rows, self.stack.centers[s, : ks[s], :], SQEUCLIDEAN
+            )[1]
             far = far if part.weights is None else xp.where(part.weights > 0, far, -1.0)
             positions.append(xp.argsort(-far, stable=True)[: min(count, far.shape[0])])
             distances.append(xp.take(far, positions[-1]))

@@ -1,37 +1,71 @@
-"""A small weighted sample that stands for many rows in sums of squares.
+"""Small weighted samples that stand for many rows in sums of squares.
 
-Half of a row's chance comes from its weight and half from its squared distance to the mean, so a
-few far rows among millions are all but sure to be in it (Bachem, Lucic and Krause 2018).
+Rows are drawn by their importance under one rough clustering (Feldman and Langberg 2011): a third
+of the chance comes from weight, a third from squared distance to the nearest rough centre, and a
+third is shared equally among the rough clusters. So a few far rows among millions are all but sure
+to be drawn, whether or not the rough clustering found them.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._backend.gate import admit
-from .._backend.places import to_host
-from .._backend.ranks import ALONE
+from .._backend.gate import Data
+from .._backend.origin import Origin
+from .._backend.places import HOST, HostArray, to_host
 from .._kernels.metric import SQEUCLIDEAN
-from .problem import Overall, Problem
+from .problem import Part, Problem, distinct_rows
+from .seeding import seed
 
 
-def importance_sample(problem: Problem, overall: Overall, size: int, seed: int) -> Problem:
-    """About `size` rows, in memory on every rank. With one seed, smaller samples lie in larger."""
-    data, place, xp = problem.data, problem.data.place, problem.data.place.xp
-    mean = xp.astype(overall.mean, data.real)[None, :]
-    # One number for each row, by its position, whichever part or rank holds it.
-    random = np.random.Generator(np.random.PCG64(seed).advance(data.first))
-    rows, weights = [place.empty((0, data.p), data.real)], [np.empty(0)]
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Nested samples of any size up to the one that was drawn. Each rank keeps its own share."""
+
+    _data: Data
+    _positions: HostArray
+    _weights: HostArray
+    _importance: HostArray  # adds up to 1 over all rows
+    _luck: HostArray
+
+    def of_size(self, size: int) -> Problem:
+        chance = size * self._importance
+        drawn = self._luck < chance
+        data = self._data.subset(self._positions[drawn])
+        weights = (self._weights[drawn] / np.minimum(chance[drawn], 1))[:, None]
+        high = np.array([max(data.ranks.gather(weights.max(initial=0)))])
+        bounds = {"low": 0 * high, "high": high, "origin": Origin()}
+        return Problem(
+            data, replace(data, values=weights, place=HOST, dtype=weights.dtype, **bounds)
+        )
+
+
+def draw(problem: Problem, size: int, clusters: int, random: np.random.Generator) -> Samples:
+    """Samples of up to about `size` rows, good for up to so many clusters."""
+    data = problem.data
+    k = distinct_rows(data, clusters, problem.weights)
+    centers = data.place.put(seed(problem, "k-means++", [random], k)[0])
+    problem = replace(problem, step=data.part_rows(bytes_per_row=96))
+
+    def nearest(part: Part) -> tuple[HostArray, HostArray, HostArray]:
+        own, squared = map(to_host, problem.kernels.nearest(part.rows, centers, SQEUCLIDEAN))
+        weight = np.ones(len(own)) if part.weights is None else to_host(part.weights)
+        return own, weight, weight * squared
+
+    sums = np.zeros((2, k))
     for part in problem.parts():
-        far = to_host(problem.kernels.distances(mean, part.rows, SQEUCLIDEAN))[0].astype(np.float64)
-        weight = 1.0 if part.weights is None else to_host(part.weights)
-        chance = size / 2 * weight * (1 / overall.weight + far / (overall.squares or 1.0))
-        picks = np.flatnonzero(random.random(len(far)) < chance)
-        rows.append(xp.take(part.rows, place.put(picks), axis=0))
-        weights.append(np.broadcast_to(weight, far.shape)[picks] / np.minimum(chance[picks], 1))
-    values, stands_for = (
-        data.ranks.concat(xp.concat(rows)),
-        data.ranks.concat(np.concatenate(weights)),
-    )
-    sample = replace(data, values=values, on_disk=False, ranks=ALONE, first=0, others=0)
-    return Problem(sample, admit(stands_for))
+        own, *terms = nearest(part)
+        sums += [np.bincount(own, term, k) for term in terms]
+    sizes, squares = data.ranks.sum(sums)
+    share = 1 / sizes.sum() + 1 / (k * np.where(sizes > 0, sizes, 1.0))
+
+    # One number for each row, by its position, whichever part or rank holds it.
+    bits = np.random.PCG64(int(random.integers(2**63))).advance(data.first)
+    found = [(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))]
+    for part in problem.parts():
+        own, weight, cost = nearest(part)
+        importance = (weight * share[own] + cost / (squares.sum() or 1.0)) / 3
+        luck = np.random.Generator(bits).random(len(own))
+        picks = np.flatnonzero(luck < size * importance)
+        found.append((picks + part.first, weight[picks], importance[picks], luck[picks]))
+    return Samples(data, *map(np.concatenate, zip(*found, strict=True)))

@@ -1,52 +1,42 @@
-"""k-means with restarts, for one k or many at once: seed, iterate, keep the best."""
+"""k-means with restarts, for one k or many at once: seed, iterate, keep the best.
+
+On a small table every start is taken to the end. On a large one they compete in heats: all run on
+a small weighted sample, the better ones go on to larger samples and then to all the rows, and only
+the finalists converge fully. The winner is always a converged fit of all the rows.
+"""
 
 import logging
-import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._backend import memory
-from .._backend.places import HostArray, to_host
+from .. import _kernels
+from .._backend.arguments import Seed, child_streams
+from .._backend.places import HOST, HostArray
 from .._backend.progress import track
-from . import hartigan
-from .lloyd import Descent
-from .plan import plan
-from .problem import Overall, Problem
+from .._kernels.metric import SQEUCLIDEAN
+from . import sample
+from .problem import Problem, distinct_rows
+from .seeding import seed
+from .starts import Start, descend, measured, ranked
 
 _log = logging.getLogger("xpcluster")
 
-# Up to this many rows every start is converged and refined. Beyond, only the finalists are.
-THOROUGH_ROWS = 20_000
+THOROUGH_ROWS = 5_000
+# Samples have these sizes. The first that a k uses has so many rows for each cluster, and more
+# above 16 columns, since a noisier one would send on the wrong starts.
+SAMPLE_SIZES = (12_500, 50_000, 200_000, 800_000, 3_200_000)
+ROWS_PER_CLUSTER = 1_250
+_SHARE_THAT_GOES_ON = 0.55
 _FINALISTS = 3
-# The others stop once their centres' squared shifts add up to this share of the rows' variance.
-_ROUGH_SHIFT = 1e-5
+# A heat ends when the centres' squared shifts add up to this share of a column's variance.
+_FIRST_SHIFT, _LATER_SHIFT, _ONLY_SHIFT = 1e-3, 1e-4, 1e-5
+# Starts have merged when their centres lie within this share of the mean square within clusters.
+_MERGED = 1e-3
 # Starts this close in WSS count as having found the same optimum.
-_SAME_WHEN_CONVERGED = 1e-9
-_SAME_WHEN_STOPPED = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    number: int
-    centers: HostArray  # (k, p), in the data's dtype
-    assigned_to: HostArray  # the centres that gave the labels: the same, once it has converged
-    steps_left: int
-    withinss: HostArray
-
-    @property
-    def k(self) -> int:
-        return len(self.centers)
-
-    @property
-    def wss(self) -> float:
-        # An exact sum, so that equal partitions tie however their clusters are numbered.
-        return math.fsum(self.withinss)
-
-    @property
-    def rank(self) -> tuple[float, bool, int]:
-        return self.wss, self.steps_left == 0, self.number
+_SAME_WHEN_CONVERGED, _SAME_WHEN_STOPPED = 1e-9, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,90 +48,125 @@ class Solution:
 
 def search(
     problem: Problem,
-    overall: Overall,
-    seeds: HostArray,
     ks: Sequence[int],
+    init: str | HostArray,
     *,
+    nstart: int,
     refine: bool,
     max_iter: int,
+    rng: Seed,
 ) -> list[Solution]:
-    """The best of the starts for each k. Start ``s`` begins at ``seeds[s, :k]``."""
-    nstart, data = len(seeds), problem.data
-    starts = [
-        Start(s, seeds[s, :k], seeds[s, :k], max_iter, np.full(k, np.inf))
-        for k in ks
-        for s in range(nstart)
-    ]
-    thorough = data.total <= THOROUGH_ROWS or nstart <= _FINALISTS
+    """The best start for each k. `init` is a way of seeding, or the centres of the only start."""
     with track("k-means", None, "passes") as advance:
-        finalists = starts
-        if not thorough:
-            tolerance = _ROUGH_SHIFT * overall.squares / overall.weight / data.p
-            starts = _descend(problem, starts, advance, lambda descent: descent.converge(tolerance))
-            finalists = [one for k in ks for one in _ranked(starts, k)[:_FINALISTS]]
-        unfinished = [one for one in finalists if one.steps_left]
-        ended = _descend(problem, unfinished, advance, lambda descent: _finish(descent, refine))
+        race = _Race(problem, max_iter, advance)
+        if isinstance(init, str):
+            entropy = problem.data.ranks.generator(rng).integers(2**63).item()
+            # What happens to one k must not depend on which others are tried with it.
+            alike = defaultdict(list)
+            for k in ks:
+                alike[_sample_sizes(problem, k)].append(k)
+            starts = [
+                start
+                for (sizes, clusters), own in alike.items()
+                for start in race.heats(
+                    own, init, sizes, clusters, child_streams(entropy, 1 + nstart)
+                )
+            ]
+        else:
+            starts = [Start.at(0, init, max_iter)]
+        finalists = race.record(descend(problem, starts, advance, refine=refine))
+    return [race.solution(k, finalists) for k in ks]
 
-    finalists = [*ended, *(one for one in finalists if not one.steps_left)]
-    reached = {(one.k, one.number): one.wss for one in (*starts, *ended)}
-    same = 1 + (_SAME_WHEN_CONVERGED if thorough else _SAME_WHEN_STOPPED)
-    solutions = []
-    for k in ks:
-        best, start_wss = _ranked(finalists, k)[0], np.array([reached[k, s] for s in range(nstart)])
-        solutions.append(Solution(best, start_wss, int(np.sum(start_wss <= best.wss * same))))
+
+def _sample_sizes(problem: Problem, k: int) -> tuple[tuple[int, ...], int]:
+    """The samples on which k runs, and the number of clusters for which they are drawn."""
+    n, least = problem.data.total, ROWS_PER_CLUSTER * k * max(1, problem.data.p / 16)
+    sizes = [size for size in SAMPLE_SIZES if least <= size <= n / 2]
+    sizes[1:] = [size for size in sizes[1:] if size <= n / 4]
+    return tuple(sizes), 10 << ((k - 1) // 10).bit_length() if sizes else 0
+
+
+@dataclass
+class _Race:
+    problem: Problem
+    max_iter: int
+    advance: Callable[[int], object]
+    latest: dict[tuple[int, int], Start] = field(default_factory=dict)  # by k and number
+    # By k, the numbers of a start and of the better one with which it merged.
+    merges: dict[int, list[tuple[int, int]]] = field(default_factory=lambda: defaultdict(list))
+
+    def heats(
+        self,
+        ks: list[int],
+        init: str,
+        sizes: tuple[int, ...],
+        clusters: int,
+        streams: list[np.random.Generator],
+    ) -> list[Start]:
+        """The starts that are to be taken to the end."""
+        problem, (sampling, *streams) = self.problem, streams
+        samples = sample.draw(problem, sizes[-1], clusters, sampling) if sizes else None
+        stage = samples.of_size(sizes[0]) if samples else problem
+        if samples and distinct_rows(stage.data, max(ks)) < max(ks):
+            samples, stage = None, problem
+        seeds = seed(stage, init, streams, max(ks))
+        starts = [Start.at(s, own[:k], self.max_iter) for k in ks for s, own in enumerate(seeds)]
+        if not samples and (problem.data.total <= THOROUGH_ROWS or len(seeds) <= _FINALISTS):
+            return self.record(starts)
+
+        overall = problem.overall()
+        variance, room = overall.squares / overall.weight / problem.data.p, float(len(seeds))
+        if samples:
+            for size in sizes:
+                stage = stage if size == sizes[0] else samples.of_size(size)
+                shift = _FIRST_SHIFT if size == sizes[0] else _LATER_SHIFT
+                starts = descend(stage, starts, self.advance, tolerance=shift * variance)
+                starts = self.record([replace(start, steps_left=self.max_iter) for start in starts])
+                room *= _SHARE_THAT_GOES_ON
+                starts = self._best(starts, ks, room, overall.weight / stage.unit)
+            # Those that dropped out get a last chance, judged on all the rows.
+            everyone = [*self.latest.values()]
+            starts = self.record(
+                [one for k in ks for one in measured(problem, ranked(everyone, k))]
+            )
+            starts = self._best(starts, ks, room, overall.weight)
+        shift = _LATER_SHIFT if samples else _ONLY_SHIFT
+        starts = self.record(descend(problem, starts, self.advance, tolerance=shift * variance))
+        return self._best(starts, ks, 0, overall.weight)
+
+    def record(self, starts: list[Start]) -> list[Start]:
+        self.latest |= {(start.k, start.number): start for start in starts}
+        return starts
+
+    def solution(self, k: int, finalists: list[Start]) -> Solution:
+        best, own = ranked(finalists, k), ranked([*self.latest.values()], k)
+        start_wss = np.array([self.latest[k, number].wss for number in range(len(own))])
+        same = _SAME_WHEN_CONVERGED if len(best) == len(own) else _SAME_WHEN_STOPPED
+        good = set(np.flatnonzero(start_wss <= best[0].wss * (1 + same)).tolist())
+        for follower, leader in reversed(self.merges[k]):
+            good |= {follower} if leader in good else set()
         _log.debug(
-            "k-means, k = %d: start %d won, with %d of %d as good",
-            k,
-            best.number,
-            solutions[-1].n_best,
-            nstart,
+            "k = %d: start %d won; %d of %d did as well", k, best[0].number, len(good), len(own)
         )
-    return solutions
+        return Solution(best[0], start_wss, len(good))
+
+    def _best(self, starts: list[Start], ks: list[int], room: float, weight: float) -> list[Start]:
+        """For each k, the best few that have not merged with a better one."""
+        chosen = []
+        for k in ks:
+            kept: list[Start] = []
+            for start in ranked(starts, k):
+                near = _MERGED * start.wss / weight
+                twin = next((one for one in kept if _apart(start, one) <= near), None)
+                if twin:
+                    self.merges[k].append((start.number, twin.number))
+                elif len(kept) < max(_FINALISTS, round(room)):
+                    kept.append(start)
+            chosen += kept
+        return chosen
 
 
-def _ranked(starts: list[Start], k: int) -> list[Start]:
-    return sorted((one for one in starts if one.k == k), key=lambda one: one.rank)
-
-
-def _finish(descent: Descent, refine: bool) -> None:
-    descent.converge()
-    # An outlier that passed through a cluster can leave its totals so wrong that counting again
-    # moves rows. The refinement is then due once more.
-    for _ in range(2):
-        if refine:
-            hartigan.refine(descent)
-        before = to_host(descent.steps_left)
-        descent.recount()
-        descent.converge()
-        if np.array_equal(before, to_host(descent.steps_left)):
-            break
-
-
-def _descend(
-    problem: Problem,
-    starts: list[Start],
-    advance: Callable[[int], object],
-    run: Callable[[Descent], None],
-) -> list[Start]:
-    """Each start as `run` leaves it."""
-    if not starts:
-        return []
-    data, ended = problem.data, []
-    fitted = plan(problem, max(start.k for start in starts), len(starts))
-    for first, last in memory.spans(len(starts), fitted.starts):
-        group = starts[first:last]
-        ks = np.array([start.k for start in group])
-        centers = np.zeros((len(group), ks.max(), data.p), data.dtype)
-        for s, start in enumerate(group):
-            centers[s, : start.k] = start.centers
-        allowed = np.array([start.steps_left for start in group])
-        descent = Descent(fitted, data.place.put(centers), ks, allowed, advance)
-        run(descent)
-
-        withinss = descent.problem.squares(descent.labels, problem.means(descent.totals))
-        state = map(to_host, (descent.centers, descent.assigned_to, descent.steps_left, withinss))
-        for start, centers, assigned_to, left, squares in zip(group, *state, strict=True):
-            k = start.k
-            ended.append(Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k]))
-        del descent  # before the next group's state is made
-    return ended
+def _apart(a: Start, b: Start) -> float:
+    """The greatest squared distance from a centre of either to the nearest of the other's."""
+    squared = _kernels.at(HOST).distances(a.centers, b.centers, SQEUCLIDEAN)
+    return float(max(squared.min(axis=0).max(), squared.min(axis=1).max()))

@@ -63,6 +63,7 @@ inline int abs(int a) { return a < 0 ? -a : a; }
 inline long long abs(long long a) { return a < 0 ? -a : a; }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline float rsqrtf(float x) { return 1.0f / __builtin_sqrtf(x); }
 constexpr float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 constexpr int __float_as_int(float a) { return __builtin_bit_cast(int, a); }
 constexpr double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }

@@ -7,6 +7,7 @@ import numpy as np
 from ..._backend import threads
 from ..._backend.memory import spans
 from ..._backend.places import HostArray
+from .. import Stack
 from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
 from .jit import compiled, inlined, read_only
 from .lanes import (
@@ -73,6 +74,12 @@ class assignment:
 
         _over_chunks(task, rows, k, np.flatnonzero(ks))
         return _merged(change)
+
+
+def recenter(
+    stack: Stack, totals: HostArray, anchor: HostArray, earlier: HostArray | None, tolerance: float
+) -> None:
+    _recenter(*stack, totals, anchor, stack.assigned_to if earlier is None else earlier, tolerance)
 
 
 def totals(
@@ -252,6 +259,38 @@ def _assign(
                         _add_row(change, s, np.int64(new), 1.0, rows, weights, anchor, i)
                         if old >= 0:
                             _add_row(change, s, np.int64(old), -1.0, rows, weights, anchor, i)
+
+
+@compiled
+def _recenter(
+    centers: HostArray,
+    assigned_to: HostArray,
+    active: HostArray,
+    steps_left: HostArray,
+    totals: HostArray,
+    anchor: HostArray,
+    earlier: HostArray,
+    tolerance: float,
+) -> None:
+    starts, k, p = centers.shape
+    for s in range(starts):
+        if not active[s]:
+            continue
+        moved, novel, shift = False, False, 0.0
+        for c in range(k):
+            for j in range(p):
+                old = assigned_to[s, c, j] = centers[s, c, j]
+                if totals[s, c, p + 1] > 0 and totals[s, c, p] > 0:
+                    centers[s, c, j] = anchor[j] + totals[s, c, j] / totals[s, c, p]
+                new = centers[s, c, j]
+                moved, novel = moved or new != old, novel or new != earlier[s, c, j]
+                shift += np.float64(new - old) * np.float64(new - old)
+        steps_left[s] -= moved and novel
+        if not (moved and novel and steps_left[s] > 0 and shift >= tolerance):
+            active[s] = 0
+        for c in range(0 if novel else k):
+            for j in range(p):
+                centers[s, c, j] = assigned_to[s, c, j]
 
 
 @compiled

@@ -68,6 +68,33 @@ accumulate(const T* __restrict__ data, i64 n, int p, const double* __restrict__ 
   }
 }
 
+// A warp takes one start. `earlier` may be null.
+template <class T>
+KERNEL
+recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* __restrict__ active,
+         i64* __restrict__ steps_left, i64 starts, i64 k, int p, const double* __restrict__ totals,
+         const double* __restrict__ anchor, const T* __restrict__ earlier, double tolerance) {
+  const i64 s = warp(), begin = s * k * p + lane(), end = (s + 1) * k * p;
+  if (s >= starts || active[s] == 0) return;
+  bool moved = false, novel = !earlier;
+  double shift = 0;
+  for (i64 i = begin; i < end; i += WARP) {
+    const double* own = totals + i / p * (p + 2);
+    const T old = assigned_to[i] = centers[i];
+    const T mean = own[p + 1] > 0 && own[p] > 0 ? T(anchor[i % p] + own[i % p] / own[p]) : old;
+    centers[i] = mean;
+    moved |= mean != old, novel |= earlier && mean != earlier[i];
+    shift = fma(double(mean - old), double(mean - old), shift);
+  }
+  moved = __any_sync(ALL_LANES, moved), novel = __any_sync(ALL_LANES, novel);
+  shift = warp_sum(shift);
+  for (i64 i = begin; !novel && i < end; i += WARP) centers[i] = assigned_to[i];
+  __syncwarp();  // every lane has read `active`
+  if (lane() != 0) return;
+  steps_left[s] -= moved && novel;
+  if (!(moved && novel && steps_left[s] > 0 && shift >= tolerance)) active[s] = 0;
+}
+
 // Each lane takes rows of its own. `partials` is (chunks, WARP, starts, k), zeroed.
 template <class T>
 KERNEL

@@ -5,6 +5,7 @@ from typing import Any
 import cupy
 
 from ..._backend.places import Array
+from .. import Stack
 from .. import cuda_source as source
 from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
 from ..metric import SQEUCLIDEAN
@@ -24,6 +25,13 @@ class assignment:
         return _accumulate(
             rows, weights, self._anchor, centers.shape[1], ks, self._fresh, self.labels
         )
+
+
+def recenter(
+    stack: Stack, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
+) -> None:
+    arguments = *stack, *stack.centers.shape, totals, anchor, earlier, tolerance
+    launch("recenter", arguments, warps=len(totals), dtype=stack.centers.dtype.name)
 
 
 def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:

@@ -25,37 +25,37 @@ distances(PAIRS, bool upper, T* __restrict__ out) {
   });
 }
 
-// Outputs are (grid.y, m): the best in each share of the points. `sizes` may be null.
+// Outputs are (grid.y, m): the best in each share of the points. The sizes may be null.
 template <class T, class Rows>
 KERNEL
 nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
         const T* __restrict__ own_sizes, const T* __restrict__ sizes,
-        i64* __restrict__ positions, int* __restrict__ keys, T* __restrict__ least) {
+        const T* __restrict__ inverse_sizes, i64* __restrict__ positions, int* __restrict__ keys,
+        T* __restrict__ least) {
   OWN_ROWS;
-  T best[Q], own_size[Q];
-  int own_id[Q], best_key[Q];
-  i64 best_position[Q];
+  // Ward's factor is 1 / (1 / a + 1 / b). So a point can win only if its distance is within
+  // base + slope / b, which is one multiply-add; the few that pass are then weighed exactly.
+  T best[Q], base[Q], slope[Q] = {};
+  int best_key[Q] = {};
+  i64 best_position[Q] = {};
 #pragma unroll
-  for (int q = 0; q < Q; ++q) {
-    best[q] = infinity<T>(), best_key[q] = 0, best_position[q] = 0;
-    own_id[q] = own_ids[rows.safe_row(q)];
-    own_size[q] = sizes ? own_sizes[rows.safe_row(q)] : T(1);
-  }
+  for (int q = 0; q < Q; ++q) best[q] = base[q] = infinity<T>();
   const Share share(n);
   rows.scan(streamed, share.begin, share.end, [&](i64 i, const T (&d)[Q]) {
-    const T other = sizes ? sizes[i] : T(0);
+    const T inverse = sizes ? inverse_sizes[i] : T(0);
+    bool promising = false;
+#pragma unroll
+    for (int q = 0; q < Q; ++q) promising |= d[q] <= fma(slope[q], inverse, base[q]);
+    if (!promising) return;
 #pragma unroll
     for (int q = 0; q < Q; ++q) {
-      T found = d[q];
-      if (sizes) {
-        // Ward's factor is at least half the smaller size, which spares most pairs the division.
-        if (found * T(0.499) * fmin(own_size[q], other) > best[q]) continue;
-        found *= own_size[q] * other / (own_size[q] + other);
-      }
-      if (found > best[q]) continue;
-      const int key = own_id[q] ^ ids[i];
-      if (key != 0 && (found < best[q] || key < best_key[q]))
+      const int key = own_ids[rows.safe_row(q)] ^ ids[i];
+      const T own = sizes ? own_sizes[rows.safe_row(q)] : T(1);
+      const T found = sizes ? d[q] * (own * sizes[i] / (own + sizes[i])) : d[q];
+      if (key != 0 && (found < best[q] || (found == best[q] && key < best_key[q]))) {
         best[q] = found, best_key[q] = sizes ? key : 0, best_position[q] = i;
+        slope[q] = found * T(1.00001), base[q] = slope[q] / own;
+      }
     }
   });
 #pragma unroll

@@ -41,7 +41,7 @@ def nearest(
     parts = shares(scan.warps, len(points) // _SHORTEST_SHARE)
     ids = ids or (cupy.zeros(len(queries), cupy.int32), cupy.ones(len(points), cupy.int32))
     found = [cupy.empty((parts, len(queries)), t) for t in (cupy.int64, cupy.int32, queries.dtype)]
-    scan.run("nearest", parts, *ids, *(sizes or (None, None)), *found)
+    scan.run("nearest", parts, *ids, *((*sizes, 1 / sizes[1]) if sizes else [None] * 3), *found)
     positions, keys, least = found
     if parts == 1:
         return positions[0], least[0]

@@ -44,6 +44,14 @@ __device__ __forceinline__ T add_squares(T total, const Four<T>& x, const Four<T
   return total;
 }
 
+// The steps of sqrtf, without its branch for values that cannot arise here.
+__device__ __forceinline__ float square_root(float x) {
+  const float inverse = rsqrtf(fmax(x, 1.2e-38f)), guess = x * inverse;
+  return fma(fma(-guess, guess, x), 0.5f * inverse, guess);
+}
+
+__device__ __forceinline__ double square_root(double x) { return sqrt(x); }
+
 // Euclidean, with the rows in registers. Points are padded with zeros to P columns.
 template <class T, int Q, int P>
 struct Narrow : Owner<T, Q> {
@@ -70,7 +78,7 @@ struct Narrow : Owner<T, Q> {
       }
       if (root) {
 #pragma unroll
-        for (int q = 0; q < Q; ++q) d[q] = sqrt(d[q]);
+        for (int q = 0; q < Q; ++q) d[q] = square_root(d[q]);
       }
       visit(i, d);
     }
@@ -108,7 +116,7 @@ struct Wide : Owner<T, Q> {
         if (i + g >= end) break;
         if (root) {
 #pragma unroll
-          for (int q = 0; q < Q; ++q) d[g][q] = sqrt(d[g][q]);
+          for (int q = 0; q < Q; ++q) d[g][q] = square_root(d[g][q]);
         }
         visit(i + g, d[g]);
       }

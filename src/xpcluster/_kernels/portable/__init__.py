@@ -1,6 +1,6 @@
 """Kernels in the array API alone: they serve any array library, and are the tests' oracle."""
 
-from .means import assignment, movable, potentials, squares, totals
+from .means import assignment, movable, potentials, recenter, squares, totals
 from .pairs import cluster_sums, distances, nearest, slice_operations, spread
 from .reach import swap_costs, within
 
@@ -11,6 +11,7 @@ __all__ = [
     "movable",
     "nearest",
     "potentials",
+    "recenter",
     "slice_operations",
     "spread",
     "squares",

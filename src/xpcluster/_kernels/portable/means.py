@@ -2,6 +2,7 @@
 
 from ..._backend.memory import spans
 from ..._backend.places import Array, place_of, to_host
+from .. import Stack
 from ..layout import SEED_BLOCK, rounding_slack
 from ..metric import SQEUCLIDEAN
 from .pairs import distances, nearest
@@ -33,6 +34,25 @@ class assignment:
             for side in (self.labels, before)
         )
         return joined - left
+
+
+def recenter(
+    stack: Stack, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
+) -> None:
+    xp, centers = place_of(totals).xp, stack.centers
+    active, filled = stack.active > 0, (totals[..., -1:] > 0) & (totals[..., -2:-1] > 0)
+    means = anchor + totals[..., :-2] / xp.where(filled, totals[..., -2:-1], 1.0)
+    means = xp.where(filled, xp.astype(means, centers.dtype), centers)
+    moved = active & xp.any(means != centers, axis=(1, 2))
+    if earlier is not None:
+        moved &= xp.any(means != earlier, axis=(1, 2))
+    shift = xp.sum(xp.astype(means - centers, xp.float64) ** 2, axis=(1, 2))
+    stack.steps_left[...] -= xp.astype(moved, xp.int64)
+    stack.active[...] = xp.where(
+        moved & (stack.steps_left > 0) & (shift >= tolerance), stack.active, 0
+    )
+    stack.assigned_to[...] = xp.where(active[:, None, None], centers, stack.assigned_to)
+    centers[...] = xp.where(moved[:, None, None], means, centers)
 
 
 def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:

@@ -1,0 +1,50 @@
+"""With no GPU to time, these pin what its time is made of. docs/performance.md has the floors."""
+
+import numpy as np
+import pytest
+
+import xpcluster as xc
+from tests import gpuless
+from tests.gpuless import nvrtc, sass
+from xpcluster._kernels import cuda_source as source
+from xpcluster._kernels.metric import SQEUCLIDEAN
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dtype", "most_instructions", "most_registers"),
+    [
+        ("assign", "float32", 40, 128),
+        ("nearest", "float32", 41, 152),
+        ("cluster_sums", "float32", 43, 128),
+        ("assign", "float64", 47, 128),
+        ("nearest", "float64", 49, 144),
+        ("cluster_sums", "float64", 71, 136),
+    ],
+)
+def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructions, most_registers):
+    gpuless.require("nvrtc")
+    rows = source.scanner(dtype, 16, SQEUCLIDEAN)
+    report = nvrtc.compile_kernel(source.text(), source.instantiation(kernel, dtype, rows), "sm_90")
+    loop = sass.hottest_loop(report, usual_path=kernel == "nearest")
+    assert 32 <= loop.total() / rows.rows_per_thread <= most_instructions
+    assert report.registers <= most_registers
+
+
+@pytest.mark.filterwarnings("ignore::xpcluster.ConvergenceWarning")
+@pytest.mark.parametrize("nstart", [1, 3])
+def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, nstart):
+    X, _ = xc.datasets.simulate_exposures(3000, dtype=np.float32, rng=0)
+    used = []
+    for passes in (4, 12):
+        with standin.measure() as counts:
+            xc.kmeans(cupy.asarray(X), 8, nstart=nstart, algorithm="lloyd", max_iter=passes, rng=0)
+        used.append(vars(counts))
+    limits = {
+        "launches": 4,
+        "operations": 5,
+        "syncs": 1 / 4,
+        "bytes_to_host": nstart / 2,
+        "bytes_to_device": 0,
+    }
+    for name, most in limits.items():
+        assert (used[1][name] - used[0][name]) / 8 <= most, name
