@@ -13,6 +13,7 @@ from tests.backends import BACKENDS
 
 def pytest_addoption(parser):
     parser.addoption("--cupy", choices=["standin", "real"], help="run the tests on CuPy")
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
 
 
 def pytest_configure(config):
@@ -45,6 +46,22 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     items[:] = filter(wanted, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _forbid_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _forbid_skip((yield), collector.config)
+
+
+def _forbid_skip(report, config):
+    if report.skipped and not hasattr(report, "wasxfail") and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture

@@ -26,7 +26,8 @@ def expected_failures(estimator):
     [KMeans(n_clusters=2, n_init=3), Agnes(), Agnes(linkage="ward"), Diana()],
     expected_failed_checks=expected_failures,
 )
-def test_scikit_learns_own_checks(estimator, check):
+def test_scikit_learns_own_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the array API check skips itself
     check(estimator)
 
 

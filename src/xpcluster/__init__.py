@@ -5,7 +5,50 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets as datasets
+    from . import plot as plot
+    from . import sklearn as sklearn
     from ._backend.settings import config as config
+    from ._backend.sources import LazyArray as LazyArray
+    from ._distance.dissimilarity import Dissimilarity as Dissimilarity
+    from ._distance.dissimilarity import cdist as cdist
+    from ._distance.dissimilarity import dist as dist
+    from ._distance.scale import scale as scale
+    from ._hierarchy.agnes import agnes as agnes
+    from ._hierarchy.diana import diana as diana
+    from ._hierarchy.tree import Tree as Tree
+    from ._partition.density.dbscan import DBSCANResult as DBSCANResult
+    from ._partition.density.dbscan import dbscan as dbscan
+    from ._partition.fuzzy import FuzzyResult as FuzzyResult
+    from ._partition.fuzzy import fuzzy as fuzzy
+    from ._partition.kmeans import ConvergenceWarning as ConvergenceWarning
+    from ._partition.kmeans import KMeansResult as KMeansResult
+    from ._partition.kmeans import kmeans as kmeans
+    from ._partition.mixture.fit import mixture as mixture
+    from ._partition.mixture.result import MixtureResult as MixtureResult
+    from ._partition.pam import PAMResult as PAMResult
+    from ._partition.pam import pam as pam
+    from ._study.assignment import Assignment as Assignment
+    from ._study.model import Model as Model
+    from ._study.study import Study as Study
+    from ._study.study import analyze as analyze
+    from ._tables import Prepared as Prepared
+    from ._tables import Recipe as Recipe
+    from ._tables import Table1 as Table1
+    from ._tables import prepare as prepare
+    from ._tables import read_table as read_table
+    from ._tables import table1 as table1
+    from ._validation.agreement import Comparison as Comparison
+    from ._validation.agreement import compare as compare
+    from ._validation.agreement import order_clusters as order_clusters
+    from ._validation.choose_k import ChooseKResult as ChooseKResult
+    from ._validation.choose_k import choose_k as choose_k
+    from ._validation.pca import PCAResult as PCAResult
+    from ._validation.pca import pca as pca
+    from ._validation.silhouette import SilhouetteResult as SilhouetteResult
+    from ._validation.silhouette import silhouette as silhouette
+    from ._validation.squares import wss as wss
+    from ._validation.stability import StabilityResult as StabilityResult
+    from ._validation.stability import stability as stability
 
 __version__ = "0.1.0"
 

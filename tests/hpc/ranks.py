@@ -78,15 +78,17 @@ def frames_and_empty_lists():
 
 
 def streaming_with_unequal_budgets(own):
+    many, own = np.repeat(X, 8, axis=0), slice(8 * own.start, 8 * own.stop)
+    many += np.random.default_rng(0).normal(0, 0.1, many.shape)
     path = Path(sys.argv[2], f"{COMM.rank}.npy")
-    np.save(path, X[own])
-    with xc.config(memory=20_000 * (1 + 100 * COMM.rank)):
-        scaled = xc.scale(np.load(path, mmap_mode="r") if len(X[own]) else X[own], **ON)
+    np.save(path, many[own])
+    with xc.config(memory=140_000 * (1 + 100 * COMM.rank)):
+        scaled = xc.scale(np.load(path, mmap_mode="r") if len(many[own]) else many[own], **ON)
         fit = xc.kmeans(scaled, 3, nstart=2, init="random", rng=0, **ON)
         mean = xc.silhouette(scaled, fit.labels, sample=50, rng=0, **ON).mean
-    expected = xc.kmeans(xc.scale(X), 3, nstart=2, init="random", rng=0)
+    expected = xc.kmeans(xc.scale(many), 3, nstart=2, init="random", rng=0)
     assert_same(fit.labels, expected.labels[own])
-    assert_close(mean, xc.silhouette(xc.scale(X), expected.labels, sample=50, rng=0).mean)
+    assert_close(mean, xc.silhouette(xc.scale(many), expected.labels, sample=50, rng=0).mean)
 
 
 def one_ranks_fault_raises_on_all():

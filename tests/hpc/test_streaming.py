@@ -123,6 +123,8 @@ def test_the_whole_path_keeps_within_the_budget(store):
         return fit.tot_withinss, scored.mean, xc.wss(scaled, fit.labels), xc.pca(scaled).sdev
 
     expected = study(values)
+    with xc.config(memory="4 MB"):
+        study(table)  # what is imported and compiled on first use is not working memory
     tracemalloc.start()
     with xc.config(memory="4 MB"):
         found = study(table)

@@ -61,11 +61,14 @@ def draw(problem: Problem, size: int, clusters: int, random: np.random.Generator
 
     # One number for each row, by its position, whichever part or rank holds it.
     bits = np.random.PCG64(int(random.integers(2**63))).advance(data.first)
-    found = [(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))]
+    # The index is kept short, since the memory budget may not change which rows are drawn.
+    fields = [[np.empty(0, dtype)] for dtype in (np.int64, np.float64, np.float32, np.float32)]
     for part in problem.parts():
         own, weight, cost = nearest(part)
         importance = (weight * share[own] + cost / (squares.sum() or 1.0)) / 3
         luck = np.random.Generator(bits).random(len(own))
         picks = np.flatnonzero(luck < size * importance)
-        found.append((picks + part.first, weight[picks], importance[picks], luck[picks]))
-    return Samples(data, *map(np.concatenate, zip(*found, strict=True)))
+        found = picks + part.first, weight[picks], importance[picks], luck[picks]
+        for field, piece in zip(fields, found, strict=True):
+            field.append(piece.astype(field[0].dtype))
+    return Samples(data, *[np.concatenate(fields.pop(0)) for _ in range(len(fields))])

@@ -82,7 +82,7 @@ def _sample_sizes(problem: Problem, k: int) -> tuple[tuple[int, ...], int]:
     """The samples on which k runs, and the number of clusters for which they are drawn."""
     n, least = problem.data.total, ROWS_PER_CLUSTER * k * max(1, problem.data.p / 16)
     sizes = [size for size in SAMPLE_SIZES if least <= size <= n / 2]
-    sizes[1:] = [size for size in sizes[1:] if size <= n / 4]
+    sizes[1:] = [size for size in sizes[1:] if size <= n / (4 if size < 500_000 else 16)]
     return tuple(sizes), 10 << ((k - 1) // 10).bit_length() if sizes else 0
 
 
@@ -155,7 +155,7 @@ class _Race:
         chosen = []
         for k in ks:
             kept: list[Start] = []
-            for start in ranked(starts, k):
+            for start in _ties_by_number(ranked(starts, k)):
                 near = _MERGED * start.wss / weight
                 twin = next((one for one in kept if _apart(start, one) <= near), None)
                 if twin:
@@ -164,6 +164,15 @@ class _Race:
                     kept.append(start)
             chosen += kept
         return chosen
+
+
+def _ties_by_number(starts: list[Start]) -> list[Start]:
+    """Ranked starts, with rounding given no say in the order of those that found one optimum."""
+    level, levels = -1.0, {}
+    for start in starts:
+        level = start.wss if start.wss > level * (1 + _SAME_WHEN_CONVERGED) else level
+        levels[start] = level
+    return sorted(starts, key=lambda start: (levels[start], start.number))
 
 
 def _apart(a: Start, b: Start) -> float:
