@@ -46,6 +46,17 @@ lloyd <- kmeans(x, x[1:4, ], algorithm = "Lloyd", iter.max = 100)
 ward_cut <- function(data, k) list(cluster = cutree(hclust(dist(data), "ward.D2"), k))
 gap <- clusGap(x, ward_cut, K.max = 6, B = 2000, d.power = 2, verbose = FALSE)$Tab
 
+medoids <- function(d, ks) named(ks, function(k) {
+  fit <- pam(d, k)
+  list(objective = fit$objective[["swap"]], medoids = as.list(fit$id.med), labels = unname(fit$clustering))
+})
+# cmeans stops on a relative change in its objective, so it is run for a fixed number of passes.
+shared <- function(m, passes) {
+  fit <- suppressWarnings(e1071::cmeans(x, x[1:3, ] + 0.25, iter.max = passes, m = m, control = list(reltol = 1e-300)))
+  list(centers = plain(fit$centers), memberships = plain(fit$membership), passes = fit$iter,
+       objective = fit$withinerror * nrow(x), coefficient = sum(fit$membership^2) / nrow(x))
+}
+
 write_json(list(
   versions = list(R = as.character(getRversion()), cluster = as.character(packageVersion("cluster"))),
   x = x,
@@ -64,5 +75,8 @@ write_json(list(
   rugged = list(x = rugged, kmeans = named(c(3, 6, 10), function(k) {
     reached <- single_starts(k)
     list(best = min(reached), mean = mean(reached))
-  }))
+  })),
+  pam = list(euclidean = medoids(dist(rugged), c(1, 2, 3, 6, 10, 15)),
+             manhattan = medoids(dist(rugged, "manhattan"), c(2, 6, 10)), gower = medoids(gower(), 2:5)),
+  cmeans = named(c(1.3, 2, 3), function(m) list(early = shared(m, 3), final = shared(m, 2000)))
 ), "answers.json", digits = NA, auto_unbox = TRUE, na = "null")

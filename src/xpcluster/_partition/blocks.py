@@ -8,7 +8,7 @@ from .._backend.places import HOST, Array, HostArray, Place, to_host
 
 T = TypeVar("T")
 # On the host a block's temporaries stay in the cache. A GPU needs far more to be kept busy.
-_HOST_ELEMENTS = 1 << 18
+_HOST_ELEMENTS = 3 << 16
 _GPU_ELEMENTS = 1 << 23
 _BLOCKS_PER_THREAD = 16
 
@@ -39,9 +39,7 @@ def each_block(
 
 
 def block_size(width: int, place: Place) -> int:
-    return max(
-        64, min(_GPU_ELEMENTS // width, 1 << 20) if place.is_cuda else _HOST_ELEMENTS // width
-    )
+    return max(64, (_GPU_ELEMENTS if place.is_cuda else _HOST_ELEMENTS) // max(8, width))
 
 
 def summed(function: Callable[[int, int], Array], n: int, width: int, place: Place) -> HostArray:

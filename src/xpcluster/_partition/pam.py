@@ -1,7 +1,7 @@
 """Partitioning around medoids: its arguments, its restarts and its result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from .._backend.places import HOST, HostArray, to_host
 from .._backend.progress import track
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
+from .._kernels.metric import Formula, Metric
 from .common import cluster_order, lasting_seed, listed, random_rows, require_distinct, sizes_of
-from .swaps import EAGER_CANDIDATES, build, improve, is_lower, scatter
+from .swaps import EAGER_CANDIDATES, build, improve, is_lower, scatter, shuffled
 
 DEFAULT_STARTS = 5
 # Up to here, the first start is R's.
@@ -21,6 +22,8 @@ CLASSIC_ROWS = 5_000
 # Time grows as the square of the rows. Beyond this, a matrix of them would take 20 GB.
 EXACT_ROWS = 50_000
 DEFAULT_SAMPLE = 20_000
+# Operations for a pair, above which looking a distance up beats computing it again.
+_COSTLY = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +78,7 @@ def pam(
 ) -> PAMResult:
     """Choose `k` rows, the medoids, so that the mean distance to the nearest of them is least.
 
-    No matrix of distances is stored. Clusters are numbered from low to high where the rows are
+    It needs no matrix of distances. Clusters are numbered from low to high where the rows are
     coordinates, and otherwise by first appearance.
 
     Parameters
@@ -126,14 +129,24 @@ def pam_for_each(
         track("PAM", nstart * len(ks), "starts") as advance,
     ):
         require_distinct(space.source, max(ks))
-        fits = []
+        searched, fits = _stored_if_costly(space) if size == space.n else space, []
         for k in ks:
             found = []
             for start, random in enumerate(child_streams(seed, nstart)):
-                found.append(_start(space, k, size, random, classic=start == 0))
+                found.append(_start(searched, k, size, random, classic=start == 0))
                 advance(1)
             fits.append(_result(space, found, size))
         return fits
+
+
+def _stored_if_costly(space: Space) -> Space:
+    """The same distances, to the bit, from a matrix if that is quicker and there is room."""
+    nbytes = 2 * space.n**2 * space.itemsize
+    if space.pair_operations < _COSTLY or space.n < 2 or not memory.fits(nbytes, space.place):
+        return space
+    numbers = space.place.put(np.arange(space.n, dtype=space.source.dtype)[:, None])
+    metric = Metric(Formula.STORED, table=space.condensed(space.place), size=space.n)
+    return replace(space.with_rows(numbers), metric=metric)
 
 
 def _start(
@@ -145,7 +158,7 @@ def _start(
     if classic and size <= CLASSIC_ROWS:
         found = improve(part, build(part, k), np.arange(size), size)
     else:
-        found = improve(part, scatter(part, k, random), random.permutation(size), EAGER_CANDIDATES)
+        found = improve(part, scatter(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
     medoids = np.sort(rows[found.rows])
     return medoids, float(_nearest(space, medoids)[1].sum(dtype=np.float64))
 

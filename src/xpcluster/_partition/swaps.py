@@ -1,7 +1,7 @@
 """The search for medoids: BUILD, and swaps priced as in FasterPAM (Schubert and Rousseeuw 2021).
 
 One pass over a candidate's distances prices its swap with every medoid. Distances are computed as
-they are needed, which is about as quick as reading them from a matrix.
+they are needed, which for most metrics is quicker than reading them from a matrix.
 """
 
 import math
@@ -16,6 +16,7 @@ from .._kernels.layout import LONGEST_RUN
 
 # An eager search makes the best swap among so many candidates before it looks at more.
 EAGER_CANDIDATES = 256
+_RUN = 32
 
 
 class Medoids:
@@ -44,11 +45,8 @@ class Medoids:
     @cached_property
     def _by_cluster(self) -> tuple[Array, ...]:
         k, put = len(self.rows), self.space.place.put
-        owner, second = (
-            np.zeros(self.space.n, np.min_scalar_type(k)),
-            np.full_like(self.near, np.inf),
-        )
-        least = self._distances[0]
+        owner = np.zeros(self.space.n, np.min_scalar_type(k))
+        least, second = self._distances[0], np.full_like(self.near, np.inf)
         for slot, distances in enumerate(self._distances[1:], 1):
             np.putmask(owner, distances < least, slot)
             second = np.minimum(second, np.maximum(least, distances))
@@ -83,6 +81,11 @@ def scatter(space: Space, k: int, random: np.random.Generator) -> HostArray:
         chance[rows] = 0
         rows.append(int(random.choice(space.n, p=chance / chance.sum())))
     return np.array(rows)
+
+
+def shuffled(n: int, random: np.random.Generator) -> HostArray:
+    """All rows in random order, but in runs, whose stored distances lie side by side."""
+    return np.argsort(random.permutation(n)[np.arange(n) // min(_RUN, 1 + n // 100)], kind="stable")
 
 
 def improve(space: Space, rows: HostArray, candidates: HostArray, step: int) -> Medoids:

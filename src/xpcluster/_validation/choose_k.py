@@ -87,7 +87,8 @@ class ChooseKResult:
         best = ", ".join(f"{criterion} {k}" for criterion, k in self.best.items())
         table = self.table.to_string(float_format="{:.4g}".format, na_rep="")
         head = f"ChooseKResult(method={self.method!r}, metric={self.metric!r})"
-        return "\n".join([head, table, f"best k: {best or 'none'}", *self.notes])
+        about_fit = getattr(self.fit(self.k), "notes", ()) if self.best else ()
+        return "\n".join([head, table, f"best k: {best or 'none'}", *self.notes, *about_fit])
 
 
 def choose_k(
@@ -162,7 +163,11 @@ def choose_k(
                     sweep.add_squares(criterion)
 
     table = pd.DataFrame(sweep.columns, index=pd.Index(tried, name="k"))
-    table["smallest"] = [labelling.sizes.min() for labelling in sweep.labellings]
+    table["smallest"] = np.where(sweep.filled, [each.sizes.min() for each in sweep.labellings], 0)
+    if passed := sweep.listed(~sweep.filled):
+        sweep.notes.append(
+            f"At k = {passed} a cluster has no row, so criteria that judge the labels pass over it."
+        )
     notes = (*(subject.notes if asked != ["bic"] else ()), *sweep.notes, *_disagreement(sweep.best))
     about = method, subject.space.name, subject.space.place.name
     return ChooseKResult(
@@ -179,6 +184,14 @@ class _Sweep:
     best: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def filled(self) -> HostArray:
+        """Whether each k has that many clusters. Soft ones may be the likeliest for no row."""
+        return np.equal(self.ks, [labelling.k for labelling in self.labellings])
+
+    def listed(self, which: HostArray) -> str:
+        return ", ".join(map(str, np.compress(which, self.ks)))
+
     def add_squares(self, criterion: str) -> None:
         space = self.subject.space
         if criterion == "wss":
@@ -194,10 +207,9 @@ class _Sweep:
     def add_bic(self, fits: Sequence[Any]) -> None:
         values, doubtful = np.array([[fit.bic, fit.degenerate] for fit in fits]).T
         self._add("bic", values, np.where(doubtful, np.nan, -values))
-        if passed := [str(k) for k, fit in zip(self.ks, fits, strict=True) if fit.degenerate]:
+        if passed := self.listed(doubtful):
             self.notes.append(
-                f"BIC passes over k = {', '.join(passed)}, where a cluster has too few rows to be "
-                "estimated."
+                f"BIC passes over k = {passed}, where a cluster has too few rows to be estimated."
             )
 
     def add_silhouette(self, sample: int, rng: Seed) -> None:
@@ -229,10 +241,13 @@ class _Sweep:
             labellings = [admit_labels(ranks.concat(each.codes)) for each in labellings]
         gap, error = gap_statistic(subject, self.ks, labellings, streams)
         self.columns |= {"gap": gap, "gap_se": error}
-        self.best["gap"] = first_within_error(self.ks, gap, error)
+        if (filled := self.filled).any():
+            ks = np.compress(filled, self.ks).tolist()
+            self.best["gap"] = first_within_error(ks, gap[filled], error[filled])
 
     def _add(self, criterion: str, values: HostArray, merit: HostArray) -> None:
         self.columns[criterion] = values
+        merit = merit if criterion == "bic" else np.where(self.filled, merit, np.nan)
         if not np.isnan(merit).all():
             self.best[criterion] = self.ks[int(np.nanargmax(merit))]
 

@@ -89,7 +89,7 @@ def _diana(space: Space, k: int) -> Tree:
 def _dbscan(X: Any, ks: Sequence[None], *, rng: Seed, **options: Any) -> list[DBSCANResult]:
     if "eps" not in options:
         raise ValueError(
-            "dbscan needs eps, the radius of a neighbourhood. xc.plot.k_distance helps to choose it."
+            "dbscan needs eps, the radius of a neighbourhood. xc.plot.k_distance helps to find it."
         )
     return [dbscan(X, **options)]
 

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from .._backend import frames
 from .._backend.arguments import Seed
 from .._backend.gate import admit
@@ -59,10 +62,9 @@ class Subject:
     def subset(self, positions: HostArray) -> "Subject":
         """The rows at sorted `positions`, in memory on every rank."""
         taken = self.with_rows(self.space.source.take_anywhere(positions))
-        if self.mixed is None:
-            return taken
-        frame = frames.as_frame(self.mixed)
-        return replace(taken, mixed=(frame[0].iloc if frame else to_host(self.mixed))[positions])
+        return (
+            taken if self.mixed is None else replace(taken, mixed=_rows_of(self.mixed, positions))
+        )
 
     def with_rows(self, rows: Array) -> "Subject":
         space = self.space.with_rows(self.space.place.put(rows, self.space.source.real))
@@ -86,11 +88,26 @@ def admit_subject(
         )
     if ranks is not ALONE and not chosen.streams:
         raise ValueError(f"{method} needs all the rows in one process, so it cannot take comm")
-    if chosen.takes_mixed and metric != "euclidean":
-        declared = metric == "gower" or options.get("kinds") is not None
-        if declared or is_mixed(X) or admit(X, gaps=True).has_gaps:
-            return Subject(_gower_space(X, options.get("kinds")), chosen, options, X)
+    kinds = options.get("kinds")
+    if chosen.takes_mixed and (
+        metric == "gower" or kinds is not None or is_mixed(X) or admit(X, gaps=True).has_gaps
+    ):
+        if metric == "euclidean":
+            raise ValueError(
+                "kinds, categories or gaps are scored by Gower's distance; omit metric"
+            )
+        return Subject(_gower_space(X, kinds), chosen, options, X)
     return Subject(admit_space(X, metric, stream=chosen.streams, ranks=ranks), chosen, options)
+
+
+def _rows_of(X: Any, positions: HostArray) -> pd.DataFrame:
+    """A column left with no value would be refused, so it gets one back, which splits nothing."""
+    found = frames.as_frame(X)
+    table = found[0] if found else pd.DataFrame(to_host(admit(X, gaps=True).values))
+    rows = table.iloc[positions].copy()
+    for j in np.flatnonzero(rows.isna().all()).tolist():
+        rows.iloc[0, j] = table.iloc[:, j].dropna().iloc[0]
+    return rows
 
 
 def _gower_space(X: Any, kinds: Any) -> Space:

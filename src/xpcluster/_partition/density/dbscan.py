@@ -138,7 +138,7 @@ def dbscan(
 
 
 def _joined(search: Search, rows: HostArray, n: int) -> HostArray:
-    """A group for each of the n rows, the same for those of `rows` that a chain of neighbours joins.
+    """A group for each of the n rows, shared by those of `rows` that a chain of neighbours joins.
 
     Each round at least halves the groups that can still grow. A row with no neighbour outside its
     group will never have one, and takes no further part.

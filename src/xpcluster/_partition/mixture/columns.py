@@ -17,10 +17,13 @@ from .piles import Pile, find_piles
 
 KINDS = ("continuous", "binary", "categorical", "count")
 MOST_LEVELS = 100
+_NUMBERS = ("floating", "integer", "mixed-integer-float")
 # Two distinct numbers among fewer than this may be chance.
 _FEWEST_FOR_BINARY = 10
 # Sums of squares in float64 cannot resolve a variance far below this share of the column's.
 _LEAST_VARIANCE = 1e-10
+# A column's resolution is the median of at most so many of the steps between its values.
+_STEPS_SEEN = 4096
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ def describe(X: Any, kinds: Any) -> tuple[Data, tuple[Column, ...]]:
             check_range(data.low[j : j + 1], data.high[j : j + 1], np.dtype(float), alone)
         with data.place.entered():
             values = to_host(data.values[:, j]).astype(np.float64)
-        return _column(values, labels.get(j), asked[j], name)
+        seen = values[~np.isnan(values)] if data.has_gaps else values
+        return _column(seen, labels.get(j), asked[j], name)
 
     columns = tuple(map(one, range(data.p)))
     return _coded(data, labels, columns), columns
@@ -99,8 +103,13 @@ def _as_numbers(
             frame, origin = frames.with_columns(frame, names, "X"), replace(origin, columns=names)
         frame = frame.infer_objects().copy(deep=False)
         for j in range(frame.shape[1]):
-            if frame.dtypes.iloc[j].kind not in "iuf":
-                codes, labels[j] = _factorized(frame.iloc[:, j], origin.column_name(j))
+            if frame.dtypes.iloc[j].kind in "iuf":
+                continue
+            column = frame.iloc[:, j]
+            if pd.api.types.infer_dtype(column) in _NUMBERS:  # objects, because of None or pd.NA
+                frame.isetitem(j, column.to_numpy(np.float64, na_value=np.nan))
+            else:
+                codes, labels[j] = _factorized(column, origin.column_name(j))
                 frame.isetitem(j, np.where(codes < 0, np.nan, codes))
         data = admit(frame, gaps=True, maybe_distances=maybe_distances and not labels)
         data = replace(data, origin=origin)
@@ -110,9 +119,7 @@ def _as_numbers(
 
 def _factorized(column: Any, name: str) -> tuple[HostArray, list[Any]]:
     held = pd.api.types.infer_dtype(column)
-    if held in ("floating", "integer", "mixed-integer-float"):  # numbers, beside None or pd.NA
-        column = pd.to_numeric(column)
-    elif held not in ("string", "categorical", "boolean", "empty") and column.notna().any():
+    if held not in ("string", "categorical", "boolean", "empty") and column.notna().any():
         raise TypeError(f"{name} of X holds {held} values. Convert it, or leave it out.")
     codes, levels = pd.factorize(column, sort=True)
     return codes, [v if isinstance(v, str | int | float) else str(v) for v in levels.tolist()]
@@ -121,7 +128,9 @@ def _factorized(column: Any, name: str) -> tuple[HostArray, list[Any]]:
 def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
     names = list(range(data.p) if data.origin.columns is None else data.origin.columns)
     if isinstance(kinds, str):  # as typed on a command line
-        pairs = (pair.rpartition("=") for pair in kinds.split(","))
+        pairs = [pair.rpartition("=") for pair in kinds.split(",")]
+        if not all(name for name, _, _ in pairs):
+            raise ValueError(f"kinds must name its columns, as in visits=count; got {kinds!r}")
         kinds = {name.strip(): kind.strip() for name, _, kind in pairs}
     if kinds is None or isinstance(kinds, Mapping):
         if unknown := [name for name in kinds or () if name not in names]:
@@ -136,7 +145,6 @@ def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
 
 
 def _column(values: HostArray, labels: list[Any] | None, kind: str | None, name: str) -> Column:
-    values = values[~np.isnan(values)]
     distinct, counts = np.unique(values, return_counts=True)
     two_valued = len(distinct) == 2 and len(values) >= _FEWEST_FOR_BINARY
     if kind == "count":
@@ -146,15 +154,17 @@ def _column(values: HostArray, labels: list[Any] | None, kind: str | None, name:
             raise ValueError(f"{name} is said to be binary, but has {len(distinct)} values")
         if len(distinct) > MOST_LEVELS:
             raise ValueError(
-                f"{name} has {len(distinct):,} categories, and a mixture takes {MOST_LEVELS}. If it "
-                "names the rows, make it the index; if it should hold numbers, convert it."
+                f"{name} has {len(distinct):,} categories, and a mixture takes {MOST_LEVELS}. If "
+                "it names the rows, make it the index; if it should hold numbers, convert it."
             )
         return Column("categorical", tuple(labels or distinct.tolist()))
     if len(distinct) == 1:
         return Column("continuous", center=float(distinct[0]), constant=True)
     center, scale = float(values.mean()), float(values.std())
     # At this variance, a cluster on one value of a rounded column gives it probability 1.
-    floor = (float(np.median(np.diff(distinct))) / scale) ** 2 / (2 * math.pi)
+    every = 1 + len(distinct) // _STEPS_SEEN
+    steps = np.sort(distinct[1::every] - distinct[:-1:every])
+    floor = (float(steps[(len(steps) - 1) // 2]) / scale) ** 2 / (2 * math.pi)
     piles = find_piles(distinct, counts, scale**2)
     return Column("continuous", (), center, scale, piles, max(floor, _LEAST_VARIANCE))
 
@@ -170,7 +180,7 @@ def _coded(data: Data, labels: dict[int, list[Any]], columns: Sequence[Column]) 
         own = values[:, j]
         if column.kind == "count":
             wrong, fault = (own < 0) | (own % 1 > 0), "is not a count: a whole number, 0 or more"
-            codes, seen = np.arange(data.n), own
+            codes, seen = np.arange(data.n), own.tolist()
         else:
             codes, distinct = pd.factorize(own)
             seen = [labels[j][int(code)] for code in distinct] if j in labels else distinct.tolist()

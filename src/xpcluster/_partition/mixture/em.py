@@ -1,36 +1,20 @@
 """EM for a stack of starts, which share every pass over the rows."""
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ... import _kernels
 from ..._backend import memory
-from ..._backend.gate import admit
-from ..._backend.places import HOST, Array, HostArray, to_host
+from ..._backend.places import Array, HostArray, to_host
 from ..._backend.rows import Rows
-from ..._kernels.metric import SQEUCLIDEAN
 from ..blocks import each_block, summed
-from ..common import random_rows
-from ..problem import Problem
-from ..seeding import seed
 from .model import Model, Parameters
 
-# Starts are compared on a sample of so many rows, or of so many for each mean if that is more.
-TRIAL_ROWS = 5_000
-_ROWS_PER_MEAN = 40
-_TRIAL_TOLERANCE = 1e-5
-# Steps taken before columns are selected and, on a sample, before the worst starts are dropped.
-_FIRST_STEPS = 10
-_SURVIVORS = 0.25
-# A seeded cluster begins with this share of the whole table, so that nothing is ruled out.
-_SEED_BLEND = 0.02
-# Numbers in the parameters of the starts that run together.
-_STACK_NUMBERS = 1 << 20
+# The most features that are kept from step to step.
+_KEPT_NUMBERS = 1 << 20
 # Far smaller probabilities would be subnormal, and slow.
 _LEAST_LOG = -300.0
 
@@ -41,6 +25,7 @@ class Run(NamedTuple):
     parameters: Parameters
     scores: HostArray  # the log-likelihood in standard units, less any penalty for selection
     evidence: HostArray  # (starts, columns); infinite without selection
+    totals: HostArray  # the features, summed over all the rows
     history: list[float]  # the first start's score at every step
     converged: bool
 
@@ -52,16 +37,18 @@ class EM:
     advance: Callable[[int], object] = lambda _: None
     penalty: float | None = None  # for each free parameter, if columns are selected
 
-    def run(self, parameters: Parameters, tol: float, max_iter: int) -> Run:
+    def run(self, parameters: Parameters, tol: float, max_iter: int, *, select: bool = True) -> Run:
         model, (starts, k) = self.model, parameters.proportions.shape
         parameters = Parameters(*(field.copy() for field in parameters))
         free = np.array([column.free_parameters for column in model.columns])
-        penalties = (k - 1) * free * (self.penalty or 0.0)
+        penalty = self.penalty if select else None
+        penalties = (k - 1) * free * (penalty or 0.0)
         scores, evidence = np.full(starts, -np.inf), np.full((starts, len(free)), np.inf)
         moving, history = np.arange(starts), []
         for step in range(max_iter + 1):
             before = parameters.of_starts(moving)
             likelihood, sums = self.expect(before)
+            totals = sums[0].sum(axis=0)
             found = likelihood - (penalties * (evidence[moving] > 0)).sum(axis=1)
             going = np.abs(found - scores[moving]) > tol * self.rows.n
             scores[moving], moving = found, moving[going]
@@ -70,13 +57,13 @@ class EM:
             if step == max_iter or not len(moving):
                 break
             sums, before = sums[going], before.of_starts(going)
-            if self.penalty is None:
+            if penalty is None:
                 after = model.maximize(sums, before)
             else:
                 after, evidence[moving] = model.select(sums, before, penalties)
             for field, values in zip(parameters, after, strict=True):
                 field[moving] = values
-        return Run(parameters, scores, evidence, history, not len(moving))
+        return Run(parameters, scores, evidence, totals, history, not len(moving))
 
     def expect(self, parameters: Parameters) -> tuple[HostArray, HostArray]:
         """The E-step: each start's log-likelihood, and each cluster's summed features."""
@@ -85,11 +72,11 @@ class EM:
 
         def block(first: int, last: int) -> Array:
             features, shares, densities = posterior(first, last)
-            sums = xp.reshape(shares, (starts * k, -1)) @ features.T
+            sums = features @ xp.reshape(shares, (starts * k, -1)).T
             return xp.concat([xp.sum(densities, axis=1), xp.reshape(sums, (-1,))])
 
         total = summed(block, self.rows.n, width + starts * k, place)
-        return total[:starts], total[starts:].reshape(starts, k, width)
+        return total[:starts], total[starts:].reshape(width, starts, k).transpose(1, 2, 0)
 
     def posteriors(self, parameters: Parameters) -> Iterator[tuple[slice, HostArray, HostArray]]:
         """For one start: blocks of rows, their memberships, (k, rows), and their log densities."""
@@ -114,20 +101,14 @@ class EM:
 
         return summed(block, self.rows.n, width + len(labels) * k, place).reshape(-1, k, width)
 
-    @cached_property
-    def totals(self) -> HostArray:
-        return self.sums_by_label(np.broadcast_to(0, (1, self.rows.n)), 1)[0, 0]
-
     def from_labels(self, labels: HostArray, k: int, blend: float = 1e-14) -> Parameters:
-        sums = self.sums_by_label(labels, k) + blend / k * self.totals
-        return self.model.maximize(sums, None)
+        sums = self.sums_by_label(labels, k)
+        return self.model.maximize(sums + blend * sums.mean(axis=1, keepdims=True), None)
 
     def _posterior(self, parameters: Parameters) -> Callable[[int, int], tuple[Array, ...]]:
         place, shape = self.rows.place, (*parameters.proportions.shape, -1)
-        xp, weights = (
-            place.xp,
-            place.put(self.model.weights(parameters).reshape(-1, self.model.width)),
-        )
+        xp = place.xp
+        weights = place.put(self.model.weights(parameters).reshape(-1, self.model.width))
 
         def posterior(first: int, last: int) -> tuple[Array, ...]:
             features = self._features(first, last)
@@ -142,55 +123,17 @@ class EM:
         return posterior
 
     def _features(self, first: int, last: int) -> Array:
+        if self._kept is not None:
+            return self._kept[:, first:last]
         return self._featurer(self.rows.values[first:last, :])
+
+    @cached_property
+    def _kept(self) -> Array | None:
+        """The features of a small table, which then need not be made again at every step."""
+        numbers = self.rows.n * self.model.width
+        small = numbers <= _KEPT_NUMBERS and memory.fits(32 * numbers, self.rows.place)
+        return self._featurer(self.rows.values) if small else None
 
     @cached_property
     def _featurer(self) -> Callable[[Array], Array]:
         return self.model.featurer(self.rows.place)
-
-
-def best_start(em: EM, k: int, streams: list[np.random.Generator], max_iter: int) -> Parameters:
-    """The likeliest of the starts whose clusters all have rows enough to be estimated."""
-    n, model = em.rows.n, em.model
-    rows = random_rows(n, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), streams[0])
-    trial = replace(em, rows=Rows.of(em.rows.take(rows)))
-    if em.penalty is not None and len(rows) < n:
-        trial = replace(trial, penalty=math.log(len(rows)) / 2)
-    labels, runs = _seeded_labels(trial, k, streams[1:]), []
-    for first, last in memory.spans(len(labels), max(1, _STACK_NUMBERS // (k * model.width))):
-        seeded = trial.from_labels(labels[first:last], k, _SEED_BLEND)
-        run = replace(trial, penalty=None).run(
-            seeded, _TRIAL_TOLERANCE, min(max_iter, _FIRST_STEPS)
-        )
-        kept = math.ceil((last - first) * (_SURVIVORS if len(rows) < n else 1))
-        ahead = run.parameters.of_starts(_ranking(run, model, n)[:kept])
-        runs.append(trial.run(ahead, _TRIAL_TOLERANCE, max_iter))
-    joined = runs[0]._replace(
-        parameters=Parameters(
-            *map(np.concatenate, zip(*(run.parameters for run in runs), strict=True))
-        ),
-        scores=np.concatenate([run.scores for run in runs]),
-    )
-    return joined.parameters.of_starts(_ranking(joined, model, n)[:1])
-
-
-def is_degenerate(parameters: Parameters, model: Model, n: int) -> HostArray:
-    """Whether each start has a cluster so small that its likelihood could be made as high as the
-    floors allow."""
-    c, k = len(model.continuous), parameters.proportions.shape[1]
-    needed = 0.5 if not c else c + 1.5 if model.full else 2.5
-    return (parameters.proportions.min(axis=1) * n < needed) & (k > 1)
-
-
-def _ranking(run: Run, model: Model, n: int) -> HostArray:
-    # Rounded, so that the last bits, which differ between devices, do not choose among equals.
-    return np.lexsort((-run.scores.round(6), is_degenerate(run.parameters, model, n)))
-
-
-def _seeded_labels(em: EM, k: int, streams: list[np.random.Generator]) -> HostArray:
-    """Each row's nearest k-means++ seed, for each start. Found on the host, for all devices."""
-    featurer, rows = em.model.featurer(HOST), to_host(em.rows.values)
-    blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // em.model.width))
-    points = np.concatenate([em.model.locations(featurer(rows[a:b])) for a, b in blocks])
-    seeds = seed(Problem(admit(points, maybe_distances=False)), "k-means++", streams, k)
-    return np.stack([_kernels.at(HOST).nearest(points, each, SQEUCLIDEAN)[0] for each in seeds])

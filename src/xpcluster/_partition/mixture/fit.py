@@ -15,9 +15,10 @@ from ..._backend.places import HOST, HostArray
 from ..._backend.progress import track
 from ..common import lasting_seed, number_above, require_distinct, warn_unconverged
 from .columns import describe
-from .em import EM, best_start
+from .em import EM
 from .result import MixtureResult, summarize
 from .rule import model_for, values_per_row
+from .starts import best_start
 
 DEFAULT_STARTS = 20
 DEFAULT_MAX_ITER = 5_000
@@ -61,7 +62,7 @@ def mixture(
         alike in all clusters.
     nstart, init
         How many starts to try, or each row's cluster for a single start. Above about 5,000 rows,
-        starts are compared on a random sample and the best goes on to all the rows.
+        starts are compared on a random sample, and those that come close on all the rows.
     tol, max_iter
         Stop once a step gains at most `tol` of log-likelihood for each row, or with a
         `ConvergenceWarning` after `max_iter` steps.

@@ -9,6 +9,7 @@ so expanding the squares costs no digits that matter.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ class Model:
             np.flatnonzero([column.kind == kind for column in columns])
             for kind in ("continuous", "count", "categorical")
         )
-        gaussian = [columns[j] for j in self.continuous]
+        gaussian = [columns[j] for j in self.continuous.tolist()]
         self.center, self.scale, self.floor = (
             np.array([getattr(column, name) for column in gaussian], float)
             for name in ("center", "scale", "floor")
@@ -62,7 +63,7 @@ class Model:
             for j, column in enumerate(gaussian)
             for pile in column.piles
         ]
-        sizes = [len(columns[j].levels) for j in self.categorical]
+        sizes = [len(columns[j].levels) for j in self.categorical.tolist()]
         self.level_owner = np.repeat(self.categorical, sizes)
         self.level_code = np.array([code for size in sizes for code in range(size)], float)
 
@@ -79,8 +80,8 @@ class Model:
     def featurer(self, place: Place) -> Callable[[Array], Array]:
         """From a block of rows to their features, (width, rows)."""
         xp, c = place.xp, len(self.continuous)
-        center, scale, codes = (
-            place.put(v[:, None]) for v in (self.center, self.scale, self.level_code)
+        center, shrink, codes = (
+            place.put(v[:, None]) for v in (self.center, 1 / self.scale, self.level_code)
         )
         continuous, counts, owners = map(
             place.put, (self.continuous, self.counts, self.level_owner)
@@ -91,33 +92,34 @@ class Model:
             out[0, :] = 1.0
             if c:
                 own = rows if c == rows.shape[1] else xp.take(rows, continuous, axis=1)
-                z = place.empty((c, rows.shape[0]), xp.float64)
-                z[...] = own.T
-                z -= center
-                z /= scale
-                self._add_gaussian(place, z, out)
+                out[self._z, :] = own.T
+                out[self._z, :] -= center
+                out[self._z, :] *= shrink
+                self._add_gaussian(place, out)
             if len(self.counts):
                 x = xp.astype(xp.take(rows, counts, axis=1).T, xp.float64)
                 out[self._x, :] = xp.where(x == x, x, 0.0)
                 out[self._counted, :] = xp.astype(x == x, xp.float64)
             if len(self.categorical):
-                out[self._level, :] = xp.astype(
-                    xp.take(rows, owners, axis=1).T == codes, xp.float64
-                )
+                held = xp.take(rows, owners, axis=1).T
+                out[self._level, :] = xp.astype(held == codes, xp.float64)
             return out
 
         return features
 
-    def _add_gaussian(self, place: Place, z: Array, out: Array) -> None:
-        xp = place.xp
-        inside = [xp.abs(z[j, :] - pile.value) <= _PILE_WIDTH for j, pile in self.piles]
+    def _add_gaussian(self, place: Place, out: Array) -> None:
+        """Fill in the features that follow from the standardized values."""
+        xp, at = place.xp, self._z.start
+        inside = [xp.abs(out[at + j, :] - pile.value) <= _width(pile) for j, pile in self.piles]
         for i, (j, pile) in enumerate(self.piles):
             out[self._pile.start + i, :] = xp.astype(inside[i], xp.float64)
-            z[j, :] = xp.where(inside[i], pile.mean if self.full else math.nan, z[j, :])
+            stand_in = pile.mean if self.full else math.nan
+            out[at + j, :] = xp.where(inside[i], stand_in, out[at + j, :])
+        z = out[self._z, :]
         if self._masked:
-            out[self._seen, :] = xp.astype(z == z, xp.float64)
-            z = xp.where(z == z, z, 0.0)
-        out[self._z, :] = z
+            seen = z == z
+            out[self._seen, :] = xp.astype(seen, xp.float64)
+            out[self._z, :] = z = xp.where(seen, z, 0.0)
         if not self.full:
             out[self._zz, :] = z * z
             return
@@ -167,9 +169,8 @@ class Model:
 
     def change_of_units(self, totals: HostArray) -> float:
         """What to add to the log-likelihood of rows with these summed features, for their units."""
-        return -float(
-            np.sum((totals[self._seen] if self._masked else totals[0]) * np.log(self.scale))
-        )
+        measured = totals[self._seen] if self._masked else totals[0]
+        return -float(np.sum(measured * np.log(self.scale)))
 
     def maximize(self, sums: HostArray, before: Parameters | None) -> Parameters:
         """The M-step, from each cluster's summed features."""
@@ -236,6 +237,9 @@ class Model:
 
     def _floored(self, covariances: HostArray) -> HostArray:
         """The likeliest covariances that are above the floors in every direction."""
+        with suppress(np.linalg.LinAlgError):
+            np.linalg.cholesky(covariances - np.diag(self.floor))  # a quick proof that they are
+            return covariances
         unit = np.sqrt(np.outer(self.floor, self.floor))
         values, vectors = np.linalg.eigh(covariances / unit)
         lift = (vectors * np.maximum(1 - values, 0)[..., None, :]) @ vectors.swapaxes(-1, -2)
@@ -258,6 +262,11 @@ class Model:
             firsts = np.flatnonzero(self.level_code == 0)
             totals[..., self.categorical] = np.add.reduceat(by_level, firsts, axis=-1)
         return totals
+
+
+def _width(pile: Pile) -> float:
+    """An outlier can shrink the standard unit so far that other values come that near."""
+    return min(_PILE_WIDTH, abs(pile.bound - pile.value) / 2)
 
 
 def _in_standard_units(pile: Pile, column: Column) -> Pile:

@@ -22,7 +22,7 @@ _FEWEST_VALUES = 12
 class Pile(NamedTuple):
     value: float
     side: int  # -1 or 1 if the true values lie below or above `bound`; 0 if they could be anywhere
-    bound: float
+    bound: float  # the nearest other value
     # Of the true values, were the column one Gaussian.
     mean: float
     variance: float
@@ -38,8 +38,9 @@ def find_piles(values: HostArray, counts: HostArray, variance: float) -> tuple[P
         if i in (0, last) and counts[i] >= _AT_AN_END * around:
             piles.append(_censored(values, counts, i))
         elif len(values) >= _FEWEST_VALUES and counts[i] >= _INSIDE * around:
-            value = float(values[i])
-            piles.append(Pile(value, 0, value, value, variance))
+            value, others = float(values[i]), np.delete(values, i)
+            nearest = float(others[np.argmin(np.abs(others - value))])
+            piles.append(Pile(value, 0, nearest, value, variance))
     return tuple(piles)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import entr
 
 from ..._backend.gate import Data
@@ -12,9 +13,10 @@ from ..._backend.origin import Origin
 from ..._backend.places import HostArray
 from ..common import empty_clusters, listed, sizes_of
 from ..problem import rising_order
-from .em import EM, Run, is_degenerate
+from .em import EM, Run
 from .model import Model, Parameters
 from .rule import MixtureRule, log_factorials
+from .starts import is_degenerate
 
 _NAMES_SHOWN = 30
 
@@ -95,8 +97,6 @@ class MixtureResult:
 
 def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     """`n` counts the rows that have any value."""
-    import pandas as pd
-
     model, origin, k = em.model, data.origin, run.parameters.proportions.shape[1]
     names = np.fromiter(range(data.p) if origin.columns is None else origin.columns, object)
     numeric = np.union1d(model.continuous, model.counts)
@@ -108,13 +108,14 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     differs, c = run.evidence[0] > 0, len(model.continuous)
     free = np.array([column.free_parameters for column in model.columns])
     count = k - 1 + int(free @ np.where(differs, k, 1)) + model.full * k * c * (c - 1) // 2
-    shift = model.change_of_units(em.totals) - float(log_factorials(data, model).sum())
+    shift = model.change_of_units(run.totals) - float(log_factorials(data, model).sum())
     penalty = (k - 1) * int(free @ differs) * (em.penalty or 0.0)
     likelihood = float(run.scores[0]) + penalty + shift
     bic = -2 * likelihood + count * math.log(n)
     degenerate = bool(is_degenerate(fitted, model, n)[0])
 
-    notes = [*_pile_notes(model, names), *empty_clusters(labels, k)]
+    notes = [*_pile_notes(model, names), *_floor_notes(model, fitted, names)]
+    notes += empty_clusters(labels, k)
     selected = None if em.penalty is None else tuple(names[differs])
     if selected is not None and k > 1:
         notes.append(_selection_note(names, differs))
@@ -137,7 +138,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
             names[j]: pd.DataFrame(
                 fitted.shares[0][:, model.level_owner == j], clusters, list(model.columns[j].levels)
             )
-            for j in model.categorical
+            for j in model.categorical.tolist()
         },
         log_likelihood=likelihood,
         n_parameters=count,
@@ -189,6 +190,17 @@ def _pile_notes(model: Model, names: HostArray) -> list[str]:
                 f"They are {spread if model.full else treatment}."
             )
     return notes
+
+
+def _floor_notes(model: Model, parameters: Parameters, names: HostArray) -> list[str]:
+    variances = parameters.variances[0].diagonal(0, 1, 2) if model.full else parameters.variances[0]
+    held = model.continuous[variances.min(axis=0) <= model.floor * (1 + 1e-9)]
+    held = held[[not model.columns[j].constant for j in held.tolist()]]
+    note = (
+        f"In {_in_words(names[held])}, a cluster's variance is held at the least that the spacing "
+        "of the values can show. If such a column holds codes or counts, say so with kinds."
+    )
+    return [note] if len(held) else []
 
 
 def _selection_note(names: HostArray, differs: HostArray) -> str:
