@@ -18,6 +18,8 @@ NAMES are column names or globs, separated by commas. Quote a glob."""
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and ": -" not in message:
+            message += ". Separate names with commas, and put quotes around a glob or a space"
         self.exit(2, f"xpcluster: error: {message}. See {self.prog} --help.\n")
 
 
@@ -78,6 +80,8 @@ def _assign(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE", help="CSV of the id, cluster and far")
     add("--overwrite", action="store_true", help="replace that file if it exists")
     add("--id", metavar="NAME", help="column that names the rows (default: the study's)")
+    limits = "this cohort's detection limits (default: the study's)"
+    add("--limits", action="extend", type=values.pairs, metavar="[NAME=]LIMIT", help=limits)
     _reading(parser)
     _resources(parser)
 

@@ -18,6 +18,7 @@ from .sources import Source
 from .wording import share
 
 _MANY_FAR = 0.05  # five times the share of the study's own rows
+_FAITHFUL = 0.95
 _SHIFTED = 2.0  # standard deviations
 
 
@@ -40,6 +41,7 @@ class Assignment:
     _far: HostArray
     _k: int
     _shifts: pd.Series  # each column's mean, in the study's standard deviations
+    _agreement: float | None
 
     @property
     def labels(self) -> pd.Series:
@@ -52,8 +54,8 @@ class Assignment:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        """Signs that this cohort is not like the study's."""
-        far, placed = np.count_nonzero(self._far), np.count_nonzero(self._labels)
+        """Signs that this cohort is not like the study's, or that the rule is unfaithful."""
+        far, placed = int(self._far.sum()), int(np.count_nonzero(self._labels))
         found = []
         if far > max(1, _MANY_FAR * placed):
             found.append(
@@ -62,6 +64,11 @@ class Assignment:
             )
         if found and len(shifted := self._shifts.index[self._shifts.abs() > _SHIFTED]):
             found.append(f"Over {_SHIFTED:g} SDs from the study's mean: {listed(shifted, 12)}.")
+        if self._agreement is not None and self._agreement < _FAITHFUL:
+            found.append(
+                f"Rows join the nearest centre, which returns only {share(self._agreement, 1)} of "
+                "the study's own rows to their cluster. The clusters of k-means transfer exactly."
+            )
         return tuple(found)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

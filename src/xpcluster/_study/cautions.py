@@ -10,6 +10,7 @@ from .centers import TINY
 from .clustering import Clustering
 from .cohort import Cohort
 from .plan import Plan
+from .sources import Source
 from .wording import in_prose, share
 
 _MANY_EXCLUDED = 1 / 3
@@ -20,7 +21,14 @@ _SCREENED_ROWS = 20_000
 STABLE, DOUBTFUL = 0.75, 0.6
 
 
-def about_data(cohort: Cohort, plan: Plan) -> Iterator[str]:
+def about_data(source: Source, cohort: Cohort, plan: Plan) -> Iterator[str]:
+    if source.frame is not None and source.id is not None:
+        ids = source.frame[source.id]
+        if ambiguous := int((ids.duplicated(keep=False) | ids.isna()).sum()):
+            yield (
+                f"The id {source.id!r} is repeated or empty in {counted(ambiguous, 'row')}. Each "
+                "row was clustered by itself, so join labels.csv to the table by position."
+            )
     yield from (note.message for note in cohort.notes if note.kind != "substituted")
     lost = len(cohort.kept) - cohort.n
     if lost > _MANY_EXCLUDED * len(cohort.kept):
@@ -62,6 +70,13 @@ def about_data(cohort: Cohort, plan: Plan) -> Iterator[str]:
 
 def about_clusters(found: Clustering, cohort: Cohort, plan: Plan) -> Iterator[str]:
     yield from getattr(found.fit, "notes", ())
+    if not getattr(found.fit, "converged", True):
+        yield "The fit stopped before it converged, so its clusters may be wrong. Raise max_iter=."
+    if found.sweep is not None and 2 < found.sweep.k == found.sweep.table.index[-1]:
+        yield (
+            f"k = {found.sweep.k} is the most that was tried, so more clusters may score better. "
+            "Widen the range of `k` (--k)."
+        )
     # In a small table, a few rows are a fair share and no outliers.
     sizes, fair = found.sizes, cohort.n / found.k
     outliers = sizes[(sizes < max(TINY, _OUTLIER_SHARE * cohort.n)) & (sizes < fair / 5)]

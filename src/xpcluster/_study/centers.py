@@ -10,11 +10,12 @@ from .._backend.places import HostArray, to_host
 from .._distance.dissimilarity import cdist
 from .._distance.metrics import METRICS
 from .._tables.recipe import Recipe
-from .schema import Check, is_list, is_number, is_object, validate
+from .._tables.schema import Check, is_list, is_number, is_object, is_positive, validate
 
 # The centre of fewer rows than this is in effect somebody's row, so it is saved rounded.
 TINY = 5
-_GRIDS = (1 / 2, 1 / 4, 1 / 8)  # in standard deviations; the coarsest that moves no row is taken
+# In standard deviations. The coarsest that moves no row to another cluster is taken.
+_GRIDS = tuple(2.0**-power for power in range(1, 13))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,6 @@ class NearestCenter:
         numeric = [v.name for v in recipe.variables if not v.categorical]
         categorical, p = set(recipe.columns) - set(numeric), len(numeric)
 
-        def positive(value: Any) -> bool:
-            return is_number(value) and value > 0
-
         def by_category(table: Any) -> bool:
             return bool(table) and is_object(
                 table, lambda v: is_list(v, lambda share: is_number(share) and 0 <= share <= 1, k)
@@ -111,7 +109,7 @@ class NearestCenter:
             ),
             "power": (
                 "null or, for minkowski, a positive number",
-                lambda v: v is None or (positive(v) and saved["metric"] == "minkowski"),
+                lambda v: v is None or (is_positive(v) and saved["metric"] == "minkowski"),
             ),
             "centers": (
                 f"{k} lists of {p} numbers",
@@ -119,7 +117,7 @@ class NearestCenter:
             ),
             "ranges": (
                 f"{p} positive numbers for gower, and otherwise null",
-                lambda v: is_list(v, positive, p) if saved["metric"] == "gower" else v is None,
+                lambda v: is_list(v, is_positive, p) if saved["metric"] == "gower" else v is None,
             ),
             "shares": (
                 f"{k} shares for each category of each categorical column",

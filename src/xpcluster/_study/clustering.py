@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._backend.labels import admit_labels
+from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HostArray, to_host
 from .._distance.dissimilarity import Dissimilarity, dist
 from .._hierarchy.agnes import agnes
@@ -20,6 +20,7 @@ from .._validation.subject import admit_subject
 from ..plot._groups import MOST_CLUSTERS
 from .cohort import Cohort, in_blocks
 from .plan import Plan
+from .radius import radius_advice
 
 # Rows, and the starts that so few can afford. Larger tables take the method's own default.
 _STARTS = ((2_000, 200), (10_000, 100))
@@ -59,6 +60,9 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     subject = admit_subject(X, method.name, None, options)
     run: dict[str, Any] = {"rng": plan.seed, "device": plan.device}
     notes: list[str] = []
+    if "eps" in method.options and "eps" not in options:
+        advice = radius_advice(subject.space, options, plan.seed)
+        raise ValueError(f"{method.name} needs `eps`, {method.options['eps'][1]}. {advice}")
 
     some: Any = slice(None)
     if plan.micro_clusters is not None and cohort.n > _EXACT_TREE_ROWS:
@@ -83,9 +87,19 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         fit = sweep.fit(sweep.k)
     else:
         with subject.on(plan.device, cohort.n * usual_sample(cohort.n)) as placed:
-            (fit,) = placed.fits([k], plan.seed)  # type: ignore[list-item]
+            (fit,) = placed.fits([k], plan.seed)
 
-    labels, numbers, sizes, means = _low_to_high(rows, cohort, to_host(fit.labels), k or 0)
+    own = admit_labels(to_host(fit.labels))
+    if not 0 < own.k <= MOST_CLUSTERS:
+        advice = "Change the method's options."
+        if "eps" in options:
+            advice = radius_advice(subject.space, options, plan.seed)
+        raise ValueError(
+            f"{method.name} found {own.k:,} clusters, and a study needs from 1 to "
+            f"{MOST_CLUSTERS}. {advice}"
+        )
+    numbers, sizes, means = _low_to_high(rows, cohort, own, k or 0)
+    labels = np.append(numbers, -1).astype(np.int8)[to_host(fit.labels)]
     space = Dissimilarity(subject.space)
     widths = steadiness = None
     if len(sizes) > 1:
@@ -126,15 +140,9 @@ def _with_starts(plan: Plan, n: int) -> dict[str, Any]:
 
 
 def _low_to_high(
-    rows: Any, cohort: Cohort, own: HostArray, k: int
-) -> tuple[HostArray, HostArray, pd.Series, pd.DataFrame]:
-    """Labels from 1 by rising mean, the number of each old label, and the sizes and means."""
-    found = admit_labels(own)
-    if not 0 < found.k <= MOST_CLUSTERS:
-        raise ValueError(
-            f"The method found {found.k:,} clusters, and a study needs from 1 to {MOST_CLUSTERS}. "
-            "Change the method's options."
-        )
+    rows: Any, cohort: Cohort, found: Labelling, k: int
+) -> tuple[HostArray, pd.Series, pd.DataFrame]:
+    """The number, from 1 by rising mean, of each old label; and the sizes and means."""
     sums, counts = np.zeros((2, len(cohort.numeric), found.k + 1))
     for part, block in in_blocks(rows, cohort.recipe.columns):
         codes = found.codes_at(part) + 1
@@ -154,7 +162,6 @@ def _low_to_high(
     numbers = np.argsort(np.r_[ranked, empty]) + 1
     index = pd.RangeIndex(1, found.k + 1, name="cluster")
     return (
-        np.append(numbers, -1).astype(np.int8)[own],
         numbers,
         pd.Series(found.sizes[order], index, name="size"),
         pd.DataFrame(means[order], index, cohort.numeric),

@@ -11,11 +11,11 @@ from .._backend import memory
 from .._backend.places import HostArray
 from .._tables.characteristics import MOST_LEVELS, choose_variables
 from .._tables.checks import Codes
-from .._tables.columns import as_frame, bookkeeping, is_number
+from .._tables.columns import as_frame, bookkeeping, is_number, listed
 from .._tables.preparation import prepare
 from .._tables.recipe import Note, Prepared, Recipe
 from .plan import Plan
-from .sources import Source, block_rows, expand, split
+from .sources import Source, block_rows, expand, one_column, split
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,8 +80,14 @@ def fit_recipe(
     roles = {name: why for name, why in barred.items() if name not in (columns or ())}
     roles |= dict.fromkeys(expand(options.get("exclude"), names, "exclude"), "left out on request")
     roles |= dict.fromkeys(expand(plan.covariates, names, "covariates"), "named as a covariate")
-    roles |= dict.fromkeys(expand(plan.describing.get("weights"), names, "weights"), "the weight")
+    if "weights" in plan.describing:
+        roles[one_column(plan.describing["weights"], names, "weights")] = "the weight"
     roles |= {id: "the id"} if id is not None and (plan.id or id not in (columns or ())) else {}
+    if both := [name for name in split(plan.covariates, names) if name in (columns or ())]:
+        raise ValueError(
+            f"Both `columns` and `covariates` name {listed(both)}. A variable is either clustered "
+            "or a covariate, so leave it out of one."
+        )
 
     categories = expand(options.get("categorical"), names, "categorical")
     if plan.mixed:

@@ -14,8 +14,8 @@ from .clustering import Clustering
 from .cohort import Cohort
 
 _NAMES = (
-    *("choice-of-k", "profiles", "boxplots", "clusters", "dendrogram", "silhouette", "stability"),
-    "correlations",
+    *("choice-of-k", "k-distance", "profiles", "boxplots", "clusters", "dendrogram"),
+    *("silhouette", "stability", "correlations"),
 )
 FIGURE_FILES = tuple(f"{name}.{kind}" for name in _NAMES for kind in ("png", "pdf"))
 _DPI = 170
@@ -89,6 +89,13 @@ def _planned(
         f"Clusters that overlap here may be apart in the other dimensions.{sample}",
         lambda fig: plot.clusters(space, labels, **dress, ax=fig.add_subplot()),
     )
+    if "eps" in found.options:
+        radius = {key: found.options[key] for key in ("eps", "min_samples") if key in found.options}
+        yield (
+            "k-distance",
+            "The radius at which each row becomes a core row. A good eps is at the knee.",
+            lambda fig: plot.k_distance(space, **radius, ax=fig.add_subplot()),
+        )
     if (tree := getattr(found.fit, "tree", None)) is not None:
         yield (
             "dendrogram",

@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,10 @@ import pandas as pd
 from .. import __version__
 from .._backend.places import HostArray, to_host
 from .._backend.progress import track
-from .._tables.columns import as_list, counted, listed
+from .._tables.columns import as_list, counted, listed, per_column
+from .._tables.preparation import checked_limit
 from .._tables.recipe import Recipe
+from .._tables.schema import Check, is_list, is_number, is_object, is_text, validate
 from .._validation.methods import METHODS
 from .assignment import Assignment
 from .centers import NearestCenter
@@ -24,7 +26,6 @@ from .cohort import Cohort, in_blocks
 from .large import inputs_of
 from .output import staged_file
 from .plan import Plan
-from .schema import Check, is_list, is_number, is_object, is_text, validate
 from .sources import Source, open_source
 from .wording import READING
 
@@ -83,7 +84,8 @@ class Model:
         device
             As in `kmeans`.
         **options
-            Those of `read_table`, and `real`. The study's own codes apply without being repeated.
+            Those of `read_table`, `real`, and `limits` for this cohort's own detection limits. The
+            study's codes and limits apply without being repeated.
         """
         if self.rule is None:
             raise ValueError(
@@ -91,44 +93,53 @@ class Model:
                 "together, or use a method such as kmeans."
             )
         options = {name: value for name, value in options.items() if value is not None}
-        if unknown := options.keys() - {*READING, "real"}:
+        if unknown := options.keys() - {*READING, "real", "limits"}:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
+        recipe = _with_limits(self.recipe, options.pop("limits", None))
         is_file = isinstance(data, str | os.PathLike)
         source = open_source(
             data, self._reading(options, data) if is_file else options, id, self.id
         )
 
         labels, far = np.zeros(source.n, np.int8), np.zeros(source.n, bool)
-        excluded, sums, first = Counter[str](), [], 0
+        excluded, first = Counter[str](), 0
+        sums = pd.Series(
+            0.0, [v.name for v in self.recipe.variables if (v.center, v.scale) != (0, 1)]
+        )
         # A table in memory is checked whole, since a code stands apart from its whole column.
         blocks = (
-            [source.frame] if source.frame is not None else source.blocks(self._read(source, codes))
+            [source.frame]
+            if source.frame is not None
+            else source.blocks(_needed(recipe, source, codes))
         )
-        with track("assigning", source.n) as advance:
+        # A score that overflows is infinite, and so its row is far.
+        with track("assigning", source.n) as advance, np.errstate(over="ignore"):
             for block in blocks:
-                prepared = self.recipe.replay(block, **codes)
+                prepared = recipe.replay(block, **codes)
                 at = first + np.flatnonzero(prepared.kept)
                 for part, rows in in_blocks(prepared.data, self.recipe.columns):
                     labels[at[part]], scores = self._place(rows, device)
                     far[at[part]] = ~(scores <= self.far)
                 excluded.update(prepared.excluded.rows.value_counts().to_dict())
-                sums.append(prepared.data.select_dtypes("float").sum())
+                sums += prepared.data[sums.index].sum()
                 first += len(block)
                 advance(len(block))
-        scaled = [v.name for v in self.recipe.variables if (v.center, v.scale) != (0, 1)]
-        shifts = sum(sums)[scaled] / max(1, np.count_nonzero(labels))
+        if not (placed := int(np.count_nonzero(labels))):
+            raise ValueError(
+                f"No row of {source.name} can be assigned, since all have gaps: most have "
+                f"{excluded.most_common(1)[0][0]}. Fill them, or analyze without that column."
+            )
         reasons = pd.Series(dict(excluded.most_common()), dtype=np.int64)
-        return Assignment(reasons, source, labels, far, len(self.numbers), shifts)
+        return Assignment(
+            reasons, source, labels, far, len(self.numbers), sums / placed, self.agreement
+        )
 
     def _place(self, rows: pd.DataFrame, device: str | None) -> tuple[HostArray, HostArray]:
         own, scores = map(to_host, self.rule.assign(rows, device=device))
+        if own.max() >= len(self.numbers):
+            raise ValueError(_damaged("its rule has more clusters than model.numbers"))
         return np.array(self.numbers)[own], scores
-
-    def _read(self, source: Source, codes: Mapping[str, Any]) -> list[str]:
-        by_column = any(isinstance(setting, Mapping) for setting in codes.values())
-        whole = by_column or not set(self.recipe.inputs) <= set(source.columns)
-        return source.columns if whole else inputs_of(self.recipe, source.columns)
 
     def _reading(self, options: dict[str, Any], path: Any) -> dict[str, Any]:
         """Add the words for missing and non-detects, without which a file may not even read."""
@@ -175,8 +186,7 @@ class Model:
             validate(saved, _MODEL, "model")
             rule = _load_rule(saved, recipe)
         except ValueError as error:
-            fault = str(error).rstrip(".")
-            raise ValueError(f"The model is not valid: {fault}. Restore the file.") from None
+            raise ValueError(_damaged(str(error).rstrip("."))) from None
         return cls(
             method=saved["method"],
             recipe=recipe,
@@ -213,6 +223,25 @@ class Model:
     def __repr__(self) -> str:
         clusters = counted(len(self.numbers), "cluster")
         return f"Model({self.method}, {clusters}, of {listed(self.recipe.columns)})"
+
+
+def _damaged(fault: str) -> str:
+    return f"The model is not valid: {fault}. Restore the file."
+
+
+def _with_limits(recipe: Recipe, limits: Any) -> Recipe:
+    own = per_column(limits, recipe.columns, "limits")
+    variables = (
+        replace(v, limit=checked_limit(v.name, own.get(v.name, v.limit))) for v in recipe.variables
+    )
+    return replace(recipe, variables=tuple(variables))
+
+
+def _needed(recipe: Recipe, source: Source, codes: Mapping[str, Any]) -> list[str]:
+    """The columns to read from disk: all, if a code or an error message may name any of them."""
+    by_column = any(isinstance(setting, Mapping) for setting in codes.values())
+    whole = by_column or not set(recipe.inputs) <= set(source.columns)
+    return source.columns if whole else inputs_of(recipe, source.columns)
 
 
 _MODEL: dict[str, Check] = {
@@ -267,11 +296,11 @@ def fit_model(rows: Any, cohort: Cohort, found: Clustering, plan: Plan, id: str 
         step, scores, returned = 1 + cohort.n // _QUANTILE_ROWS, [], 0
         for part, block in in_blocks(rows, cohort.recipe.columns):
             own, score = map(to_host, rule.assign(block, device=plan.device))
-            returned += np.count_nonzero(numbers[own] == found.labels[part])
+            returned += int(np.count_nonzero(numbers[own] == found.labels[part]))
             scores.append(score[-part.start % step :: step].copy())
         far = float(np.quantile(np.concatenate(scores), FAR_QUANTILE, method="higher"))
         far += 1e-9 * abs(far)  # so that rounding elsewhere does not flag the row that set it
-        agreement = float(returned / cohort.n)
+        agreement = returned / cohort.n
     return Model(
         method=plan.method.name,
         recipe=cohort.recipe,

@@ -107,6 +107,8 @@ def _clustering(cohort: Cohort, found: Clustering, plan: Plan) -> Iterator[str]:
     how = f" ({'; '.join(settings)})" if settings else ""
     on = f" on {distance_name(found, plan)}" if plan.method.takes_distances else ""
     yield f"We used {plan.method.title}{on}{how}."
+    if not getattr(found.fit, "converged", True):
+        yield "The fit did not converge."
     if plan.micro_clusters is not None:
         yield (
             f"The tree is approximate: the observations were first compressed by k-means into "
@@ -125,6 +127,8 @@ def _clustering(cohort: Cohort, found: Clustering, plan: Plan) -> Iterator[str]:
         yield f"{found.noise:,} observations ({share(found.noise, cohort.n)}) were in no cluster."
     order = "from low to high mean exposure" if cohort.numeric else "by falling size"
     yield f"Clusters are numbered {order}."
+    if "weights" in plan.describing:
+        yield f"The tables are weighted by {plan.describing['weights']}; the clustering was not."
 
 
 def _validation(cohort: Cohort, found: Clustering) -> Iterator[str]:

@@ -68,7 +68,7 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     method = method_named(given["method"], fitting)
     metric = one_of(given["metric"], "metric", METRICS)
     k, ks = _clusters(given["k"], method)
-    checked = {
+    checked: dict[str, Any] = {
         "method": method,
         "k": k,
         "scale": bool(given["scale"]) and metric not in _UNSCALED_METRICS,

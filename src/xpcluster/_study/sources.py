@@ -78,10 +78,7 @@ def open_source(
     if id is not None:
         if id in ("cluster", "far"):
             raise ValueError(f"id: the result has its own column {id!r}. Rename this one.")
-        (id, *others) = match(id, source.columns, "id")
-        if others:
-            raise ValueError("id: name one column, without a glob.")
-        return replace(source, id=id)
+        return replace(source, id=one_column(id, source.columns, "id"))
     for name in filter(named_like_identifier, source.columns):
         column = next(source.blocks([name]))[name] if source.frame is None else source.frame[name]
         if column.dropna().is_unique and 2 * column.count() > len(column):
@@ -134,7 +131,7 @@ def _in_memory(path: Path | None, frame: pd.DataFrame) -> Source:
 def _named(rows: Any) -> pd.DataFrame:
     """An array as a frame of columns x1, x2, ..., unless its fields have names."""
     if rows.ndim not in (1, 2) or (rows.dtype.kind not in "biuf" and not rows.dtype.names):
-        raise ValueError(f"a table of numbers is needed, not {rows.dtype} of shape {rows.shape}.")
+        raise ValueError(f"a table of numbers is needed, not {rows.ndim}-D {rows.dtype}.")
     frame = pd.DataFrame(rows.astype(rows.dtype.newbyteorder("=")))
     return frame if rows.dtype.names else frame.rename(columns=lambda at: f"x{at + 1}")
 
@@ -167,6 +164,15 @@ def _open_parquet(path: Path) -> tuple[int, list[str], Reader]:
 
 
 _OPENERS = {".npy": _open_npy, ".parquet": _open_parquet, ".pq": _open_parquet}
+
+
+def one_column(pattern: Any, names: Sequence[str], option: str) -> str:
+    if not isinstance(pattern, str):
+        raise TypeError(f"{option}: give a column's name, not {type(pattern).__name__}.")
+    name, *others = match(pattern, names, option)
+    if others:
+        raise ValueError(f"{option}: name one column; {pattern!r} matches {len(others) + 1}.")
+    return name
 
 
 def expand(patterns: Any, names: Sequence[str], option: str) -> list[str]:

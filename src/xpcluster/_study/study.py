@@ -21,12 +21,12 @@ from .cohort import Cohort, gather
 from .figures import FIGURE_FILES, write_figures
 from .large import gather_large
 from .model import Model, fit_model
-from .narrative import methods_paragraph
+from .narrative import distance_name, methods_paragraph
 from .output import File, require_room, scratch_near, staged_folder
 from .plan import Plan, make_plan
 from .report import render
 from .sources import Source, open_source
-from .tables import TABLE_FILES, cluster_names, describe, display_names, write_tables
+from .tables import TABLE_FILES, cluster_names, describe, display_names, rehearse, write_tables
 from .wording import in_prose
 
 FILES = (
@@ -129,7 +129,8 @@ class Study:
         write_tables(folder / "tables", tables, self._found)
         drawn = self._cohort, self._found, self._names, self._display
         pictures = write_figures(folder / "figures", *drawn)
-        (folder / "report.html").write_text(render(self, pictures), encoding="utf-8")
+        # A file's name may hold bytes that are no text in any encoding.
+        (folder / "report.html").write_bytes(render(self, pictures).encode(errors="replace"))
 
     def _every_row(self) -> HostArray:
         labels = np.zeros(self._source.n, np.int8)
@@ -149,13 +150,14 @@ class Study:
         sizes += [f"noise: {found.noise:,}"] * (found.noise > 0)
         why = "as given" if self._plan.k else "as the method found"
         why = why if found.sweep is None else f"by {found.sweep.reason}"
+        metric = f", {distance_name(found, self._plan)}" * self._plan.method.takes_distances
         lines = [
             f"Columns     {', '.join(self.columns)}",
             *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
             f"Rows        {self._cohort.n:,} of {self._source.n:,} clustered",
             *exclusion_lines(self._cohort.excluded_rows),
             f"Method      {'approximate ' * bool(self._plan.micro_clusters)}"
-            f"{self._plan.method.title}, {found.metric}, seed {self._plan.seed}",
+            f"{self._plan.method.title}{metric}, seed {self._plan.seed}",
             f"Clusters    k = {found.k}, {why}",
             f"Sizes       {'; '.join(sizes)}",
             f"WSS         {found.wss:.3f}" if found.wss >= 1 else f"WSS         {found.wss:.4g}",
@@ -232,22 +234,8 @@ def analyze(
     >>> study.k, len(study.labels)
     (2, 300)
     """
-    given = {
-        "columns": columns,
-        "covariates": covariates,
-        "id": id,
-        "log": log,
-        "scale": scale,
-        "method": method,
-        "metric": metric,
-        "power": power,
-        "k": k,
-        "criteria": criteria,
-        "micro_clusters": micro_clusters,
-        "bootstraps": bootstraps,
-        "device": device,
-    }
-    study = conduct(data, given | {"rng": rng}, options, out, overwrite=overwrite)
+    given = {name: value for name, value in locals().items() if name in DEFAULTS}
+    study = conduct(data, given, options, out, overwrite=overwrite)
     if out is not None:
         study.save(out, overwrite=overwrite)
     return study
@@ -273,13 +261,14 @@ def conduct(
             cohort, rows = gather_large(source, plan, stack.enter_context(scratch_near(out)))
         else:
             cohort, rows = gather(source, plan)
+        rehearse(cohort, plan)
         found = cluster(rows, cohort, plan)
         model = fit_model(rows, cohort, found, plan, source.id)
     exposures, covariates = describe(cohort, found, plan, display)
     return Study(
         exposures=exposures,
         covariates=covariates,
-        cautions=(*about_data(cohort, plan), *about_clusters(found, cohort, plan)),
+        cautions=(*about_data(source, cohort, plan), *about_clusters(found, cohort, plan)),
         methods=methods_paragraph(cohort, found, plan, display),
         model=model,
         command=_call(path, given | options),
@@ -287,7 +276,7 @@ def conduct(
         _plan=plan,
         _cohort=cohort,
         _found=found,
-        _names=cluster_names(found, plan),
+        _names=cluster_names(found.k, plan),
         _display=display,
     )
 

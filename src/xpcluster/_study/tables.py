@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._tables.columns import per_column
@@ -14,7 +15,7 @@ from .._tables.table import Table1
 from .clustering import Clustering
 from .cohort import Cohort
 from .plan import Plan
-from .sources import split
+from .sources import one_column, split
 
 _FORMS = (".csv", ".html", ".md", ".tex", ".docx", "-unrounded.csv")
 TABLE_FILES = (
@@ -23,14 +24,13 @@ TABLE_FILES = (
 )
 
 
-def cluster_names(found: Clustering, plan: Plan) -> dict[int, str]:
+def cluster_names(k: int, plan: Plan) -> dict[int, str]:
     """The user's names from low to high, or the numbers."""
     given = plan.describing.get("cluster_names")
-    names = [str(number) for number in found.sizes.index] if given is None else split(given, [])
-    if not len(names) == len(set(names)) == found.k:
+    names = [str(number) for number in range(1, k + 1)] if given is None else split(given, [])
+    if not len(names) == len(set(names)) == k:
         raise ValueError(
-            f"cluster_names: there are {found.k} clusters, so give {found.k} different names, "
-            "from low to high."
+            f"cluster_names: there are {k} clusters, so give {k} different names, from low to high."
         )
     return dict(enumerate(names, 1))
 
@@ -41,16 +41,32 @@ def display_names(columns: list[str], plan: Plan) -> dict[str, str]:
     }
 
 
+def rehearse(cohort: Cohort, plan: Plan) -> None:
+    """Make a table of one column, so that a mistaken option is reported before the long work."""
+    if plan.k is not None:
+        cluster_names(plan.k, plan)
+    if shared := _shared(cohort, plan):
+        ones = pd.DataFrame({"exposure": np.ones(len(cohort.shown.data))})
+        table1(ones, np.zeros(len(ones), int), continuous="exposure", **shared)
+
+
+def _shared(cohort: Cohort, plan: Plan) -> dict[str, Any]:
+    """The options of both tables."""
+    asked = plan.describing
+    shared: dict[str, Any] = {key: asked[key] for key in ("stats", "smd", "digits") if key in asked}
+    if "weights" in asked:
+        name = one_column(asked["weights"], list(cohort.covariates.columns), "weights")
+        shared["weights"] = cohort.covariates[name].to_numpy()
+    return shared
+
+
 def describe(
     cohort: Cohort, found: Clustering, plan: Plan, display: dict[str, str]
 ) -> tuple[Table1, Table1 | None]:
     """The exposures by cluster in their original units, and the covariates if there are any."""
     labels, asked, others = cohort.of_shown(found.labels), plan.describing, cohort.covariates
-    names = cluster_names(found, plan)
-    shared: dict[str, Any] = {key: asked[key] for key in ("stats", "smd", "digits") if key in asked}
+    names, shared = cluster_names(found.k, plan), _shared(cohort, plan)
     shared["cluster_names"] = {number: names[number] for number in set(labels.tolist()) - {-1}}
-    if "weights" in asked:
-        shared["weights"] = others[asked["weights"]].to_numpy()
 
     def of(columns: Any) -> dict[str, str]:
         return {name: display[name] for name in columns if name in display}

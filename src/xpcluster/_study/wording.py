@@ -24,7 +24,17 @@ PREPARING = (
 DESCRIBING = ("names", "cluster_names", "continuous", "stats", "smd", "tests", "weights", "digits")
 
 _OWN = ("columns", "covariates", "id", "method", "metric", "criteria", "micro_clusters", "device")
-_OPTION = "|".join((*READING, *PREPARING, *DESCRIBING, *_OWN, "overwrite", "nstart", "max_iter"))
+_OTHERS = (
+    "overwrite",
+    "nstart",
+    "max_iter",
+    "eps",
+    "min_samples",
+    "bootstraps",
+    "threads",
+    "memory",
+)
+_OPTION = "|".join((*READING, *PREPARING, *DESCRIBING, *_OWN, *_OTHERS))
 _REWRITES: list[tuple[str, Any]] = [
     (r"out of `log` \(--log\)", "out of the log, by naming the others in --log-columns"),
     (r"(?:`\w+`|\b\w+=\S*|\b(?:columns|log|rng)) \((--[^)]+)\)", r"\1"),
@@ -32,7 +42,8 @@ _REWRITES: list[tuple[str, Any]] = [
     (r"\blimits=\{'(.*?)': \.\.\.\}", r"--limits '\1=LIMIT'"),
     (r"config\(memory=\)", "--memory"),
     (rf"`({_OPTION})`", lambda found: flag(found[1])),
-    (rf"^({_OPTION}):", lambda found: flag(found[1]) + ":"),
+    (rf"^({_OPTION})(?=:| must | is )", lambda found: flag(found[1])),
+    (r"standardize with xc\.scale", "leave out --no-scale"),
     (rf"(?<![\w'`-])({_OPTION})=(?:True\b|(?=[\s.,)]|$))", lambda found: flag(found[1])),
     (rf"(?<![\w'`-])({_OPTION})=", lambda found: flag(found[1]) + "="),
     (r"the row with index (\d+)", lambda found: f"data row {int(found[1]) + 1}"),

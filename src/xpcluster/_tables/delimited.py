@@ -6,8 +6,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -79,13 +80,15 @@ def read_delimited(
     width = max(len(names), int(widths[top:].max()))
     if width * len(widths) > 10 * len(content) + 10**6:
         raise ValueError(f"Row {top + widths[top:].argmax() + 1} has {width} cells; most have few.")
+    # pandas reads quotes by other rules in the rows that it skips, so it is given none to skip.
+    above = _records(lines, sep)
+    next(islice(above, top, None))
     body = pd.read_csv(
-        io.BytesIO("\n".join(lines).encode()),
+        io.BytesIO("\n".join(lines[above.line_num :]).encode()),
         sep=sep,
         decimal="." if decimal in (None, sep) else decimal,
         header=None,
         names=range(width),
-        skiprows=top + 1,
         skipinitialspace=True,
         skip_blank_lines=False,
         dtype={j: object for j in range(width) if j not in fractions},
@@ -113,7 +116,7 @@ def read_delimited(
     return table, decimal
 
 
-def _records(lines: Sequence[str], sep: str) -> Iterator[list[str]]:
+def _records(lines: Sequence[str], sep: str) -> Any:
     return csv.reader((line + "\n" for line in lines), delimiter=sep, skipinitialspace=True)
 
 

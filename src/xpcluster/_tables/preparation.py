@@ -19,6 +19,8 @@ from .recipe import Prepared, Recipe, adjust, usable_rows
 from .recipe_format import MISSING_RULES
 from .variable import SUBSTITUTES, Variable, mean_and_sd
 
+_NOT_ASKED = "not in the columns asked for"
+
 
 def prepare(
     frame: Any,
@@ -103,7 +105,7 @@ def prepare(
         else Variable(
             name=name,
             flag=flag.get(name),
-            limit=_checked_limit(name, limit.get(name)),
+            limit=checked_limit(name, limit.get(name)),
             substitute=SUBSTITUTES[substitute],
             divide_by=divisor.get(name) if divisor.get(name) != name else None,
             log=name in logged,
@@ -148,7 +150,7 @@ def _supporting_columns(settings: Mapping[str, Any], names: Sequence[str]) -> di
     return roles
 
 
-def _checked_limit(name: str, limit: Any) -> float | str | None:
+def checked_limit(name: str, limit: Any) -> float | str | None:
     if limit is None or isinstance(limit, str):
         return limit
     if not 0 < limit < math.inf:
@@ -173,7 +175,7 @@ def _choose(
     )
     by_name = set(map(str, as_list(columns) + as_list(categorical)))
 
-    chosen, unused = [], {name: roles.get(name, "not in the columns asked for") for name in names}
+    chosen, unused = [], {name: roles.get(name, _NOT_ASKED) for name in names}
     for name in wanted:
         reason = "left out on request" if name in excluded else None
         if not reason and name not in by_name:
@@ -221,7 +223,8 @@ def _screen(original: pd.DataFrame, below: pd.DataFrame, min_detected: float) ->
 def _remaining(variables: Sequence[Variable], unused: Mapping[str, str]) -> list[Variable]:
     if remaining := [v for v in variables if v.name not in unused]:
         return remaining
-    reasons = "; ".join(f"{name!r} is {why}" for name, why in list(unused.items())[:12])
+    asked = [f"{name!r} is {why}" for name, why in unused.items() if why != _NOT_ASKED]
+    reasons = "; ".join(asked[:12]) or "none was named"
     raise ValueError(
         f"No column is left to cluster: {reasons}. Name the measurements in `columns` (--columns)."
     )
@@ -244,7 +247,7 @@ def _fitting_rows(
 def _fit(variable: Variable, rows: pd.DataFrame, missing: str, *, scale: bool) -> Variable:
     if variable.categorical:
         return variable
-    values = variable.logged(rows[variable.name].to_numpy(), rows)
+    values = variable.logged(rows[variable.name].to_numpy(), rows, fitting=True)
     if missing in ("median", "mean"):
         seen = values[~np.isnan(values)]
         fill = np.median(seen) if missing == "median" else mean_and_sd(seen)[0]

@@ -123,7 +123,7 @@ class Recipe:
         for v in self.variables:
             if not v.categorical:
                 values = v.filled(v.logged(original[v.name].to_numpy(), original))
-                data[v.name] = (values - v.center) / v.scale
+                data[v.name] = v.scaled(values, original)
         return Prepared(
             variables=self.variables,
             missing=self.missing,

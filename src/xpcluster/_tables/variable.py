@@ -54,7 +54,8 @@ class Variable:
                 f"Cannot divide by {self.divide_by!r}: it is {divisor[wrong][0]:g} in "
                 f"{first_row(frame, wrong)}. Correct the value, or make it a gap."
             )
-        return values / divisor, below
+        with np.errstate(over="ignore"):
+            return self._finite(values / divisor, frame), below
 
     def _substituted(self, frame: pd.DataFrame, codes: Codes) -> tuple[Floats, Mask]:
         values = measurements(frame, self.name, codes)
@@ -85,20 +86,32 @@ class Variable:
             )
         return np.where(below, limits * self.substitute, values), below | filled
 
-    def logged(self, values: Floats, rows: pd.DataFrame) -> Floats:
+    def logged(self, values: Floats, rows: pd.DataFrame, *, fitting: bool = False) -> Floats:
         if not self.log:
             return values
         if (wrong := values <= 0).any():
+            otherwise = "; otherwise leave this column out of `log` (--log)" * fitting
             raise ValueError(
                 f"Column {self.name!r} is {values[wrong][0]:g} in {first_row(rows, wrong)}, which "
                 "has no log. If that means below the detection limit, give the limit (limits="
                 f"{{{self.name!r}: ...}}, or cells written as '<0.05'); if it means missing, use "
-                "na= (--na); otherwise leave this column out of `log` (--log)."
+                f"na= (--na){otherwise}."
             )
         return np.log(values)
 
     def filled(self, values: Floats) -> Floats:
         return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
+
+    def scaled(self, values: Floats, rows: pd.DataFrame) -> Floats:
+        with np.errstate(over="ignore"):
+            return self._finite((values - self.center) / self.scale, rows)
+
+    def _finite(self, values: Floats, rows: pd.DataFrame) -> Floats:
+        if (wrong := np.isinf(values)).any():
+            raise ValueError(
+                f"Column {self.name!r} overflows in {first_row(rows, wrong)}. Check its unit."
+            )
+        return values
 
 
 def _marked(frame: pd.DataFrame, flag: str | None) -> Mask:

@@ -4,13 +4,17 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._tables.columns import listed
+from .columns import listed
 
 Check = tuple[str, Callable[[Any], bool]]
 
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def is_positive(value: Any) -> bool:
+    return is_number(value) and value > 0
 
 
 def is_text(value: Any) -> bool:

@@ -1,0 +1,22 @@
+"""Help with `eps`, the radius of a density-based method, which no default can suit."""
+
+from typing import Any
+
+import numpy as np
+
+from .._distance.space import Space
+from .._partition.common import random_rows
+from .._partition.density.dbscan import DEFAULT_MIN_SAMPLES, core_distances
+
+_ROWS = 500
+
+
+def radius_advice(space: Space, options: dict[str, Any], seed: int) -> str:
+    """A sentence on the radii that suit these rows, in the units in which they are clustered."""
+    neighbors = min(max(1, options.get("min_samples", DEFAULT_MIN_SAMPLES)), space.n)
+    rows = random_rows(space.n, _ROWS, np.random.default_rng(seed))
+    low, high = np.quantile(core_distances(space, rows, neighbors), [0.5, 0.9])
+    return (
+        f"Here eps={low:.3g} makes about half the rows core rows, and eps={high:.3g} nine in ten. "
+        "The report's k-distance figure helps to refine it."
+    )

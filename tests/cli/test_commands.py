@@ -1,0 +1,199 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import xpcluster as xc
+from tests.study.cohorts import cohort
+from xpcluster._cli import arguments
+from xpcluster._validation.methods import METHODS
+
+QUICK = "analyze cohort.csv --columns lead,cadmium --k 2 --bootstraps 0 --out out"
+
+
+def files():
+    return sorted(path.name for path in Path().iterdir())
+
+
+def test_the_command_and_the_call_write_the_same_study(run, no_figures):
+    assert run(f"{QUICK} --log --no-scale --seed 4 --nstart 3 --limits lead=0.5").status == 0
+    options = {"log": True, "scale": False, "rng": 4, "nstart": 3, "limits": {"lead": 0.5}}
+    xc.analyze("cohort.csv", columns="lead,cadmium", k=2, bootstraps=0, out="call", **options)
+    for name in ("labels.csv", "model.json", "tables/exposures.csv"):
+        assert Path("out", name).read_bytes() == Path("call", name).read_bytes()
+
+
+def test_flags_become_the_librarys_options():
+    words = "analyze f --out o --na -200,lost --na lead=-9 --k 2-4 --divide-by creatinine --sep tab"
+    assert arguments.parse(words.split())[1] == {
+        "data": "f",
+        "out": "o",
+        "na": {"*": [-200, "lost"], "lead": [-200, "lost", -9]},
+        "k": range(2, 5),
+        "divide_by": "creatinine",
+        "sep": "\t",
+    }
+
+
+def test_help_lists_every_method_and_its_options(run):
+    text = run("analyze --help").out
+    for name, method in METHODS.items():
+        assert name in text
+        assert all(f"--{option.replace('_', '-')}" in text for option in method.options)
+    assert "xpcluster demo" in run("").out
+
+
+def test_info_says_what_there_is_to_work_with(run):
+    status, out, _ = run("info")
+    assert status == 0
+    assert all(fact in out for fact in (xc.__version__, np.__version__, "Threads", "GPU"))
+
+
+def test_the_demo_finds_its_three_profiles_and_keeps_an_earlier_result(run, no_figures):
+    Path("xpcluster-demo").mkdir()
+    Path("xpcluster-demo/report.html").write_text("earlier")
+    status, out, err = run("demo")
+    assert (status, err) == (0, "")
+    assert "k = 3" in out
+    assert Path("xpcluster-demo/report.html").read_text() == "earlier"
+    assert len(pd.read_csv("xpcluster-demo-2/labels.csv")) == 1000
+
+
+def test_an_earlier_result_is_replaced_only_on_request(run, no_figures):
+    run(f"{QUICK} --covariates age")
+    before = Path("out/labels.csv").read_bytes()
+    status, _, err = run(f"{QUICK} --k 3")
+    assert status == 2
+    assert "--overwrite" in err
+    assert Path("out/labels.csv").read_bytes() == before
+    assert run(f"{QUICK} --k 3 --overwrite").status == 0
+    assert pd.read_csv("out/labels.csv")["cluster"].max() == 3
+    assert not Path("out/tables/covariates.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("analyse cohort.csv", "invalid choice"),
+        ("analyze cohort.csv", "required: --out"),
+        ("analyze other.csv --out out", "no file 'other.csv'"),
+        ("analyze cohort.csv --out cohort.csv", "a file, not a folder"),
+        ("analyze cohort.csv --out out --method dbscan", "dbscan needs --eps"),
+        ("assign cohort.csv cohort.csv --out new.csv", "not JSON"),
+        ("assign nowhere cohort.csv --out new.csv", "no model 'nowhere'"),
+        (f"{QUICK} --columns Lead", "--columns: no column matches 'Lead'. Did you mean 'lead'?"),
+        (f"{QUICK} --covariates age sex", "Separate names with commas"),
+        (f"{QUICK} --id who", "--id: no column matches 'who'"),
+        (f"{QUICK} --weights '*i*'", "--weights: name one column"),
+        (f"{QUICK} --k two", "give a number"),
+        (f"{QUICK} --method kmean", "--method must be one of kmeans"),
+        (f"{QUICK} --method ward --nstart 3", "--nstart is not an option of ward"),
+        (f"{QUICK} --metric cosine", "Choose a --method that can"),
+        (f"{QUICK} --seed -1", "--seed must be at least 0"),
+        (f"{QUICK} --device gpu", "--device must be"),
+        (f"{QUICK} --memory lots", "--memory must be"),
+        (f"{QUICK} --memory 1KB", "--memory allows"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_writes_nothing(run, line, message):
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert err.startswith("xpcluster: error: ")
+    assert message in err
+    assert files() == ["cohort.csv"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "facts", "remedy"),
+    [
+        ("-200", ["holds -200", "--na=-200"], "--na -200"),
+        ("0", ["0 in data row 5", "detection limit", "--limits 'lead="], "--limits lead=0.01"),
+        ("lost", ["row 6 is 'lost'", "--na='lost'"], "--na lost"),
+        ("ND", ["--nondetects='ND'"], "--nondetects ND --limits lead=0.01"),
+    ],
+)
+def test_a_doubtful_cell_stops_the_run_until_it_is_explained(run, no_figures, cell, facts, remedy):
+    frame = cohort().astype({"lead": str})
+    frame.loc[4, "lead"] = cell
+    frame.to_csv("cohort.csv", index=False)
+    status, _, err = run(f"{QUICK} --log")
+    assert status == 2
+    assert all(fact in err for fact in ["'lead'", *facts])
+    assert run(f"{QUICK} --log {remedy}").status == 0
+    assert pd.isna(pd.read_csv("out/labels.csv")["cluster"][4]) == remedy.startswith("--na")
+
+
+def test_a_full_disk_leaves_no_folder(run, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("xpcluster._study.study.write_figures", full)
+    status, _, err = run(QUICK)
+    assert status == 2
+    assert "No space left" in err
+    assert files() == ["cohort.csv"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("disguised", [False, True])
+def test_a_signal_while_writing_leaves_no_folder(run, monkeypatch, number, disguised):
+    def signalled(*_):
+        try:
+            signal.raise_signal(number)
+        except KeyboardInterrupt as stop:
+            raise (RuntimeError("a library's own error") if disguised else stop) from None
+
+    monkeypatch.setattr("xpcluster._study.study.write_figures", signalled)
+    usual = signal.signal(number, signal.default_int_handler)  # a runner may be ignoring it
+    try:
+        assert run(QUICK) == (128 + number, "", "\nxpcluster: stopped\n")
+        assert signal.getsignal(number) is signal.default_int_handler
+    finally:
+        signal.signal(number, usual)
+    assert files() == ["cohort.csv"]
+
+
+def python(code, line, **options):
+    main = "import sys; from xpcluster._cli import main; sys.exit(main())"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, "-c", f"{code}\n{main}", *line.split()], **pipes, **options
+    )
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows sends no SIGINT to one process")
+def test_ctrl_c_stops_endless_work(run):
+    announce = """
+import signal, xpcluster._study.clustering as study
+signal.signal(signal.SIGINT, signal.default_int_handler)
+stability = study.stability
+study.stability = lambda *a, **k: print("begun", flush=True) or stability(*a, **k)"""
+    with python(announce, f"{QUICK} --bootstraps 1000000000") as process:
+        try:
+            assert process.stdout.readline() == "begun\n"
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=300) == ("", "\nxpcluster: stopped\n")
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert files() == ["cohort.csv"]
+
+
+def test_no_extra_is_needed_nor_a_terminal_that_shows_every_name(run):
+    cohort().rename(columns={"cadmium": "Cd_µg"}).to_csv("cohort.csv", index=False)
+    hide = """
+from importlib.machinery import PathFinder
+extras, find = "cupy docx mpi4py pyarrow pyreadstat sklearn".split(), PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in extras else find(name, *rest)"""
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    with python(hide, QUICK.replace("cadmium", "Cd*"), env=ascii_only) as process:
+        out, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    assert r"Cd_\xb5g" in out
+    assert "Cd_µg" in Path("out/report.html").read_text(encoding="utf-8")
+    assert not Path("out/tables/exposures.docx").exists()

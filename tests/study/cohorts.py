@@ -1,0 +1,16 @@
+"""Simulated cohorts, and a study without its slow parts."""
+
+import xpcluster as xc
+
+EXPOSURES = ["lead", "cadmium", "mercury", "arsenic"]
+COVARIATES = "age,sex,smoker,bmi,systolic_bp"
+
+
+def cohort(n=120, p=4, k=2, *, separation=3.0, rng=1):
+    frame = xc.datasets.simulate_exposures(n, p, k, separation=separation, cohort=True, rng=rng)
+    return frame.drop(columns="profile").round(4)
+
+
+def quick(data, **options):
+    usual = {"columns": EXPOSURES, "log": True, "k": 2, "bootstraps": 0}
+    return xc.analyze(data, **usual | options)

@@ -1,0 +1,166 @@
+import copy
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import xpcluster as xc
+from tests.study.cohorts import EXPOSURES, cohort, quick
+from tests.tables.fuzzing import ROUNDS, raised_on_purpose
+
+# Written once, from `cohort()`. Every later version must read them, so never write them again.
+KEPT = Path(__file__).with_name("version-1")
+NEW = pd.DataFrame(
+    {
+        "lead": ["0.4", "<0.2", "2.0", "-999", "900"],
+        "cadmium": [0.15, 0.7, 0.6, 0.3, 0.6],
+        "mercury": [0.5, 2.0, 1.5, 1.0, 1.5],
+        "arsenic": [14.0, 3.0, 2.5, 6.0, 2.5],
+        "smoker": ["no", "yes", None, "no", "yes"],
+    }
+)
+LABELS = {"kmeans": [2, 1, 1, 0, 1], "gower": [2, 1, 1, 2, 1], "mixture": [2, 1, 1, 2, 1]}
+
+
+def test_a_version_1_file_means_what_its_format_says():
+    saved = json.loads((KEPT / "kmeans.json").read_text())
+    columns = pd.DataFrame(saved["recipe"]["columns"])
+    values = NEW[EXPOSURES].assign(lead=[0.4, 0.2 / 2**0.5, 2.0, np.nan, 900]).dropna()
+    Z = (np.log(values.to_numpy()) - columns["center"].to_numpy()) / columns["scale"].to_numpy()
+    distances = np.linalg.norm(Z[:, None] - saved["rule"]["parameters"]["centers"], axis=2)
+
+    found = xc.Model.load(KEPT / "kmeans.json").assign(NEW)
+    assert found.labels.isna().tolist() == [False, False, False, True, False]
+    assert found.labels.dropna().tolist() == [saved["numbers"][j] for j in distances.argmin(axis=1)]
+    assert found.far.dropna().tolist() == (distances.min(axis=1) > saved["rule"]["far"]).tolist()
+    assert set(found.far.dropna()) == {True, False}
+
+
+@pytest.mark.parametrize("name", ["kmeans", "gower", "mixture"])
+def test_version_1_files_still_give_their_labels(name):
+    path = KEPT / f"{name}.json"
+    model = xc.Model.load(path)
+    assert model.to_dict() == json.loads(path.read_text())
+    assert model.assign(NEW).labels.fillna(0).tolist() == LABELS[name]
+
+
+def test_the_training_file_gets_its_own_labels_back(tmp_path):
+    frame = cohort(separation=0.3).astype({"lead": object})
+    frame.loc[:3, "lead"] = ["lost", -200, "ND", "<0.2"]
+    frame.to_csv(path := tmp_path / "cohort.csv", index=False)
+    study = quick(path, k=5, na=["lost", -200], nondetects="ND", limits={"lead": 0.1})
+    study.model.save(tmp_path / "model.json")
+    found = xc.Model.load(tmp_path).assign(path)
+    assert found.labels.equals(study.labels)
+    assert found.far.sum() == 1  # the 1% beyond the threshold
+    assert found.cautions == ()
+    with pytest.raises(ValueError, match="exists already"):
+        study.model.save(tmp_path / "model.json")
+
+
+def test_a_new_cohort_is_matched_by_name_and_never_standardized_again():
+    frame = cohort(p=12)
+    names = list(frame.columns[1:13])
+    study = quick(frame, columns=names)
+    high = study.labels == 2
+    assert (study.model.assign(frame.loc[high, frame.columns[::-1]]).labels == 2).all()
+
+    wrong = study.model.assign(frame.assign(**{name: frame[name] * 1000 for name in names[:9]}))
+    assert wrong.far.all()
+    assert "units" in wrong.cautions[0]
+    assert [name for name in names if repr(name) in wrong.cautions[1]] == names[:9]
+
+
+def test_faults_of_a_new_cohort_name_a_remedy_that_assign_has():
+    frame = cohort()
+    model = quick(frame).model
+    with pytest.raises(ValueError, match="needs 'lead'"):
+        model.assign(frame.drop(columns="lead"))
+    with pytest.raises(ValueError, match=r"No row .* a gap in lead"):
+        model.assign(frame.assign(lead=np.nan))
+    with pytest.raises(ValueError, match="'lead' holds -999"):
+        model.assign(frame.assign(lead=frame["lead"].mask(frame.index == 0, -999)))
+    zero = frame.assign(lead=frame["lead"].mask(frame.index < 30, 0))
+    with pytest.raises(ValueError, match=r"detection limit.*\(--na\)\.$"):
+        model.assign(zero)
+    by_hand = zero.assign(lead=zero["lead"].mask(zero["lead"] < 0.1, 0.1 / 2**0.5))
+    assert model.assign(zero, limits={"lead": 0.1}).far.equals(model.assign(by_hand).far)
+
+
+def test_a_rule_that_misplaces_the_studys_own_rows_says_so():
+    frame = cohort(separation=0.1)
+    study = quick(frame, method="complete", k=5)
+    found = study.model.assign(frame)
+    assert study.model.agreement == (found.labels == study.labels).mean() < 0.95
+    assert "returns only" in found.cautions[-1]
+
+
+@pytest.mark.parametrize("method", ["kmeans", "pam", "average"])
+def test_no_row_is_saved_even_as_a_medoid_or_a_cluster_of_one(method):
+    frame = cohort().assign(id=[f"person-{i}" for i in range(120)])
+    frame.loc[0, EXPOSURES] *= 1e4
+    study = quick(frame, method=method, k=3)
+    assert study.sizes[3] == 1
+    saved = study.model.to_dict()
+    assert "person" not in json.dumps(saved)
+    rows = study.model.recipe.apply(frame).to_numpy()
+    assert np.abs(rows[:, None] - saved["rule"]["parameters"]["centers"]).max(axis=2).min() > 0.01
+    assert study.model.assign(frame).labels[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not JSON"),
+        (b"\xff\xfe\x00", "not JSON"),
+        (b"[" * 100_000, "not JSON"),
+        (b"[]", "not an xpcluster model"),
+        (b'{"format": "xpcluster-model", "version": 2}', "version 2.*Upgrade"),
+    ],
+    ids=["empty", "bytes", "deep", "list", "later"],
+)
+def test_a_file_that_is_no_model_is_refused(tmp_path, content, message):
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        xc.Model.load(tmp_path)
+
+
+ODD = [None, True, 0, 1, -1, 2, 1e308, -1e308, 1e-320, 10**400, float("nan"), "", "lead", "smoker"]
+ODD += [[], {}, [[]], [1], ["lead"], {"lead": []}, "gower", "cosine", "method", "mixture", "keep"]
+
+
+def damage(saved, draw):
+    slots, nodes = [], [saved]
+    for node in nodes:
+        for key in node if isinstance(node, dict) else range(len(node)):
+            slots.append((node, key))
+            nodes += [node[key]] * isinstance(node[key], dict | list)
+    (node, key), (other, its) = draw.sample(slots, 2)
+    how = draw.random()
+    if how < 0.15:
+        del node[key]
+    else:
+        node[key] = copy.deepcopy(other[its] if how < 0.35 else draw.choice(ODD))
+
+
+@pytest.mark.parametrize("name", ["kmeans", "gower", "mixture"])
+def test_a_damaged_model_gives_labels_or_a_clear_error(name):
+    text, outcomes = (KEPT / f"{name}.json").read_text(), set()
+    for seed in range(120 * ROUNDS):
+        saved, draw = json.loads(text), random.Random(seed)
+        for _ in range(draw.choice([1, 1, 2])):
+            damage(saved, draw)
+        try:
+            model = xc.Model.from_dict(saved)
+            labels = model.assign(NEW).labels.dropna()
+        except (ValueError, TypeError) as error:
+            outcomes.add("refused")
+            if not raised_on_purpose(error):
+                raise
+        else:
+            outcomes.add("assigned")
+            assert labels.isin(model.numbers).all(), seed
+    assert outcomes == {"refused", "assigned"}

@@ -1,0 +1,217 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.cluster import DBSCAN, KMeans
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+
+import xpcluster as xc
+from tests.study.cohorts import COVARIATES, EXPOSURES, cohort, quick
+from xpcluster._validation.methods import METHODS
+
+
+def standardized(frame):
+    logs = np.log(frame[EXPOSURES])
+    return (logs - logs.mean()) / logs.std()
+
+
+def cautions(study):
+    return " ".join(study.cautions)
+
+
+def test_a_study_gives_the_clusters_and_figures_of_an_independent_one():
+    frame = cohort(k=3).set_axis([f"p{i}" for i in range(120)])
+    frame.loc[["p3", "p9"], "lead"] = np.nan
+    study = quick(frame, k=3, covariates="age,sex")
+    Z = standardized(frame.dropna())
+    peer = KMeans(3, n_init=20, tol=0, random_state=0).fit(Z)
+    labels = study.labels.dropna().astype(int)
+
+    assert list(study.labels.index[study.labels.isna()]) == ["p3", "p9"]
+    assert study.excluded_rows.to_dict() == {"a gap in lead": 2}
+    assert adjusted_rand_score(labels, peer.labels_) == 1
+    assert study.wss == pytest.approx(peer.inertia_, rel=1e-9)
+    assert study.silhouette.mean == pytest.approx(silhouette_score(Z, labels), rel=1e-9)
+    assert Z.groupby(labels).mean().mean(axis=1).is_monotonic_increasing
+    assert study.sizes.to_dict() == labels.value_counts().to_dict()
+    for table, name in ((study.exposures, "lead"), (study.covariates, "age")):
+        means = table.numbers.query("variable == @name and statistic == 'mean'")["value"]
+        np.testing.assert_allclose(means[:3], frame[name].groupby(labels).mean())
+    for fact in (
+        "118 observations",
+        "excluded 2 of the 120",
+        "natural-log",
+        "200 starts",
+        "seed 1",
+    ):
+        assert fact in study.methods
+
+
+def test_without_k_it_sweeps_and_says_why():
+    study = quick(cohort(k=3), k=None, nstart=10)
+    assert list(study.sweep.table.index) == list(range(1, 11))
+    assert study.k == study.sweep.table["silhouette"].idxmax()
+    assert f"k = {study.k}, by the highest mean silhouette width" in repr(study)
+
+
+def test_the_default_seed_is_fixed():
+    frame = cohort(separation=0.1)
+    first, again, other = (quick(frame, k=6, nstart=1, **seed) for seed in ({}, {}, {"rng": 2}))
+    assert first.labels.equals(again.labels)
+    assert first.wss != other.wss
+
+
+def test_one_cloud_is_not_called_distinct_groups_and_two_are():
+    one, two = (quick(cohort(separation=s), bootstraps=5, nstart=3) for s in (0.0, 3.0))
+    assert "divisions of a continuum" in repr(one)
+    assert "are better separated" in repr(two)
+    assert "5 bootstrap resamples" in two.methods
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_finds_plain_clusters_and_saves_a_model(method):
+    frame = cohort(60, separation=8.0)
+    truth = xc.datasets.simulate_exposures(60, 4, 2, separation=8.0, rng=1)[1]
+    options = {} if METHODS[method].takes_k else {"k": None, "eps": 1.2}
+    study = quick(frame, method=method, **options)
+    assert adjusted_rand_score(truth, study.labels) == 1
+    assert METHODS[method].title in study.methods
+    model = xc.Model.from_dict(study.model.to_dict())
+    if METHODS[method].takes_k:
+        assert model.assign(frame).labels.equals(study.labels)
+    else:
+        with pytest.raises(ValueError, match="cannot take new rows"):
+            model.assign(frame)
+
+
+def test_a_tree_uses_the_metric_asked_for():
+    frame = cohort(separation=0.5)
+    study = quick(frame, method="complete", metric="manhattan", k=4)
+    peer = fcluster(linkage(standardized(frame), "complete", "cityblock"), 4, "maxclust")
+    assert adjusted_rand_score(peer, study.labels) == 1
+    assert "Manhattan distances" in study.methods
+
+
+def test_dbscan_keeps_its_noise_and_suggests_a_radius():
+    frame = cohort()
+    with pytest.raises(ValueError, match=r"needs `eps`.* eps=([\d.]+) makes about half") as caught:
+        quick(frame, method="dbscan", k=None, min_samples=5)
+    eps = float(str(caught.value).split("eps=")[1].split()[0])
+    peer = DBSCAN(eps, min_samples=5).fit(standardized(frame))
+    assert len(peer.core_sample_indices_) == pytest.approx(60, abs=3)
+    study = quick(frame, method="dbscan", k=None, min_samples=5, eps=eps)
+    assert (study.labels == -1).tolist() == (peer.labels_ == -1).tolist()
+
+
+@pytest.mark.parametrize("how", [{"method": "mixture"}, {"method": "ward", "metric": "gower"}])
+def test_mixed_methods_take_categories_and_gaps_as_they_are(how):
+    frame = cohort()
+    frame.loc[::7, "lead"] = np.nan
+    study = quick(frame, columns=[*EXPOSURES, "smoker"], **how)
+    assert "smoker" in study.columns
+    assert study.labels.notna().all()
+    assert "(18) were not imputed" in study.methods
+    returned = xc.Model.from_dict(study.model.to_dict()).assign(frame).labels == study.labels
+    assert returned.mean() == study.model.agreement > 0.9
+
+
+def test_bookkeeping_is_clustered_only_by_name():
+    frame = cohort()[["id", *EXPOSURES]].assign(n=range(5, 125), batch=1.5)
+    study = quick(frame, columns=None)
+    assert study.columns == EXPOSURES
+    reasons = {"id": "the id", "n": "a row counter", "batch": "constant"}
+    assert study.excluded_columns.to_dict() == reasons
+    assert quick(frame, columns="*").columns == EXPOSURES
+    assert quick(frame, columns="lead,n,id").columns == ["lead", "n", "id"]
+
+
+def test_a_comma_inside_a_name_does_not_split_it():
+    frame = cohort().rename(columns={"lead": "2,4-D"})
+    assert quick(frame, columns="2,4-D,cadmium").columns == ["2,4-D", "cadmium"]
+
+
+def test_non_detects_are_substituted_and_counted():
+    frame = cohort()
+    low = frame["lead"] < 0.5
+    written = quick(frame.assign(lead=frame["lead"].astype(str).mask(low, "<0.5")))
+    by_hand = quick(frame.assign(lead=frame["lead"].mask(low, 0.5 / 2**0.5)))
+    assert written.wss == pytest.approx(by_hand.wss, rel=1e-12)
+    assert f"detection limit ({low.sum()})" in written.methods
+
+
+def test_each_hazard_is_called_out_with_its_remedy():
+    frame = cohort()
+    assert quick(frame).cautions == ()
+    outlier = frame.assign(lead=frame["lead"].mask(frame.index == 0, 1e5))
+    found = cautions(quick(outlier, log=False, k=3))
+    assert "right-skewed: 'lead'" in found
+    assert "--log" in found
+    assert "Tiny cluster 3 (1 row)" in found
+    gaps = frame.assign(lead=frame["lead"].where(frame.index % 3 == 0))
+    assert "Mostly gaps: 'lead'" in cautions(quick(gaps))
+    twins = frame.assign(cadmium=frame["lead"] * 48.3)
+    assert "'lead' with 'cadmium'" in cautions(quick(twins))
+    assert "repeated or empty in 120 rows" in cautions(quick(frame.assign(id=7), id="id"))
+    assert "most that was tried" in cautions(
+        quick(cohort(p=12, k=4), columns="*", covariates=COVARIATES, k=range(2, 4))
+    )
+
+
+def test_a_fit_that_stopped_early_says_so_in_the_report_too():
+    with pytest.warns(xc.ConvergenceWarning):
+        study = quick(cohort(separation=0.1), k=6, nstart=1, max_iter=1)
+    assert "before it converged" in cautions(study)
+    assert "did not converge" in study.methods
+
+
+def test_survey_weights_change_the_tables_and_not_the_clusters():
+    frame = cohort().assign(wt=np.linspace(1.5, 9, 120))
+    study = quick(frame, weights="w*", covariates="age", tests=True)
+    assert study.labels.equals(quick(frame).labels)
+    means = study.covariates.numbers.query("statistic == 'mean'")["value"]
+    assert means.iloc[-1] == pytest.approx(np.average(frame["age"], weights=frame["wt"]))
+    assert "p" not in study.covariates.comparisons
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seed": 3}, "Did you mean rng"),
+        ({"stats": "mode"}, "stats must be"),
+        ({"digits": 0}, "digits must be"),
+        ({"weights": np.ones(120)}, "a column's name"),
+        ({"cluster_names": "low,mid,high"}, "give 2 different names"),
+        ({"covariates": "lead"}, "either clustered or a covariate"),
+        ({"covariates": "agee"}, "Did you mean 'age'"),
+        ({"columns": []}, "none was named"),
+        ({"metric": "gower"}, "kmeans cannot use gower"),
+        ({"method": "dbscan"}, "finds its own number"),
+        ({"k": 61}, "from 2 to 60"),
+    ],
+)
+def test_a_mistaken_option_is_refused_before_any_clustering(monkeypatch, options, message):
+    monkeypatch.setattr("xpcluster._study.study.cluster", None)
+    with pytest.raises((ValueError, TypeError), match=message):
+        quick(cohort(), **options)
+
+
+def test_resaved_forms_give_identical_labels(tmp_path):
+    frame = cohort(separation=0.5)[["id", *EXPOSURES]]
+    text = frame.to_csv(index=False)
+    forms = {
+        "plain.csv": text.encode(),
+        "european.csv": text.replace(",", ";").replace(".", ",").encode("cp1252"),
+        "unicode.txt": text.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        "titled.csv": ("Blood metals\n\n" + text.replace("\n", ",,\n") + ",,\n").encode(
+            "utf-8-sig"
+        ),
+    }
+    for name, content in forms.items():
+        (tmp_path / name).write_bytes(content)
+    frame.to_stata(tmp_path / "stata.dta", write_index=False)
+    np.save(tmp_path / "rows.npy", frame.to_records(index=False))
+    expected = quick(frame, k=4, nstart=5)
+    for path in tmp_path.iterdir():
+        study = quick(path, columns=None, k=4, nstart=5)
+        pd.testing.assert_series_equal(study.labels, expected.labels, obj=path.name)
+        assert study.wss == expected.wss
