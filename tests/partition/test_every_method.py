@@ -37,8 +37,9 @@ def test_an_offset_that_dwarfs_the_spread(backend, name, dtype, offset):
     fit = run(name, X)
     assert_same(fit.labels, [1, 0, 0, 1, 0, 1])
     assert backend.holds(fit.labels, fit.sizes)
-    if name == "mixture":
+    if name in ("mixture", "fuzzy"):
         assert_same(fit.predict(X), fit.labels)
+    if name == "mixture":
         np.testing.assert_allclose(host(fit.covariances), 2 / 3, 1e-9)
 
 
@@ -143,8 +144,11 @@ def test_frames_give_labelled_results_that_pickle(name):
         assert getattr(fit, per_row).index.equals(frame.index)
     if name in ("mixture", "fuzzy"):
         assert list(fit.centers.columns) == list(frame.columns)
-    if name == "mixture":
-        pd.testing.assert_series_equal(fit.predict(frame), expected)
+        pd.testing.assert_series_equal(fit.predict(frame.iloc[:, ::-1]), expected)
+        with pytest.raises(ValueError, match="1 columns, and the fit has 2"):
+            fit.predict([1, 2])
+        with pytest.raises(ValueError, match="overflow"):
+            fit.predict(frame * 1e200)
 
 
 @every_method

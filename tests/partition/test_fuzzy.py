@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -6,6 +8,7 @@ import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
 from tests.r import ANSWERS
 from xpcluster._partition import fuzzy as module
+from xpcluster._partition.center_rule import CenterRule
 
 X = ANSWERS["x"]
 START = X[:3] + 0.25
@@ -79,6 +82,17 @@ def test_extreme_fuzziness_stays_finite(backend, m):
     fit = xc.fuzzy(backend(X * 1e100), 3, m=m, nstart=2, rng=0)
     assert_close(host(fit.memberships).sum(axis=1), np.ones(len(X)))
     assert np.isfinite(host(fit.centers)).all()
+
+
+def test_the_rule_survives_json():
+    fit = xc.fuzzy(X, 3, rng=0)
+    saved = json.loads(json.dumps(CenterRule.of(fit).to_dict()))
+    labels, distances = CenterRule.from_dict(saved).assign(X)
+    assert_same(labels, fit.labels)
+    assert_close(distances, cdist(X, fit.centers).min(axis=1))
+    for spoilt in ({"centers": []}, {"centers": [[1], [1, 2]]}, {"names": ["a"]}, {"m": 2}):
+        with pytest.raises(ValueError, match="in the saved rule"):
+            CenterRule.from_dict(saved | spoilt)
 
 
 def test_long_float32_sums():

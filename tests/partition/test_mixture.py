@@ -89,10 +89,9 @@ def test_follows_scikit_learn_from_the_same_start(backend, covariance, steps):
 
 
 @pytest.mark.parametrize("covariance", ["diagonal", "full"])
-@pytest.mark.parametrize("trial_rows", [5000, 0], ids=["all rows", "a sample"])
-def test_restarts_reach_scikit_learns_best(covariance, trial_rows, monkeypatch):
-    monkeypatch.setattr(starts, "TRIAL_ROWS", trial_rows)
-    rows = xc.datasets.simulate_exposures(1500, 4, 4, separation=2, rng=1)[0]
+@pytest.mark.parametrize("n", [1500, 2 * starts.TRIAL_ROWS], ids=["all rows", "a sample"])
+def test_restarts_reach_scikit_learns_best(covariance, n):
+    rows = xc.datasets.simulate_exposures(n, 4, 4, separation=2, rng=1)[0]
     peer = GaussianMixture(4, covariance_type=covariance[:4], n_init=3, random_state=0).fit(rows)
     fit = xc.mixture(rows, 4, covariance=covariance, rng=0)
     assert fit.converged
@@ -309,7 +308,7 @@ def test_the_rule_survives_json(fitted):
 def test_a_spoilt_rule_is_refused(fitted, spoil):
     saved = MixtureRule.of(fitted[1]).to_dict()
     spoil(saved)
-    with pytest.raises(ValueError, match="in the mixture"):
+    with pytest.raises(ValueError, match="in the saved rule"):
         MixtureRule.from_dict(saved)
 
 

@@ -1,7 +1,7 @@
 """Fuzzy c-means (Bezdek 1981): memberships from centres, centres from memberships."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._backend.places import HOST, Array, HostArray, to_host
 from .._backend.progress import track
 from .._kernels.metric import SQEUCLIDEAN
 from .blocks import each_block, summed
+from .center_rule import CenterRule
 from .common import (
     empty_clusters,
     lasting_seed,
@@ -74,6 +75,12 @@ class FuzzyResult:
     converged: bool
     notes: tuple[str, ...]
     device: str
+    _rule: CenterRule = field(kw_only=True)
+
+    def predict(self, X: Any, *, device: str | None = None) -> Any:
+        """The cluster of each row's largest share. A frame's columns are matched by name."""
+        data, labels, _ = self._rule.apply(X, device)
+        return data.origin.per_row(labels, "cluster")
 
     def __repr__(self) -> str:
         head = (
@@ -238,12 +245,13 @@ def _best_start(
 def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) -> FuzzyResult:
     data, origin, k = means.data, means.data.origin, len(centers)
     centers = centers[rising_order(centers)]
-    memberships, labels = np.empty((data.n, k), data.dtype), np.empty(data.n, np.int64)
+    rule = CenterRule(centers + means.mean, origin.columns)
+    memberships, labels = np.empty((data.n, k), data.dtype), rule.place(data)[0]
     objective = coefficient = 0.0
     blocks = each_block(means.measurer(centers[None]), data.n, 4 * k + 2 * data.p, data.place)
     for first, last, (_, *found) in blocks:
         squares, shares = (to_host(each)[0] for each in found)
-        memberships[first:last], labels[first:last] = shares.T, squares.argmin(axis=0)
+        memberships[first:last] = shares.T
         objective += float((shares**means.m * squares).sum())
         coefficient += float((shares * shares).sum()) / data.n
 
@@ -256,11 +264,10 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
         )
     elif (pdist(centers) < _COINCIDENT * means.spread).any():
         notes.append(f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}")
-    centers = (centers + means.mean).astype(data.dtype)
     return FuzzyResult(
         labels=origin.per_row(labels, "cluster"),
         memberships=origin.table(memberships, origin.index, range(k)),
-        centers=origin.table(centers, range(k), origin.columns, "cluster"),
+        centers=origin.table(rule.centers.astype(data.dtype), range(k), origin.columns, "cluster"),
         sizes=sizes_of(labels, k, origin),
         objective=objective,
         partition_coefficient=coefficient,
@@ -270,4 +277,5 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
         converged=converged,
         notes=tuple(notes),
         device=data.place.name,
+        _rule=rule,
     )

@@ -12,6 +12,7 @@ from .._distance.space import Space
 from .._hierarchy.agnes import agglomerate
 from .._hierarchy.diana import divide
 from .._hierarchy.tree import Tree, require_rows
+from .._partition.center_rule import CenterRule
 from .._partition.density.dbscan import DBSCANResult, dbscan
 from .._partition.fuzzy import fuzzy_for_each
 from .._partition.kmeans import kmeans_for_each
@@ -149,6 +150,7 @@ METHODS = {
             fuzzy_for_each,
             options={"m": (float, "the fuzziness, above 1"), **_STARTS, **_TOLERANCE, **_PASSES},
             takes_distances=False,
+            rule=CenterRule,
         ),
         Method(
             "dbscan",

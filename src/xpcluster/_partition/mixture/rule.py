@@ -11,6 +11,16 @@ from scipy.special import gammaln
 from ..._backend import memory, threads
 from ..._backend.gate import Data, first_cell
 from ..._backend.places import HOST, HostArray, to_host
+from ..saved import (
+    are_distinct_labels,
+    check,
+    check_keys,
+    is_number,
+    length,
+    load_array,
+    load_names,
+    save_names,
+)
 from .columns import Column, encode
 from .em import EM
 from .model import Model, Parameters
@@ -78,23 +88,19 @@ class MixtureRule:
         ]
         return {
             "covariance": _COVARIANCES[self.full],
-            "names": None if self.names is None else np.array(list(self.names), object).tolist(),
+            "names": save_names(self.names),
             "columns": [{key: each[key] for key in _FIELDS[str(each["kind"])]} for each in columns],
             **{name: field[0].tolist() for name, field in self.parameters._asdict().items()},
         }
 
     @classmethod
     def from_dict(cls, stored: Any) -> Self:
-        _check_keys(stored, ("covariance", "names", "columns", *Parameters._fields), "the rule")
-        _check(stored["covariance"] in _COVARIANCES, "covariance", "diagonal or full")
-        _check(isinstance(stored["columns"], list) and stored["columns"], "columns", "a list")
-        columns, names = tuple(map(_load_column, stored["columns"])), stored["names"]
-        named = names is None or (_are_distinct_labels(names) and len(names) == len(columns))
-        _check(named, "names", "null, or a distinct name for each column")
-        full = stored["covariance"] == "full"
-        return cls(
-            columns, names, full, _load_parameters(stored, Model(columns, full=full, gaps=False))
-        )
+        check_keys(stored, ("covariance", "names", "columns", *Parameters._fields), "the rule")
+        check(stored["covariance"] in _COVARIANCES, "covariance", "diagonal or full")
+        names = load_names(stored["names"], length(stored["columns"], "columns"))
+        columns, full = tuple(map(_load_column, stored["columns"])), stored["covariance"] == "full"
+        model = Model(columns, full=full, gaps=False)
+        return cls(columns, names, full, _load_parameters(stored, model))
 
 
 def model_for(data: Data, columns: Sequence[Column], full: bool) -> Model:
@@ -127,77 +133,45 @@ def log_factorials(data: Data, model: Model) -> HostArray:
     return total
 
 
-def _check(holds: Any, what: str, wanted: str) -> None:
-    if not holds:
-        raise ValueError(f"in the mixture, {what} must be {wanted}")
-
-
-def _check_keys(stored: Any, keys: Sequence[str], what: str) -> None:
-    holds = isinstance(stored, dict) and set(stored) == set(keys)
-    _check(holds, what, f"an object with just the keys {', '.join(keys)}")
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e308
-
-
-def _are_distinct_labels(labels: Any) -> bool:
-    return (
-        isinstance(labels, list)
-        and all(isinstance(label, str | bool) or _is_number(label) for label in labels)
-        and 0 < len(labels) == len(set(labels))
-    )
-
-
 def _load_column(stored: Any) -> Column:
     kind = stored.get("kind") if isinstance(stored, dict) else None
-    _check(isinstance(kind, str) and kind in _FIELDS, "a column's kind", " or ".join(_FIELDS))
-    _check_keys(stored, _FIELDS[stored["kind"]], f"a {kind} column")
+    check(isinstance(kind, str) and kind in _FIELDS, "a column's kind", " or ".join(_FIELDS))
+    check_keys(stored, _FIELDS[stored["kind"]], f"a {kind} column")
     if kind == "count":
         return Column(kind)
     if kind == "categorical":
-        _check(_are_distinct_labels(stored["levels"]), "levels", "a list of distinct labels")
+        check(are_distinct_labels(stored["levels"]), "levels", "a list of distinct labels")
         return Column(kind, tuple(stored["levels"]))
     center, scale, piles = stored["center"], stored["scale"], stored["piles"]
-    _check(_is_number(center), "center", "a number")
-    _check(_is_number(scale) and 1e-154 < scale < 1e154, "scale", "a positive number")
-    _check(isinstance(piles, list), "piles", "a list")
+    check(is_number(center), "center", "a number")
+    check(is_number(scale) and 1e-154 < scale < 1e154, "scale", "a positive number")
+    check(isinstance(piles, list), "piles", "a list")
     for pile in piles:
-        _check_keys(pile, Pile._fields, "a pile")
-        _check(all(map(_is_number, pile.values())), "a pile", "made of numbers")
-        _check(pile["side"] in (-1, 0, 1), "a pile's side", "-1, 0 or 1")
-        _check(pile["variance"] >= 0, "a pile's variance", "0 or more")
+        check_keys(pile, Pile._fields, "a pile")
+        check(all(map(is_number, pile.values())), "a pile", "made of numbers")
+        check(pile["side"] in (-1, 0, 1), "a pile's side", "-1, 0 or 1")
+        check(pile["variance"] >= 0, "a pile's variance", "0 or more")
     return Column("continuous", (), center, scale, tuple(Pile(**pile) for pile in piles))
 
 
 def _load_parameters(stored: dict[str, Any], model: Model) -> Parameters:
-    _check(
-        isinstance(stored["proportions"], list) and stored["proportions"], "proportions", "a list"
-    )
-    k, c = len(stored["proportions"]), len(model.continuous)
+    k, c = length(stored["proportions"], "proportions"), len(model.continuous)
     variances = (k, c, c) if model.full else (k, c)
     shapes = (k,), (k, c), variances, (k, len(model.counts)), (k, len(model.level_owner))
-
-    def has_shape(node: Any, shape: tuple[int, ...]) -> bool:
-        if not shape:
-            return _is_number(node)
-        fits = isinstance(node, list) and len(node) == shape[0]
-        return fits and all(has_shape(each, shape[1:]) for each in node)
-
-    fields = {}
-    for name, shape in zip(Parameters._fields, shapes, strict=True):
-        _check(has_shape(stored[name], shape), name, f"finite numbers, of shape {shape}")
-        fields[name] = np.array(stored[name], float).reshape(1, *shape)
+    fields = {
+        name: load_array(stored[name], shape, name)[None]
+        for name, shape in zip(Parameters._fields, shapes, strict=True)
+    }
     loaded = Parameters(**fields)
     if model.full:
         symmetric = np.array_equal(loaded.variances, loaded.variances.swapaxes(-1, -2))
-        _check(symmetric, "variances", "symmetric")
+        check(symmetric, "variances", "symmetric")
         fields["variances"] = np.linalg.eigvalsh(loaded.variances)
     for name in ("proportions", "variances", "rates", "shares"):
-        _check((fields[name] > 0).all(), name, "positive")
-    _check(math.isclose(loaded.proportions.sum(), 1), "proportions", "shares of 1")
+        check((fields[name] > 0).all(), name, "positive")
+    check(math.isclose(loaded.proportions.sum(), 1), "proportions", "shares of 1")
     totals = model.by_column(loaded.shares)[..., model.categorical]
-    _check(np.allclose(totals, 1), "shares", "shares of 1 within each column")
+    check(np.allclose(totals, 1), "shares", "shares of 1 within each column")
     with np.errstate(all="ignore"):
-        _check(np.isfinite(model.weights(loaded)).all(), "means and variances", "within range")
+        check(np.isfinite(model.weights(loaded)).all(), "means and variances", "within range")
     return loaded
