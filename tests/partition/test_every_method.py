@@ -166,7 +166,7 @@ def test_threads_and_memory_change_no_bit(name):
     [
         ("pam", 4000, 8),
         ("dbscan", 8000, 8),
-        ("dbscan", 20_000, 2),
+        ("dbscan", 30_000, 2),
         ("mixture", 60_000, 16),
         ("fuzzy", 60_000, 16),
     ],

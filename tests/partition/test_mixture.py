@@ -220,6 +220,26 @@ def test_a_variance_at_its_floor_is_reported():
     assert xc.mixture(np.c_[X, np.ones(400)], 2, rng=0).notes == ()
 
 
+def test_nondetects_divided_by_a_shared_measure_are_reported():
+    logs = np.random.default_rng(0).normal(size=(300, 4))
+    logs[:60, :2] = -2
+    adjusted = pd.DataFrame(logs[:, :3] - 0.3 * logs[:, 3:], columns=["pcb74", "pcb99", "pcb153"])
+    fit = xc.mixture(adjusted.round(6), 2, covariance="full", rng=0)
+    assert "pcb74, pcb99 are almost exactly related" in repr(fit)
+    assert xc.mixture(X, 3, covariance="full", rng=0).notes == ()
+
+
+def test_full_covariance_beside_categories_with_gaps():
+    frame, group = mixed(gaps=0)
+    frame["region"] = frame["region"].mask(frame.index % 5 == 0)
+    for table in (frame, frame[["smoker", "region", "visits"]]):
+        fit = xc.mixture(table, 3, covariance="full", kinds={"visits": "count"}, nstart=4, rng=0)
+        assert adjusted_rand_score(group, fit.labels) > (0.9 if table is frame else 0.7)
+        assert_same(
+            MixtureRule.from_dict(MixtureRule.of(fit).to_dict()).assign(table)[0], fit.labels
+        )
+
+
 def test_a_cluster_of_one_row_is_called_degenerate():
     fit = xc.mixture(np.r_[X[:50, 0], 1e3], 2, rng=0)
     assert fit.degenerate
@@ -232,6 +252,16 @@ def test_constant_and_collinear_columns_change_no_label():
     for covariance in ("diagonal", "full"):
         fits = [xc.mixture(each, 2, covariance=covariance, rng=0) for each in (rows, wider)]
         assert adjusted_rand_score(*(fit.labels for fit in fits)) == 1
+
+
+def test_latent_classes_of_binary_columns_alone(backend):
+    random = np.random.default_rng(0)
+    group = random.integers(2, size=300)
+    answers = random.random((300, 8)) < np.where(group[:, None] == np.arange(8) % 2, 0.9, 0.15)
+    fit = xc.mixture(backend(answers), 2, nstart=3, rng=0)
+    assert adjusted_rand_score(group, host(fit.labels)) > 0.9
+    assert (fit.n_parameters, fit.centers.shape) == (17, (2, 0))
+    assert sorted(fit.categories[0][1.0]) == pytest.approx([0.15, 0.9], abs=0.06)
 
 
 def test_a_row_with_no_value_is_in_no_cluster(backend):

@@ -13,7 +13,7 @@ from ..._kernels.metric import Formula
 
 _POWERS = {Formula.EUCLIDEAN: 2.0, Formula.MANHATTAN: 1.0, Formula.CHEBYSHEV: math.inf}
 # The tree wins above about so many rows, by the number of columns.
-_LEAST_ROWS = {1: 10_000, 2: 15_000, 3: 30_000, 4: 60_000, 5: 150_000, 6: 400_000}
+_LEAST_ROWS = {1: 15_000, 2: 25_000, 3: 40_000, 4: 70_000, 5: 120_000, 6: 400_000}
 _MOST_SAMPLES = 200
 # Links to a few nearest rows join nearly all of each cluster at once.
 _FIRST_LINKS = 6
@@ -41,6 +41,9 @@ class TreeSearch:
         _, first, copy_of = np.unique(whole[:, 0], return_index=True, return_inverse=True)
         self._original = first[copy_of]
         self._copies = np.bincount(self._original, minlength=space.n + 1)  # the last is for -1
+        # Rows that are near in space are taken together, which keeps the tree's nodes in the cache.
+        in_order = first[KDTree(space.rows[first], balanced_tree=False).indices]
+        self._order = np.r_[in_order, np.flatnonzero(self._copies[:-1] == 0)]
         self._begun = False
 
     def core(self) -> HostArray:
@@ -56,23 +59,34 @@ class TreeSearch:
             rows = self._distinct(rows)
             yield self._pairs(rows, rows, _FIRST_LINKS)
             return
-        # Any two groups differ in some bit of their numbers, and so face each other at least once.
+        # One group often holds most rows, so it faces the rest just once. Any two others differ in
+        # some bit of their numbers, and so face each other too.
         rows = self._distinct(rows)
+        largest = groups[rows] == np.bincount(groups[rows]).argmax()
+        yield from self._across(rows, largest)
+        rows = rows[~largest]
         numbers = np.unique(groups[rows], return_inverse=True)[1]
         for bit in range(int(numbers.max()).bit_length()):
-            side = (numbers >> bit) % 2 == 1
-            yield self._pairs(rows[side], rows[~side], 1)
-            yield self._pairs(rows[~side], rows[side], 1)
+            yield from self._across(rows, (numbers >> bit) % 2 == 1)
 
     def nearest(self, rows: HostArray, cores: HostArray) -> HostArray:
         # A row that is not core has fewer neighbours than this, so every tie is seen.
-        parts, n = [], len(self._rows)
-        for _, found, distances in self._neighbors(rows, self._distinct(cores), self._min_samples):
-            parts.append(np.where(distances == distances[:, :1], found, n).min(axis=1))
-        return np.concatenate(parts)
+        nearest, cores = np.empty_like(self._order), self._distinct(cores)
+        for own, found, distances in self._neighbors(rows, cores, self._min_samples):
+            nearest[own] = np.where(distances == distances[:, :1], found, len(nearest)).min(axis=1)
+        return nearest[rows]
+
+    def _across(self, rows: HostArray, side: HostArray) -> Iterator[tuple[HostArray, HostArray]]:
+        yield self._pairs(rows[side], rows[~side], 1)
+        yield self._pairs(rows[~side], rows[side], 1)
 
     def _distinct(self, rows: HostArray) -> HostArray:
         return rows[self._copies[rows] > 0]
+
+    def _in_order(self, rows: HostArray) -> HostArray:
+        chosen = np.zeros(len(self._order), bool)
+        chosen[rows] = True
+        return self._order[chosen[self._order]]
 
     def _pairs(self, rows: HostArray, among: HostArray, count: int) -> tuple[HostArray, HostArray]:
         parts = [
@@ -86,6 +100,7 @@ class TreeSearch:
         self, rows: HostArray, among: HostArray, count: int
     ) -> Iterator[tuple[HostArray, HostArray, HostArray]]:
         """Blocks of `rows`, their `count` nearest neighbours or -1, and the distances to these."""
+        rows, among = map(self._in_order, (rows, among))
         tree = KDTree(self._rows[among], balanced_tree=False)
         step = min(_QUERIES, memory.block_rows(48 * count, HOST))
         for first, last in memory.spans(len(rows), step):

@@ -15,10 +15,9 @@ from ..common import empty_clusters, listed, sizes_of
 from ..problem import rising_order
 from .em import EM, Run
 from .model import Model, Parameters
+from .notes import fit_notes, selection_note
 from .rule import MixtureRule, log_factorials
 from .starts import is_degenerate
-
-_NAMES_SHOWN = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,18 +113,12 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     bic = -2 * likelihood + count * math.log(n)
     degenerate = bool(is_degenerate(fitted, model, n)[0])
 
-    notes = [*_pile_notes(model, names), *_floor_notes(model, fitted, names)]
-    notes += empty_clusters(labels, k)
     selected = None if em.penalty is None else tuple(names[differs])
+    notes = [*fit_notes(model, fitted, names, degenerate), *empty_clusters(labels, k)]
     if selected is not None and k > 1:
-        notes.append(_selection_note(names, differs))
+        notes.append(selection_note(names, differs))
     if n < data.n:
         notes.append(f"{data.n - n:,} of the rows have no value at all, and are in no cluster.")
-    if degenerate:
-        notes.append(
-            "A cluster has too few rows to be estimated, so the likelihood and BIC mean little. "
-            "Look for outliers, or ask for fewer clusters."
-        )
     clusters = pd.RangeIndex(k, name="cluster")
     return MixtureResult(
         labels=origin.per_row(labels, "cluster"),
@@ -174,46 +167,3 @@ def _covariances(
         return origin.array(parameters.variances[0] * np.outer(model.scale, model.scale))
     variances = parameters.variances[0] * model.scale**2
     return origin.table(variances, clusters, list(names[model.continuous]))
-
-
-def _pile_notes(model: Model, names: HostArray) -> list[str]:
-    spread = "spread over the values that they could stand for, so the likelihood is approximate"
-    notes = []
-    for at_end, where, treatment in (
-        (True, "at an end of the range, as at a detection limit,", "taken as censored"),
-        (False, "inside the range, as after imputation,", "left out of the likelihood, like gaps"),
-    ):
-        own = sorted({j for j, pile in model.piles if bool(pile.side) == at_end})
-        if own:
-            notes.append(
-                f"Equal values pile up {where} in {_in_words(names[model.continuous[own]])}. "
-                f"They are {spread if model.full else treatment}."
-            )
-    return notes
-
-
-def _floor_notes(model: Model, parameters: Parameters, names: HostArray) -> list[str]:
-    variances = parameters.variances[0].diagonal(0, 1, 2) if model.full else parameters.variances[0]
-    held = model.continuous[variances.min(axis=0) <= model.floor * (1 + 1e-9)]
-    held = held[[not model.columns[j].constant for j in held.tolist()]]
-    note = (
-        f"In {_in_words(names[held])}, a cluster's variance is held at the least that the spacing "
-        "of the values can show. If such a column holds codes or counts, say so with kinds."
-    )
-    return [note] if len(held) else []
-
-
-def _selection_note(names: HostArray, differs: HostArray) -> str:
-    if not differs.any():
-        return "No column separates the clusters: a single cluster describes the data better."
-    if differs.all():
-        return "Variable selection kept every column."
-    return (
-        f"Variable selection found that the clusters differ in {_in_words(names[differs])}, and "
-        f"not in {_in_words(names[~differs])}."
-    )
-
-
-def _in_words(names: HostArray) -> str:
-    shown = [name if isinstance(name, str) else f"column {name}" for name in names[:_NAMES_SHOWN]]
-    return ", ".join(shown) + f" and {len(names) - len(shown)} more" * (len(names) > len(shown))
