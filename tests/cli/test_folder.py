@@ -106,6 +106,7 @@ def test_only_covariates_are_tested(out):
 
 
 def test_the_latex_compiles(out, tmp_path):
+    assert r"\caption{Exposures by" in (out / "tables/exposures.tex").read_text(encoding="utf-8")
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     tables = [path.read_text(encoding="utf-8") for path in (out / "tables").glob("*.tex")]

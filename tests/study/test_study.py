@@ -180,6 +180,7 @@ def test_survey_weights_change_the_tables_and_not_the_clusters():
         ({"stats": "mode"}, "stats must be"),
         ({"digits": 0}, "digits must be"),
         ({"weights": np.ones(120)}, "a column's name"),
+        ({"weights": "smoker"}, "weight is (no|yes) in the row"),
         ({"cluster_names": "low,mid,high"}, "give 2 different names"),
         ({"covariates": "lead"}, "either clustered or a covariate"),
         ({"covariates": "agee"}, "Did you mean 'age'"),
@@ -215,3 +216,21 @@ def test_resaved_forms_give_identical_labels(tmp_path):
         study = quick(path, columns=None, k=4, nstart=5)
         pd.testing.assert_series_equal(study.labels, expected.labels, obj=path.name)
         assert study.wss == expected.wss
+
+
+def test_an_id_that_the_file_stores_as_a_float_is_written_whole(tmp_path):
+    frame = cohort()[EXPOSURES].assign(SEQN=np.arange(93703.0, 93823))
+    frame.to_stata(path := tmp_path / "survey.dta", write_index=False)
+    quick(path, id="SEQN").model.assign(path).save(tmp_path / "new.csv")
+    assert (tmp_path / "new.csv").read_text().splitlines()[1].startswith("93703,")
+
+
+def test_a_cluster_whose_weights_are_all_zero_is_left_out_of_the_tables():
+    frame = cohort()
+    frame["wt"] = (quick(frame).labels == 2).to_numpy(float)
+    assert list(quick(frame, weights="wt").exposures.sizes.index) == ["2", "Overall"]
+
+
+def test_the_methods_paragraph_states_defaults_too():
+    assert "diagonal covariance" in quick(cohort(), method="mixture", nstart=1).methods
+    assert "min samples = " in quick(cohort(), method="dbscan", k=None, eps=1).methods

@@ -169,3 +169,8 @@ def test_codes_by_column(read):
 def test_no_file(tmp_path):
     with pytest.raises(ValueError, match="no file"):
         read_table(tmp_path / "absent.csv")
+
+
+def test_a_quote_above_the_header_hides_no_row(tmp_path):
+    (tmp_path / "a.csv").write_text(' "Metals, in\nblood"\n\nlead,zinc,iron\n1.5,2,3\n2.5,4,5\n')
+    assert read_table(tmp_path / "a.csv")["lead"].tolist() == [1.5, 2.5]

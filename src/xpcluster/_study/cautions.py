@@ -124,12 +124,12 @@ def verdict(found: Clustering) -> str:
     figures = f"mean silhouette width {width:.2f} against {reference.mean():.2f}"
     if width <= reference.max() or excess < 0.02:
         reading = (
-            f"The clusters are no better separated than those cut from data with no clusters "
-            f"({figures}). Read them as divisions of a continuum, not as distinct groups."
+            f"The clusters are little or no better separated than those cut from data with no "
+            f"clusters ({figures}). Read them as divisions of a continuum, not as distinct groups."
         )
     elif excess < 0.1:
         reading = (
-            f"The clusters are only a little better separated than those cut from data with no "
+            f"The clusters are only somewhat better separated than those cut from data with no "
             f"clusters ({figures}). They may be largely divisions of a continuum."
         )
     else:

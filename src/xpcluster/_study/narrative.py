@@ -1,8 +1,10 @@
 """The methods paragraph, made from what really ran."""
 
 import importlib.metadata
+import inspect
 import platform
 from collections.abc import Iterator
+from typing import Any
 
 from .. import __version__
 from .._tables.characteristics import SUBSTITUTE_WORDS
@@ -21,14 +23,21 @@ _DISTANCES = {
     "correlation": "Pearson correlation",
     "spearman": "Spearman correlation",
 }
-_OPTIONS = {"nstart": "the best of {:,} starts", "max_iter": "at most {:,} iterations"}
+_OPTIONS = {
+    "nstart": "the best of {:,} starts",
+    "max_iter": "at most {:,} iterations",
+    "init": "{} seeding",
+    "covariance": "{} covariance",
+    "select": "with variable selection",
+}
+_ONLY_IF_GIVEN = ("tol", "max_iter")  # a fit that converged does not depend on them
 
 
 def methods_paragraph(cohort: Cohort, found: Clustering, plan: Plan, names: dict[str, str]) -> str:
     parts = (
         _data(cohort, plan, names),
         _clustering(cohort, found, plan),
-        _validation(cohort, found),
+        _validation(cohort, found, plan),
         _software(found, plan),
     )
     return " ".join(sentence for part in parts for sentence in part)
@@ -99,10 +108,20 @@ def _nondetects(cohort: Cohort, sampled: bool) -> Iterator[str]:
             yield f"Values below the detection limit{count} were {treatment}."
 
 
+def _settings(found: Clustering, plan: Plan) -> dict[str, Any]:
+    """The method's options as it ran with them, its defaults included."""
+    declared, usual = inspect.signature(plan.method.fit).parameters, {}
+    for name in plan.method.options:
+        value = declared[name].default if name in declared else getattr(found.fit, name, None)
+        if value and value is not inspect.Parameter.empty and name not in _ONLY_IF_GIVEN:
+            usual[name] = value
+    return {name: value for name, value in (usual | found.options).items() if value is not False}
+
+
 def _clustering(cohort: Cohort, found: Clustering, plan: Plan) -> Iterator[str]:
     settings = [
         _OPTIONS.get(name, name.replace("_", " ") + " = {}").format(value)
-        for name, value in found.options.items()
+        for name, value in _settings(found, plan).items()
     ]
     how = f" ({'; '.join(settings)})" if settings else ""
     on = f" on {distance_name(found, plan)}" if plan.method.takes_distances else ""
@@ -131,9 +150,9 @@ def _clustering(cohort: Cohort, found: Clustering, plan: Plan) -> Iterator[str]:
         yield f"The tables are weighted by {plan.describing['weights']}; the clustering was not."
 
 
-def _validation(cohort: Cohort, found: Clustering) -> Iterator[str]:
+def _validation(cohort: Cohort, found: Clustering, plan: Plan) -> Iterator[str]:
     if (widths := found.silhouette) is not None:
-        yield "Separation was measured by the silhouette width" + (
+        yield f"Separation was measured in {distance_name(found, plan)} by the silhouette width" + (
             "."
             if widths.standard_error is None
             else f" of {len(widths.rows):,} random observations, each against all the others "

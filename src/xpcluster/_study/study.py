@@ -150,17 +150,19 @@ class Study:
         sizes += [f"noise: {found.noise:,}"] * (found.noise > 0)
         why = "as given" if self._plan.k else "as the method found"
         why = why if found.sweep is None else f"by {found.sweep.reason}"
-        metric = f", {distance_name(found, self._plan)}" * self._plan.method.takes_distances
+        metric = f", {distance_name(found, self._plan)}" * (found.metric != "euclidean")
+        method = "approximate " * bool(self._plan.micro_clusters) + self._plan.method.title
+        method += metric * self._plan.method.takes_distances
+        wss = f"{found.wss:.3f}" if found.wss >= 1 else f"{found.wss:.4g}"
         lines = [
             f"Columns     {', '.join(self.columns)}",
             *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
             f"Rows        {self._cohort.n:,} of {self._source.n:,} clustered",
             *exclusion_lines(self._cohort.excluded_rows),
-            f"Method      {'approximate ' * bool(self._plan.micro_clusters)}"
-            f"{self._plan.method.title}{metric}, seed {self._plan.seed}",
+            f"Method      {method}, seed {self._plan.seed}",
             f"Clusters    k = {found.k}, {why}",
             f"Sizes       {'; '.join(sizes)}",
-            f"WSS         {found.wss:.3f}" if found.wss >= 1 else f"WSS         {found.wss:.4g}",
+            f"WSS         {wss}{metric}",
         ]
         if (widths := found.silhouette) is not None:
             error = widths.standard_error

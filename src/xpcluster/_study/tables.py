@@ -66,7 +66,9 @@ def describe(
     """The exposures by cluster in their original units, and the covariates if there are any."""
     labels, asked, others = cohort.of_shown(found.labels), plan.describing, cohort.covariates
     names, shared = cluster_names(found.k, plan), _shared(cohort, plan)
-    shared["cluster_names"] = {number: names[number] for number in set(labels.tolist()) - {-1}}
+    # A sample, or weights of 0, may leave a cluster out of the tables.
+    present = np.unique(labels[(labels > 0) & (pd.to_numeric(shared.get("weights", 1)) > 0)])
+    shared["cluster_names"] = {number: names[number] for number in present.tolist()}
 
     def of(columns: Any) -> dict[str, str]:
         return {name: display[name] for name in columns if name in display}

@@ -92,6 +92,8 @@ def blank_codes(column: pd.Series, codes: Any) -> pd.Series:
 def read_text(column: pd.Series, na: Sequence[Any] = ()) -> pd.Series:
     """Return cells as trimmed text, with gaps for the spellings of missing."""
     text = column.astype(str).where(column.notna(), "").str.strip()
+    if column.dtype.kind == "f":  # SAS and SPSS store an id of 93703 as a float
+        text = text.str.removesuffix(".0")
     return text.mask(text.isin([*MISSING, *split_codes(na)[1]]))
 
 

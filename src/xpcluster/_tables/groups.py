@@ -47,10 +47,11 @@ def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
         notes.append(f"Not shown: {counted(left_out, 'row')} in no cluster.")
     mass = None
     if weights is not None:
-        mass = _aligned(frame, weights, "weights").to_numpy(dtype=float, na_value=np.nan)
+        stated = _aligned(frame, weights, "weights")
+        mass = pd.to_numeric(stated, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
         if (wrong := clustered & ~(np.isfinite(mass) & (mass >= 0))).any():
             raise ValueError(
-                f"The weight is {mass[wrong][0]:g} in {first_row(frame, wrong)}. "
+                f"The weight is {stated[wrong].iloc[0]} in {first_row(frame, wrong)}. "
                 "Weights must be 0 or more; give 0 to leave a row out."
             )
         if unweighted := int((clustered & (mass == 0)).sum()):

@@ -90,7 +90,8 @@ def _panel(grid: Grid, size: str, *, long: bool) -> str:
         # Pages break between variables only.
         end = r"\\*" if long and following and not following.heading else r"\\"
         body.append(_line(label, row.cells, end))
-    caption = [rf"\caption{{{_escape(grid.caption)}}}"] if grid.caption else []
+    title = re.sub(r"^Table \d+[.:] ", "", grid.caption or "")  # LaTeX numbers tables itself
+    caption = [rf"\caption{{{_escape(title)}}}"] if title else []
     notes = [rf"\par\noindent {_escape(note)}" for note in grid.notes]
     if long:
         lines = [rf"\begingroup{size}", rf"\begin{{longtable}}{{{spec}}}"]
