@@ -180,7 +180,8 @@ def test_memory_is_bounded(name, n, p):
     try:
         with xc.config(memory="8 MB"):
             assert run(name, X, eps=50, **options).sizes.sum() == n
-        assert tracemalloc.get_traced_memory()[1] < 8e6 + 64 * n
+        # The budget is for scratch. Each row also has its results, or its links in a k-d tree.
+        assert tracemalloc.get_traced_memory()[1] < 8e6 + (400 if p == 2 else 64) * n
     finally:
         tracemalloc.stop()
 

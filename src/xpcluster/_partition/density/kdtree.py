@@ -18,6 +18,7 @@ _MOST_SAMPLES = 200
 # Links to a few nearest rows join nearly all of each cluster at once.
 _FIRST_LINKS = 6
 _QUERIES = 1 << 16
+_BYTES_PER_ROW = 400  # the tree, and the first links
 
 
 class TreeSearch:
@@ -34,6 +35,7 @@ class TreeSearch:
     def __init__(
         self, space: Space, eps: float, min_samples: int, advance: Callable[[int], object]
     ) -> None:
+        memory.require_free(_BYTES_PER_ROW * space.n, HOST, "DBSCAN", "Take fewer rows.")
         self._rows, self._power = space.rows, _POWERS[space.metric.formula]
         self._eps, self._min_samples, self._advance = eps, min_samples, advance
         # A tree cannot split equal rows, so the first of them stands for all.

@@ -179,7 +179,10 @@ def _coded(data: Data, labels: dict[int, list[Any]], columns: Sequence[Column]) 
             continue
         own = values[:, j]
         if column.kind == "count":
-            wrong, fault = (own < 0) | (own % 1 > 0), "is not a count: a whole number, 0 or more"
+            wrong, fault = (
+                (own < 0) | (own % 1 > 0),
+                "is not a count: a whole number, 0 or more, neither scaled nor logged",
+            )
             codes, seen = np.arange(data.n), own.tolist()
         else:
             codes, distinct = pd.factorize(own)
