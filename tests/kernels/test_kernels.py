@@ -158,20 +158,22 @@ def test_totals_and_squares(case):
     assert_close(case.kernels.squares(*inputs, case.on(labels), case.on(means)), expected, 1e-13)
 
 
-def test_movable_is_hartigans_test(case):
+@pytest.mark.parametrize("reach", [1.0, 1.5])
+def test_rivals_is_hartigans_test(case, reach):
     rows, weights = case.rows(300), case.random.random(300)
     centers = case.random.normal(size=(3, 4, case.p)).astype(case.dtype)
     squared = np.array([cdist(rows, own, "sqeuclidean") for own in centers])
     labels, sizes = squared.argmin(axis=2).astype(np.int32), 2 + case.random.random((3, 4))
-    flags = case.kernels.movable(
-        *map(case.on, (rows, weights, labels, centers, np.int32([4, 0, 4]), 1 / sizes))
+    found = case.kernels.rivals(
+        *map(case.on, (rows, weights, labels, centers, np.int32([4, 0, 4]), 1 / sizes)), reach
     )
     share, own = weights[:, None] / sizes[:, None, :], labels[..., None] == np.arange(4)
-    saved = (squared / (1 - share))[own].reshape(3, 300)
-    expected = saved > np.where(own, np.inf, squared / (1 + share)).min(axis=2)
-    expected[1] = False
-    assert 0 < expected.sum() < 600
-    assert_same(flags, expected)
+    saved = (squared / (1 - reach * share))[own].reshape(3, 300)
+    costs = np.where(own, np.inf, squared / (1 + share))
+    expected = np.where(saved > costs.min(axis=2), costs.argmin(axis=2), -1)
+    expected[1] = -1
+    assert 0 < (expected >= 0).sum() < 600
+    assert_same(found, expected)
 
 
 def test_potentials(case):
@@ -211,3 +213,19 @@ def test_stored_distances_past_32_bits(n, tmp_path):
 
     for kernels in (cpu, portable):
         assert_same(kernels.distances(rows, rows, metric), [[0, 7, 8], [7, 0, 9], [8, 9, 0]])
+
+
+def test_locate(case):
+    closest = case.random.integers(3, size=(2, 700)).astype(case.dtype)
+    weights = case.random.integers(3, size=700) / 2
+    closest[0, :300] = closest[1, 500:] = 0
+    mass = np.pad(closest * weights, [(0, 0), (0, 68)])
+    running = mass.cumsum(axis=1)
+    ahead = running[:, -1:] * np.r_[0, case.random.random(50), 1, 1.001]
+    blocks = mass.reshape(2, 1, 3, 256).sum(axis=3)
+    found = case.kernels.locate(*map(case.on, (weights, closest, blocks, ahead)))
+    expected = [
+        np.minimum(np.searchsorted(running[s], ahead[s], "right"), np.flatnonzero(mass[s])[-1])
+        for s in range(2)
+    ]
+    assert_same(found, expected)

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from . import gpu
 Array: TypeAlias = Any
 HostArray: TypeAlias = NDArray[Any]
 
+_NUMPY_TYPES = np.ndarray, np.generic
 _CUPY = "array_api_compat.cupy"
 # CuPy pins a staging buffer as large as the upload, rounded up to a power of two.
 _UPLOAD_BYTES = 64 << 20
@@ -31,7 +33,7 @@ class Place:
 
     @property
     def xp(self) -> Any:
-        return importlib.import_module(self.library)
+        return sys.modules.get(self.library) or importlib.import_module(self.library)
 
     @property
     def is_cuda(self) -> bool:
@@ -98,7 +100,7 @@ HOST = Place("numpy")
 
 def place_of(array: Any) -> Place:
     """Where `array` lives. Lists, frames and the like live on the host."""
-    if isinstance(array, np.ndarray | np.generic) or not compat.is_array_api_obj(array):
+    if isinstance(array, _NUMPY_TYPES) or not compat.is_array_api_obj(array):
         return HOST
     if compat.is_dask_array(array):  # read like an array on disk
         return HOST
@@ -108,6 +110,8 @@ def place_of(array: Any) -> Place:
 
 
 def to_host(array: Any) -> HostArray:
+    if type(array) is np.ndarray:
+        return array
     array = native(array)
     place = place_of(array)
     if place == HOST:

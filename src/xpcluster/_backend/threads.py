@@ -33,6 +33,9 @@ def run(function: Callable[..., object], tasks: Iterable[tuple[Any, ...]]) -> No
     error or Ctrl-C no further task begins.
     """
     queue = deque(tasks)
+    if len(queue) == 1:
+        function(*queue[0])
+        return
 
     def drain() -> None:
         try:

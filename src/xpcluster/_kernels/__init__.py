@@ -122,7 +122,7 @@ class Kernels(Protocol):
     def squares(self, rows: Array, weights: Array | None, labels: Array, means: Array) -> Array:
         """Weighted sum of squares about float64 `means`, (starts, k)."""
 
-    def movable(
+    def rivals(
         self,
         rows: Array,
         weights: Array | None,
@@ -130,11 +130,13 @@ class Kernels(Protocol):
         centers: Array,
         ks: Array,
         inverse_sizes: Array,
+        reach: float,
     ) -> Array:
-        """Whether moving each row alone might lower the sum of squares, (starts, n).
+        """The cluster to which each row could move at least cost, if it comes near to gaining by
+        that, and otherwise -1; int32, (starts, n). It is -1 throughout where ``ks[s] == 0``.
 
-        That is Hartigan's test, ``d(own) / (1 - w / W(own)) > d(other) / (1 + w / W(other))`` in
-        squared distances, made lenient by `rounding_slack`. False where ``ks[s] == 0``.
+        The test is Hartigan's, ``d(own) / (1 - w / W(own)) > d(other) / (1 + w / W(other))`` in
+        squared distances, made lenient by `rounding_slack` and by a factor `reach` on the first w.
         """
 
     def potentials(
@@ -143,6 +145,11 @@ class Kernels(Protocol):
         """Weighted sum of ``min(closest, squared distance to the candidate)`` over each block of
         `SEED_BLOCK` rows, (starts, candidates, blocks). With `keep`, candidates are taken in turn,
         each on top of the last, and `closest`, (starts, n), is lowered in place."""
+
+    def locate(self, weights: Array | None, closest: Array, blocks: Array, ahead: Array) -> Array:
+        """The row at which the running sum of weight times `closest` passes each value `ahead`;
+        int64, (starts, draws). `blocks` are its sums from `potentials`, (starts, 1, blocks).
+        Rounding can put a value past the end. It then finds the last row that added anything."""
 
 
 def at(place: Place) -> Kernels:

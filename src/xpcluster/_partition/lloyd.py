@@ -1,5 +1,6 @@
 """Lloyd's iteration for a stack of starts that share each pass over the data."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -43,7 +44,7 @@ class Descent:
         fresh.step(part.rows, part.weights, self.stack.assigned_to, self.ks if ks is None else ks)
         return fresh.labels
 
-    def converge(self, tolerance: float = 0.0) -> None:
+    def converge(self, tolerance: float = 0.0, steps_per_check: int = _STEPS_PER_CHECK) -> None:
         """Iterate until no start's centres move, or their squared shifts add up to `tolerance`."""
         xp = self._xp
         # A pass over parts that come and go costs far more than a look at the state.
@@ -52,10 +53,10 @@ class Descent:
         while True:
             # Rounding can pass a row to and fro for ever, so centres that recur have converged.
             earlier = xp.asarray(stack.centers, copy=True)
-            for step in range(1, _STEPS_PER_CHECK + 1):
+            for step in range(1, steps_per_check + 1):
                 if not eager or xp.any(stack.active > 0):
                     self._assign(stack.centers, stack.active)
-                    recurring = earlier if step == _STEPS_PER_CHECK else None
+                    recurring = earlier if step == steps_per_check else None
                     recenter(stack, self.totals, self.problem.anchor, recurring, tolerance)
             needy = xp.any(self._empty(), axis=1) & (stack.steps_left > 0)
             state = to_host(xp.stack([stack.active > 0, needy]))
@@ -65,6 +66,10 @@ class Descent:
                 self._refill(has_empty)
             elif not moving.any():
                 return
+
+    def step(self) -> None:
+        """One step, after which the centres are the means of the labels."""
+        self.converge(math.inf, steps_per_check=1)
 
     def move(self, centers: Array, starts: Array) -> None:
         """Give the marked starts new centres, from which they resume."""

@@ -20,11 +20,11 @@ class Plan:
 def plan(problem: Problem, k: int, starts: int, scratch: int = 0) -> Plan:
     """`scratch` is further bytes for each start, however many rows there are."""
     data, place = problem.data, problem.data.place
-    # A label, a margin and two flags, and a share of the partial sums; then copies of the centres.
-    per_row = 6 + data.dtype.itemsize + -(-(data.p + 2) // 8)
+    # A label, a margin and a rival, and a share of the partial sums; then copies of the centres.
+    per_row = 8 + data.dtype.itemsize + -(-(data.p + 2) // 8)
     per_start = 64 * k * (data.p + 2) + scratch
     room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
-    if not memory.fits(room, place):
+    if not memory.fits(min(room, starts * (data.n * per_row + per_start) * 4 // 3), place):
         room = memory.budget(place) * 3 // 4
     side_by_side = room // (data.n * per_row + per_start)
     in_memory = data.resident and side_by_side > 0 and not (data.on_disk and side_by_side < starts)

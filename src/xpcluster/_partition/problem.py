@@ -1,7 +1,7 @@
 """The rows and weights to be partitioned, and sums over groups of them on all parts and ranks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -48,12 +48,8 @@ class Problem:
             else math.ldexp(1.0, math.frexp(self.weights.high[0])[1] - 1)
         )
 
-    def parts(self) -> Iterator[Part]:
-        for first, last, rows in self.data.parts(self._step):
-            whole = last - first == self.data.n
-            yield Part(
-                first, last, rows, self._all_weights if whole else self._weights(first, last)
-            )
+    def parts(self) -> Iterable[Part]:
+        return self._whole or self._in_parts()
 
     def totals(self, labeller: Labeller, shape: tuple[int, int]) -> Array:
         """`Kernels.totals` for `shape`, which is (labellings, k)."""
@@ -90,8 +86,14 @@ class Problem:
         return self.step or self.data.part_rows(bytes_per_row=40)
 
     @cached_property
-    def _all_weights(self) -> Array | None:
-        return self._weights(0, self.data.n)
+    def _whole(self) -> list[Part]:
+        """The only part, if the rows are at hand all at once."""
+        at_hand = self.data.resident and self._step >= self.data.n
+        return [*self._in_parts()] if at_hand else []
+
+    def _in_parts(self) -> Iterator[Part]:
+        for first, last, rows in self.data.parts(self._step):
+            yield Part(first, last, rows, self._weights(first, last))
 
     def _weights(self, first: int, last: int) -> Array | None:
         if self.weights is None:

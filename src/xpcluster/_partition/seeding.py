@@ -131,14 +131,7 @@ def _draw(
     reached = place.full(uniforms.shape, False, xp.bool)
     # The last part that a draw reaches is the one that holds it.
     for part, closest, blocks in parts:
-        block, within = _locate(problem, blocks, ahead)
-        wanted = block[..., None] * SEED_BLOCK + place.arange(SEED_BLOCK)
-        safe = xp.reshape(xp.minimum(wanted, closest.shape[1] - 1), (closest.shape[0], -1))
-        shares = xp.astype(xp.take_along_axis(closest, safe, axis=1), xp.float64)
-        if part.weights is not None:
-            shares *= xp.reshape(xp.take(part.weights, xp.reshape(safe, (-1,))), safe.shape)
-        shares = xp.where(wanted < closest.shape[1], xp.reshape(shares, wanted.shape), 0.0)
-        picks = block * SEED_BLOCK + _locate(problem, shares, within)[0]
+        picks = problem.kernels.locate(part.weights, closest, blocks, ahead)
         rows = xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), drawn.shape)
         held = xp.sum(blocks, axis=2)
         here = (ahead >= 0) & (held > 0)
@@ -147,16 +140,6 @@ def _draw(
     for rows, here in zip(*everyones, strict=True):
         drawn = xp.where(here[..., None], rows, drawn)
     return drawn
-
-
-def _locate(problem: Problem, mass: Array, ahead: Array) -> tuple[Array, Array]:
-    """The position along the last axis of `mass` that lies so far `ahead`, and how far into it."""
-    xp = problem.data.place.xp
-    running = xp.cumulative_sum(mass, axis=2)
-    # Rounding can put a draw past the end. It then belongs to the last position with any mass.
-    passed = (running > ahead[..., None]) | (running == running[..., -1:])
-    position = xp.argmax(xp.astype(passed, xp.int8), axis=2)
-    return position, xp.maximum(ahead - xp.max(xp.where(passed, 0.0, running), axis=2), 0.0)
 
 
 def _each_starts(problem: Problem, stack: Array, picks: Array) -> Array:

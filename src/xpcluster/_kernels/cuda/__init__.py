@@ -1,6 +1,7 @@
 """Kernels for CuPy arrays: the .cu files beside this one, compiled by NVRTC on first use."""
 
-from .means import assignment, movable, potentials, recenter, squares, totals
+from ..portable import locate
+from .means import assignment, potentials, recenter, rivals, squares, totals
 from .pairs import cluster_sums, distances, nearest, slice_operations, spread
 from .reach import swap_costs, within
 
@@ -8,10 +9,11 @@ __all__ = [
     "assignment",
     "cluster_sums",
     "distances",
-    "movable",
+    "locate",
     "nearest",
     "potentials",
     "recenter",
+    "rivals",
     "slice_operations",
     "spread",
     "squares",

@@ -116,13 +116,13 @@ squares(const T* __restrict__ data, i64 n, int p, const double* __restrict__ wei
   }
 }
 
-// Hartigan's test. `flags` is (starts, n), zeroed.
+// Hartigan's test. `out` is (starts, n), filled with -1.
 template <class T, class Rows>
 KERNEL
-movable(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
-        const int* __restrict__ ks, const double* __restrict__ weights,
-        const int* __restrict__ labels, const T* __restrict__ inverse_sizes, T slack,
-        bool* __restrict__ flags) {
+rivals(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
+       const int* __restrict__ ks, const double* __restrict__ weights,
+       const int* __restrict__ labels, const T* __restrict__ inverse_sizes, T slack, T reach,
+       int* __restrict__ out) {
   constexpr int Q = Rows::Q;
   if (first_row<Rows>() >= n) return;
   const Rows rows(data, n, p, first_row<Rows>(), Metric<T>{SQEUCLIDEAN});
@@ -130,7 +130,7 @@ movable(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers,
   for (i64 s = share.begin; s < share.end; ++s) {
     if (ks[s] < 2) continue;
     T weight[Q], stay[Q] = {}, cost[Q];
-    int own[Q];
+    int own[Q], rival[Q] = {};
 #pragma unroll
     for (int q = 0; q < Q; ++q) {
       weight[q] = weights ? T(weights[rows.safe_row(q)]) : T(1);
@@ -139,14 +139,15 @@ movable(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers,
     rows.scan(centers, s * k, s * k + ks[s], [&](i64 i, const T (&d)[Q]) {
 #pragma unroll
       for (int q = 0; q < Q; ++q) {
+        const T joining = d[q] / (1 + weight[q] * inverse_sizes[i]);
         if (i == s * k + own[q]) stay[q] = d[q];
-        else cost[q] = fmin(cost[q], d[q] / (1 + weight[q] * inverse_sizes[i]));
+        else if (joining < cost[q]) cost[q] = joining, rival[q] = int(i - s * k);
       }
     });
 #pragma unroll
     for (int q = 0; q < Q; ++q) {
-      const T rest = 1 - slack - weight[q] * inverse_sizes[s * k + own[q]];
-      if (rows.has(q) && stay[q] > cost[q] * rest) flags[s * n + rows.row(q)] = true;
+      const T rest = 1 - slack - reach * weight[q] * inverse_sizes[s * k + own[q]];
+      if (rows.has(q) && stay[q] > cost[q] * rest) out[s * n + rows.row(q)] = rival[q];
     }
   }
 }

@@ -47,19 +47,20 @@ def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> 
     return merged(partials)
 
 
-def movable(
+def rivals(
     rows: Array,
     weights: Array | None,
     labels: Array,
     centers: Array,
     ks: Array,
     inverse_sizes: Array,
+    reach: float,
 ) -> Array:
-    flags = cupy.zeros(labels.shape, bool)
+    out = cupy.full(labels.shape, -1, cupy.int32)
     slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)
     inverse_sizes = inverse_sizes.astype(rows.dtype, order="C")
-    _scan("movable", rows, centers, ks, weights, labels, inverse_sizes, slack, flags)
-    return flags
+    _scan("rivals", rows, centers, ks, weights, labels, inverse_sizes, slack, reach, out)
+    return out
 
 
 def potentials(

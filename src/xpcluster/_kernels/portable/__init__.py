@@ -1,6 +1,6 @@
 """Kernels in the array API alone: they serve any array library, and are the tests' oracle."""
 
-from .means import assignment, movable, potentials, recenter, squares, totals
+from .means import assignment, locate, potentials, recenter, rivals, squares, totals
 from .pairs import cluster_sums, distances, nearest, slice_operations, spread
 from .reach import swap_costs, within
 
@@ -8,10 +8,11 @@ __all__ = [
     "assignment",
     "cluster_sums",
     "distances",
-    "movable",
+    "locate",
     "nearest",
     "potentials",
     "recenter",
+    "rivals",
     "slice_operations",
     "spread",
     "squares",

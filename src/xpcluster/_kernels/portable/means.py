@@ -83,25 +83,28 @@ def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> 
     return result
 
 
-def movable(
+def rivals(
     rows: Array,
     weights: Array | None,
     labels: Array,
     centers: Array,
     ks: Array,
     inverse_sizes: Array,
+    reach: float,
 ) -> Array:
     place = place_of(rows)
     xp = place.xp
     slack = rounding_slack(rows.shape[1], xp.finfo(rows.dtype).eps)
-    result = place.full(labels.shape, False, xp.bool)
+    result = place.full(labels.shape, -1, xp.int32)
     for s, k in enumerate(to_host(ks).tolist()):
         for first, last in spans(rows.shape[0], max(1, _BLOCK // k)) if k > 1 else ():
             block = distances(centers[s, :k, :], rows[first:last, :], SQEUCLIDEAN)
             share = inverse_sizes[s, :k][:, None] * _weights(rows, weights, first, last)
             own = _members(labels[s, first:last], k) > 0
-            cost = xp.min(xp.where(own, xp.inf, block / (1 + share)), axis=0)
-            result[s, first:last] = xp.any(own & (block > cost * (1 - slack - share)), axis=0)
+            costs = xp.where(own, xp.inf, block / (1 + share))
+            near = own & (block > xp.min(costs, axis=0) * (1 - slack - reach * share))
+            rival = xp.astype(xp.argmin(costs, axis=0), xp.int32)
+            result[s, first:last] = xp.where(xp.any(near, axis=0), rival, -1)
     return result
 
 
@@ -137,3 +140,25 @@ def _weights(rows: Array, weights: Array | None, first: int, last: int) -> Array
     if weights is None:
         return place.full((last - first,), 1.0, place.xp.float64)
     return weights[first:last]
+
+
+def locate(weights: Array | None, closest: Array, blocks: Array, ahead: Array) -> Array:
+    place = place_of(closest)
+    xp, (starts, n) = place.xp, closest.shape
+    block, within = _passing(blocks, ahead)
+    wanted = block[..., None] * SEED_BLOCK + place.arange(SEED_BLOCK)
+    safe = xp.reshape(xp.minimum(wanted, n - 1), (starts, -1))
+    shares = xp.astype(xp.take_along_axis(closest, safe, axis=1), xp.float64)
+    if weights is not None:
+        shares *= xp.reshape(xp.take(weights, xp.reshape(safe, (-1,))), safe.shape)
+    shares = xp.where(wanted < n, xp.reshape(shares, wanted.shape), 0.0)
+    return block * SEED_BLOCK + _passing(shares, within)[0]
+
+
+def _passing(mass: Array, ahead: Array) -> tuple[Array, Array]:
+    """The position along the last axis of `mass` that lies so far `ahead`, and how far into it."""
+    xp = place_of(mass).xp
+    running = xp.cumulative_sum(mass, axis=2)
+    passed = (running > ahead[..., None]) | (running == running[..., -1:])
+    position = xp.argmax(xp.astype(passed, xp.int8), axis=2)
+    return position, xp.maximum(ahead - xp.max(xp.where(passed, 0.0, running), axis=2), 0.0)

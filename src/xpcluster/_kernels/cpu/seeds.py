@@ -1,0 +1,114 @@
+"""The steps of k-means++."""
+
+import numpy as np
+
+from ..._backend.places import HostArray
+from ..layout import SEED_BLOCK
+from .chunks import fill_weights, inputs, over_chunks
+from .jit import compiled
+from .lanes import (
+    filled,
+    lane_sum,
+    load,
+    minimum,
+    store,
+    width,
+)
+from .panels import fill, new_panel, squared_distances, vectors
+
+
+def potentials(
+    rows: HostArray,
+    weights: HostArray | None,
+    closest: HostArray,
+    candidates: HostArray,
+    *,
+    keep: bool,
+) -> HostArray:
+    starts, trials, p = candidates.shape
+    out = np.zeros((starts, trials, -(-len(rows) // SEED_BLOCK)))
+
+    def task(_: int, first: int, last: int, chosen: HostArray) -> None:
+        scratch = new_panel(rows), vectors(1, rows.dtype), vectors(1, rows.dtype)
+        sums = vectors(len(chosen) * trials, rows.dtype)
+        work = candidates.reshape(-1, p), keep, first, last, chosen
+        _potentials(*inputs(rows, weights), closest, *work, *scratch, sums, out)
+
+    over_chunks(task, rows, trials, np.arange(starts))
+    return out
+
+
+def locate(
+    weights: HostArray | None, closest: HostArray, blocks: HostArray, ahead: HostArray
+) -> HostArray:
+    out = np.zeros(ahead.shape, np.int64)
+    _locate(*inputs(closest, weights), blocks, np.ascontiguousarray(ahead), out)
+    return out
+
+
+@compiled
+def _potentials(
+    rows: HostArray,
+    weights: HostArray,
+    closest: HostArray,
+    candidates: HostArray,
+    keep: bool,
+    first: int,
+    last: int,
+    starts: HostArray,
+    panel: HostArray,
+    weight: HostArray,
+    tail: HostArray,
+    sums: HostArray,
+    out: HostArray,
+) -> None:
+    trials = out.shape[1]
+    for base in range(first, last, width(panel)):
+        fill(panel, rows, base)
+        used = fill_weights(weight, weights, base, last)
+        for slot in range(len(starts)):
+            s = starts[slot]
+            if used == width(panel):
+                before = lowered = load(closest, s * len(rows) + base)
+            else:
+                for lane in range(used):
+                    tail[0, lane] = closest[s, base + lane]
+                before = lowered = load(tail, 0)
+            for t in range(trials):
+                lowered = minimum(squared_distances(panel, candidates, s * trials + t), before)
+                if keep:
+                    before = lowered
+                at = (slot * trials + t) * width(panel)
+                total = load(sums, at) + lowered * load(weight, 0)
+                if (base + used) % SEED_BLOCK == 0 or base + used == last:
+                    out[s, t, base // SEED_BLOCK] = lane_sum(total)
+                    total = filled(panel, 0)
+                store(sums, at, total)
+            if keep and used == width(panel):
+                store(closest, s * len(rows) + base, lowered)
+            elif keep:
+                store(tail, 0, lowered)
+                for lane in range(used):
+                    closest[s, base + lane] = tail[0, lane]
+
+
+@compiled
+def _locate(
+    closest: HostArray, weights: HostArray, blocks: HostArray, ahead: HostArray, out: HostArray
+) -> None:
+    for s in range(len(out)):
+        for draw in range(out.shape[1]):
+            running, within, first = 0.0, 0.0, 0
+            for block in range(blocks.shape[2]):
+                if running + blocks[s, 0, block] > running:
+                    within, first = ahead[s, draw] - running, block * SEED_BLOCK
+                    running += blocks[s, 0, block]
+                    if running > ahead[s, draw]:
+                        break
+            running, out[s, draw] = 0.0, first
+            for i in range(first, closest.shape[1]):
+                total = running + closest[s, i] * (weights[i] if len(weights) else 1.0)
+                if total > running:
+                    running, out[s, draw] = total, i
+                if (running > within and running > 0) or i + 1 == first + SEED_BLOCK:
+                    break
