@@ -12,9 +12,12 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 BYTES = 256
+# Whether two running sums and their operands fit in the registers.
+ROOM_FOR_TWO = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 Vector: TypeAlias = Any  # a `Lanes` value inside compiled code
 _I32 = ir.IntType(32)
 
@@ -139,16 +142,24 @@ def transpose(
     _: Any, source: Any, picks: Any, first: Any, column: Any, target: Any, at: Any
 ) -> Any:
     """Copy the square ``source[picks[first:][:8], column:][:, :8]``, transposed, into rows of
-    `target` that are `width` apart."""
+    `target` that are `width` apart. Without `picks`, rows come in order and the last repeats."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         run = ir.VectorType(context.get_value_type(source.dtype), SQUARE).as_pointer()
         align = source.dtype.bitwidth // 8
-        p = builder.extract_value(context.make_array(source)(context, builder, args[0]).shape, 1)
+        n, p = cgutils.unpack_tuple(
+            builder, context.make_array(source)(context, builder, args[0]).shape
+        )
         runs = []
         for i in range(SQUARE):
-            pick = _element(context, builder, picks, args[1], builder.add(args[2], p.type(i)))
-            start = builder.add(builder.mul(builder.load(pick), p), args[3])
+            row = builder.add(args[2], p.type(i))
+            if picks is types.none:
+                row = builder.select(
+                    builder.icmp_signed("<", row, n), row, builder.sub(n, n.type(1))
+                )
+            else:
+                row = builder.load(_element(context, builder, picks, args[1], row))
+            start = builder.add(builder.mul(row, p), args[3])
             pointer = builder.bitcast(_element(context, builder, source, args[0], start), run)
             runs.append(builder.load(pointer, align=align))
         # Three perfect shuffles transpose an 8 x 8 square.

@@ -21,7 +21,10 @@ from .lanes import (
     where,
     width,
 )
-from .panels import fill, gather, index_dtype, lane_count, new_panel, squared_distances, vectors
+from .panels import fetch, fill, gather, index_dtype, lane_count, new_panel, next_squares, vectors
+
+# Wide rows make shorter blocks, which stay in the cache for the next start.
+_BLOCK_BYTES = 1 << 19
 
 
 class assignment:
@@ -57,7 +60,7 @@ class assignment:
         change = partials(rows, k, (starts, k, p + 2))
 
         def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
-            picks = np.zeros(BLOCK + SQUARE, np.int64)
+            picks = np.zeros(BLOCK + SQUARE, np.uint64)
             scratch = new_panel(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
             work = centers.reshape(-1, p), ks, first, last, chosen
             _assign(*inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk])
@@ -158,26 +161,32 @@ def _assign(
     change: HostArray,
 ) -> None:
     k, p = change.shape[1], rows.shape[1]
-    for begin in range(first, last, BLOCK):
-        end = begin + BLOCK if begin + BLOCK < last else last
+    block = (_BLOCK_BYTES // (p * rows.itemsize * 256) + 1) * 256
+    block = block if block < BLOCK else BLOCK
+    for begin in range(first, last, block):
+        end = begin + block if begin + block < last else last
         for s in starts:
             count = 0
             for base in range(begin, end, width(panel)):
                 word = bits(load(due, s * due.shape[1] + base) <= drift[s] * (1 + slack))
                 while word:
-                    i = picks[count] = base + lowest_bit(word)
+                    i = picks[np.uint64(count)] = base + lowest_bit(word)
                     prefetch(labels, s * len(rows) + i)
-                    prefetch(rows, i * p)
-                    prefetch(rows, i * p + p - 1)
+                    if count < width(panel):
+                        fetch(rows, i, 1)
                     count += 1
                     word &= word - 1
             for base in range(0, count, width(panel)):
                 used = width(panel) if base + width(panel) < count else count - base
+                for coming in range(base + used, min(base + 2 * used, count)):
+                    fetch(rows, np.int64(picks[np.uint64(coming)]), 1)
                 gather(panel, rows, picks, base, used)
-                best = second = filled(panel, np.inf)
+                best = second = ahead = filled(panel, np.inf)
                 winner = filled(winners, 0)
                 for c in range(ks[s]):
-                    found = squared_distances(panel, centers, s * k + c)
+                    found, ahead = next_squares(
+                        panel, centers, s * k, s * k + c, s * k + ks[s], ahead
+                    )
                     winner = where(found < best, c, winner)
                     second = minimum(maximum(found, best), second)
                     best = minimum(found, best)
@@ -185,14 +194,16 @@ def _assign(
                 store(next_due, 0, margin)
                 store(winners, 0, winner)
                 for lane in range(used):
-                    i, new = picks[base + lane], winners[0, lane]
-                    due[s, i] = next_due[0, lane]
-                    old = labels[s, i]
+                    i, new = picks[np.uint64(base + lane)], winners[0, lane]
+                    due[np.uint64(s), i] = next_due[0, lane]
+                    old = labels[np.uint64(s), i]
                     if new != old:
                         labels[s, i] = new
-                        add_row(change, s, np.int64(new), 1.0, rows, weights, anchor, i)
+                        add_row(change, s, np.int64(new), 1.0, rows, weights, anchor, np.int64(i))
                         if old >= 0:
-                            add_row(change, s, np.int64(old), -1.0, rows, weights, anchor, i)
+                            add_row(
+                                change, s, np.int64(old), -1.0, rows, weights, anchor, np.int64(i)
+                            )
 
 
 @compiled
@@ -283,16 +294,17 @@ def _rivals(
     own: HostArray,
     out: HostArray,
 ) -> None:
+    k = inverse_sizes.shape[1]
     for base in range(first, last, width(panel)):
         fill(panel, rows, base)
         used = fill_weights(weight, weights, base, last)
         for s in starts:
             for lane in range(used):
                 own[0, lane] = labels[s, base + lane]
-            stay = own_share = filled(panel, 0)
+            stay = own_share = ahead = filled(panel, 0)
             cost, rival = filled(panel, np.inf), filled(own, 0)
             for c in range(ks[s]):
-                found = squared_distances(panel, centers, s * inverse_sizes.shape[1] + c)
+                found, ahead = next_squares(panel, centers, s * k, s * k + c, s * k + ks[s], ahead)
                 share, is_own = load(weight, 0) * inverse_sizes[s, c], load(own, 0) == c
                 stay, own_share = where(is_own, found, stay), where(is_own, share, own_share)
                 joining = where(is_own, np.inf, found / (1 + share))

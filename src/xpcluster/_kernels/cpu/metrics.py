@@ -23,7 +23,7 @@ from .lanes import (
     where,
     width,
 )
-from .panels import squared_distances
+from .panels import next_squares, squared_distances
 
 
 class Parameters(NamedTuple):
@@ -34,9 +34,16 @@ class Parameters(NamedTuple):
     size: int
     spare: HostArray  # one vector of scratch
 
+    def scan(
+        self, panel: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+    ) -> tuple[Vector, Vector]:
+        return measure(self, panel, points, i), ahead
+
 
 # measure(metric, panel, points, i): the distances from each lane of the panel to points[i].
 measure = method("measure")
+# The same in a loop over consecutive points, with the arguments of `next_squares`.
+scan = method("scan")
 
 
 def parameters(metric: Metric, dtype: np.dtype[Any]) -> Parameters:
@@ -90,10 +97,21 @@ class SquaredEuclidean(Parameters):
     def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
         return squared_distances(panel, points, i)
 
+    def scan(
+        self, panel: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+    ) -> tuple[Vector, Vector]:
+        return next_squares(panel, points, first, i, last, ahead)
+
 
 class Euclidean(Parameters):
     def measure(self, panel: HostArray, points: HostArray, i: int) -> Vector:
         return sqrt(squared_distances(panel, points, i))
+
+    def scan(
+        self, panel: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+    ) -> tuple[Vector, Vector]:
+        squares, ahead = next_squares(panel, points, first, i, last, ahead)
+        return sqrt(squares), ahead
 
 
 @inlined

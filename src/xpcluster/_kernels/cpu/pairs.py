@@ -12,7 +12,7 @@ from ..layout import LONGEST_RUN, condensed_start
 from ..metric import Metric
 from .jit import compiled, read_only
 from .lanes import add_to, bits, filled, fma, load, maximum, store, where, width
-from .metrics import Parameters, measure, parameters
+from .metrics import Parameters, parameters, scan
 from .panels import fill, index_dtype, lane_count, new_panel
 
 # Pairs times columns in one task: enough to repay handing it to a thread.
@@ -114,12 +114,13 @@ def _distances(
     n = len(points)
     for base in range(first, last, width(panel)):
         fill(panel, points, base)
+        ahead = filled(panel, 0)
         for i in range(len(queries)):
             begin = i + 1 if upper else 0  # the first point paired with this query
             if begin >= base + width(panel):
                 break
             start = i * (2 * n - i - 1) // 2 - begin if upper else i * n
-            found = measure(metric, panel, queries, i)
+            found, ahead = scan(metric, panel, queries, 0, i, len(queries), ahead)
             if begin <= base and base + width(panel) <= n:
                 store(out, start + base, found)
             else:
@@ -147,10 +148,10 @@ def _nearest(
     for base in range(first, last, width(panel)):
         fill(panel, queries, base)
         size = load(own_sizes, base)
-        best = filled(panel, np.inf)
+        best = ahead = filled(panel, np.inf)
         best_key = best_position = filled(own_ids, 0)
         for i in range(len(points)):
-            found = measure(metric, panel, points, i)
+            found, ahead = scan(metric, panel, points, 0, i, len(points), ahead)
             if len(sizes):
                 found = found * (size * sizes[i] / (size + sizes[i]))
             if bits(found <= best):
@@ -180,9 +181,10 @@ def _cluster_sums(
         fill(panel, queries, base)
         begin = 0
         for run in range(len(ends)):
-            total = filled(panel, 0)
+            total = ahead = filled(panel, 0)
             for i in range(begin, ends[run]):
-                total += measure(metric, panel, points, i)
+                found, ahead = scan(metric, panel, points, begin, i, ends[run], ahead)
+                total += found
             for labelling in range(targets.shape[1]):
                 add_to(sums, base * sums.shape[1] + targets[run, labelling] * width(panel), total)
             begin = ends[run]
@@ -202,11 +204,14 @@ def _spread(
 ) -> None:
     for base in range(first, last, width(panel)):
         fill(panel, queries, base)
-        total = squares = peak = filled(panel, 0)
+        total = squares = peak = ahead = filled(panel, 0)
         stop = ends[base + width(panel) - 1]
         for i in range(begins[base], stop):
             inside = (load(begins, base) <= i) & (load(ends, base) > i)
-            found = where(inside, measure(metric, panel, points, i), 0)
+            found, ahead = scan(
+                metric, panel, points, np.int64(begins[base]), i, np.int64(stop), ahead
+            )
+            found = where(inside, found, 0)
             total, squares, peak = total + found, fma(found, found, squares), maximum(found, peak)
             if (i + 1) % LONGEST_RUN == 0 or i + 1 == stop:
                 add_to(out, base, total)

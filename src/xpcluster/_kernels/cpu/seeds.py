@@ -14,7 +14,7 @@ from .lanes import (
     store,
     width,
 )
-from .panels import fill, new_panel, squared_distances, vectors
+from .panels import fill, new_panel, next_squares, vectors
 
 
 def potentials(
@@ -74,8 +74,10 @@ def _potentials(
                 for lane in range(used):
                     tail[0, lane] = closest[s, base + lane]
                 before = lowered = load(tail, 0)
+            ahead, own = before, s * trials
             for t in range(trials):
-                lowered = minimum(squared_distances(panel, candidates, s * trials + t), before)
+                found, ahead = next_squares(panel, candidates, own, own + t, own + trials, ahead)
+                lowered = minimum(found, before)
                 if keep:
                     before = lowered
                 at = (slot * trials + t) * width(panel)
