@@ -1,0 +1,1 @@
+"""xpcluster beside its peers, in one run on the same cores: ``python -m benchmarks --help``."""

@@ -1,0 +1,120 @@
+"""Run benchmark suites, print their ratios, and keep each one's figures as JSON."""
+
+import argparse
+import importlib.metadata
+import json
+import platform
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import threadpoolctl
+
+import xpcluster as xc
+from xpcluster._backend import gpu as gpus
+from xpcluster._backend import threads
+
+from . import capacity, ceilings, gpu, latency, methods, page, targets
+from .harness import Case, Record, run
+from .records import heading
+
+SUITES = "headline", "methods", "shapes", "files", "kernels", "capacity", "latency", "gpu"
+_PACKAGES = (
+    *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
+    *("fastcluster", "kmedoids", "mpi4py"),
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; headline if none")
+    add("--only", metavar="REGEX", default="", help="the cases whose printed heading matches")
+    add("--table", nargs=2, action="append", metavar=("FILE", "COLUMNS"), help="for `files`")
+    add("--na", type=float, nargs="*", default=[], help="missing-value codes in those files")
+    add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
+    add("--publish", action="store_true", help="replace the manual's figures and chart")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    if "files" in options.suites and not options.table:
+        parser.error("the files suite needs --table")
+    if "gpu" in options.suites and (reason := gpus.problem()):
+        parser.error(reason)
+    if options.publish and options.only:
+        parser.error("--publish takes whole suites")
+
+    folder = page.RESULTS if options.publish else options.out
+    folder.mkdir(parents=True, exist_ok=True)
+    for suite in options.suites or ["headline"]:
+        records = []
+        for record in _records(suite, options):
+            print(page.in_brief(record), flush=True)
+            records.append(record)
+        lines = ",\n".join(json.dumps(_rounded(record)) for record in records)
+        text = f'{{"machine": {json.dumps(_machine(suite))},\n"records": [\n{lines}\n]}}\n'
+        (folder / f"{suite}.json").write_text(text)
+    if options.publish:
+        page.publish()
+
+
+def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
+    def chosen(cases: Iterable[Case]) -> Iterator[Case]:
+        return (case for case in cases if re.search(options.only, heading(case.record)))
+
+    match suite:
+        case "headline":
+            yield from run(chosen(targets.headline()))
+        case "methods":
+            yield from run(chosen(methods.cases()))
+        case "shapes":
+            yield from run(chosen(targets.shapes()), fresh=False, patience=0.25)
+        case "files":
+            for path, columns in options.table:
+                table = targets.Table(path, columns, options.na)
+                about = {"file": Path(path).name, **dict(zip("np", table().shape, strict=True))}
+                records = run(chosen(targets.on_table(table)), fresh=False, patience=0.25)
+                yield from (record | about for record in records)
+        case "kernels":
+            yield from ceilings.measure("cpu", rows=4_000_000, pair_rows=30_000, matrix=3000)
+        case "capacity":
+            yield from capacity.measure()
+        case "latency":
+            yield from latency.measure()
+        case "gpu":
+            yield from ceilings.measure("cuda", rows=10**7, pair_rows=200_000, matrix=8192)
+            yield from run(chosen(gpu.cases(10**7, 10**6, 10**5)), fresh=False, patience=0.25)
+
+
+def _rounded(value: object, key: str = "") -> object:
+    if isinstance(value, dict):
+        return {name: _rounded(item, name) for name, item in value.items()}
+    return (
+        float(f"{value:.{12 if key == 'quality' else 4}g}") if isinstance(value, float) else value
+    )
+
+
+def _machine(suite: str) -> Record:
+    processor, versions = platform.processor(), {"xpcluster": xc.__version__}
+    with suppress(OSError, TypeError):
+        processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    for name in _PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    with suppress(OSError):
+        command = ["Rscript", "-e", "cat(format(getRversion()))"]
+        versions["R"] = subprocess.check_output(command, text=True)
+    blas = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()} - {None}
+    return {
+        "processor": processor,
+        "threads": threads.count(),
+        "blas_kernels": sorted(blas),
+        "gpus": gpus.describe() if suite == "gpu" else [],
+        "versions": {"Python": platform.python_version(), **versions},
+    }
+
+
+if __name__ == "__main__":
+    main()

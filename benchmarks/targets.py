@@ -1,0 +1,84 @@
+"""The headline workloads, and the grid of shapes that users bring."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import xpcluster as xc
+
+from . import contenders, quality
+from .harness import Case, Simulated
+
+PRECISIONS = "float64", "float32"
+
+
+def headline() -> Iterator[Case]:
+    for dtype in PRECISIONS:
+        for seed in range(3):
+            peers = contenders.kmeans(dtype, converged=seed == 0)
+            data, options = Simulated(200_000, 16, dtype, seed), {"k": 8, "starts": 20}
+            yield Case("k-means", data, peers, quality.wss, options)
+    for dtype in PRECISIONS:
+        data = Simulated(30_000, 16, dtype)
+        yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8})
+    options = {"ks": [*range(1, 11)], "starts": 20}
+    yield Case("choose_k", Simulated(30_000), contenders.SWEEP, quality.total_wss, options)
+    for method, n, *peers in [
+        ("ward", 30_000, "fastcluster, vector"),
+        ("single", 20_000, "fastcluster, vector", "fastcluster", "SciPy"),
+        ("average", 20_000, "fastcluster", "SciPy"),
+        ("complete", 20_000, "fastcluster", "SciPy"),
+        ("average", 2_000, "R"),
+        ("diana", 2_000, "R"),
+    ]:
+        tried = contenders.trees(*peers)
+        yield Case(method, Simulated(n), tried, quality.total_height, {"method": method})
+
+
+def shapes() -> Iterator[Case]:
+    """Each case has a data seed of its own."""
+    widths, ks, seeds = (2, 5, 16, 50, 200), (2, 8, 30), itertools.count(100)
+    grid = [*itertools.product((500, 5_000), widths, ks, (1, 20), PRECISIONS)]
+    # Larger tables take the precisions in turn, to keep the peers' time within reason.
+    larger = [
+        *itertools.product([50_000], widths, ks, (1, 20)),
+        *itertools.product([1_000_000], widths[:4], ks, [1]),
+        *[(1_000_000, 200, 8, 1), (1_000_000, 5, 2, 20), (1_000_000, 16, 8, 20)],
+        *[(10_000_000, 2, 2, 1), (10_000_000, 5, 8, 1), (10_000_000, 16, 8, 1)],
+    ]
+    grid += [(*shape, PRECISIONS[(i + i // 2) % 2]) for i, shape in enumerate(larger)]
+    for n, p, k, starts, dtype in grid:
+        data, options = Simulated(n, p, dtype, next(seeds)), {"k": k, "starts": starts}
+        yield Case("k-means", data, contenders.kmeans(dtype), quality.wss, options)
+    for n, p in itertools.product((500, 5_000), widths):
+        yield from _pairwise(Simulated(n, p, "float64", next(seeds)))
+        data = Simulated(n, p, "float32", next(seeds))
+        yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8})
+
+
+class Table(NamedTuple):
+    """The complete rows of some columns of a file, scaled."""
+
+    path: str
+    columns: str
+    na: list[float]
+
+    def __call__(self) -> Any:
+        frame = xc.read_table(self.path, na=self.na)
+        return np.ascontiguousarray(xc.prepare(frame, columns=self.columns.split(",")).data)
+
+
+def on_table(table: Table) -> Iterator[Case]:
+    for k, starts in itertools.product((2, 8), (1, 20)):
+        options = {"k": k, "starts": starts}
+        yield Case("k-means", table, contenders.kmeans("float64"), quality.wss, options)
+    yield from _pairwise(table)
+
+
+def _pairwise(data: Simulated | Table) -> Iterator[Case]:
+    yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8})
+    for method in ("ward", "single", "average"):
+        peers = ["fastcluster", *["fastcluster, vector"] * (method != "average")]
+        yield Case(method, data, contenders.trees(*peers), quality.total_height, {"method": method})
