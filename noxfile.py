@@ -40,7 +40,7 @@ def tests(session: nox.Session) -> None:
     if IN_CI:
         # Through pip, whose settings can point to a CPU build of PyTorch.
         session.run("python", "-m", "pip", "install", "-q", *groups("frameworks"))
-    run_tests(session, *["--no-skips"] * IN_CI)
+    run_tests(session, "--ignore=tests/docs", *["--no-skips"] * IN_CI)
 
 
 @nox.session(venv_backend="uv")
@@ -51,14 +51,14 @@ def oldest(session: nox.Session) -> None:
     declared = [*project["dependencies"], *extras["formats"], *extras["sklearn"]]
     pinned = [requirement.replace(">=", "==") for requirement in declared]
     session.install("-e", EXTRAS, *pinned, *groups("test", "mpi", "gpuless"))
-    run_tests(session)
+    run_tests(session, "--ignore=tests/docs")
 
 
 @nox.session
 def docs(session: nox.Session) -> None:
     """Run the examples in the manual and the docstrings, then build the manual into site/."""
-    session.install("-e", EXTRAS, *groups("docs", "test"))
-    session.run("pytest", "-q", "tests/docs")
+    session.install("-e", EXTRAS, *groups("docs", "test", "mpi", "gpuless"))
+    run_tests(session, "tests/docs", *["--no-skips"] * IN_CI)
     session.run("mkdocs", "build", "--strict", "--quiet")
 
 

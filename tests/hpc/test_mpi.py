@@ -1,38 +1,11 @@
-import shutil
-import subprocess
-import sys
-from importlib.util import find_spec
-from pathlib import Path
-
 import pytest
 
 import xpcluster as xc
+from tests.hpc.mpi import mpiexec
 
 
 def launch(ranks, device, folder):
-    mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
-    if not (mpiexec and find_spec("mpi4py")):
-        pytest.skip("needs mpi4py and mpiexec")
-    program = [
-        sys.executable,
-        "-W",
-        "error",
-        "-m",
-        "mpi4py",
-        "-m",
-        "tests.hpc.ranks",
-        device,
-        folder,
-    ]
-    # The limit only turns a hang into a failure.
-    done = subprocess.run(
-        [mpiexec, "-n", str(ranks), *program],
-        capture_output=True,
-        text=True,
-        timeout=600,
-        cwd=Path(__file__).parents[2],
-    )
-    assert (done.returncode, done.stdout.count("passed")) == (0, ranks), done.stderr
+    assert mpiexec(ranks, "-m", "tests.hpc.ranks", device, folder).count("passed") == ranks
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3])

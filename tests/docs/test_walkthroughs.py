@@ -9,7 +9,7 @@ import pytest
 import xpcluster as xc
 from examples.pages import PAGES, render
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def images_of(page):
