@@ -26,7 +26,7 @@ from .common import (
     sizes_of,
     warn_unconverged,
 )
-from .kmeans import _given_centers
+from .kmeans import given_centers
 from .problem import Problem, rising_order
 from .seeding import seed
 
@@ -149,7 +149,7 @@ def fuzzy_for_each(
     m, tol = number_above(m, "m", 1), number_above(tol, "tol", 0, or_equal=True)
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     check_range(data.low, data.high, data.dtype, data.origin)
-    given = None if init is None else _given_centers(init, data, max(ks))
+    given = None if init is None else given_centers(init, data, max(ks))
     memory.require_free(8 * data.n * sum(ks), HOST, "The memberships", "Use kmeans.")
 
     fits = []

@@ -157,7 +157,7 @@ def kmeans_for_each(
     if isinstance(init, str):
         one_of(init, "init", SEEDINGS)
     else:
-        init = _given_centers(init, data, max(ks))
+        init = given_centers(init, data, max(ks))
     data.ranks.agree(k=ks, nstart=nstart, init=init, algorithm=algorithm, max_iter=max_iter)
     weights = admit_weights(weights, data)
     if (distinct := distinct_rows(data, max(ks), weights)) < max(ks):
@@ -197,7 +197,7 @@ def nearest_labels(data: Data, centers: HostArray, numbers: HostArray) -> tuple[
     return data.origin.per_row(data.collect(label, data.origin.workplace, step), "cluster"), counts
 
 
-def _given_centers(init: Any, data: Data, k: int) -> HostArray:
+def given_centers(init: Any, data: Data, k: int) -> HostArray:
     given = admit(init, argument="init", columns=data.origin.columns, maybe_distances=False)
     if (given.n, given.p) != (k, data.p):
         raise ValueError(f"init must be {k} centres of {data.p} columns, not {given.n} x {given.p}")

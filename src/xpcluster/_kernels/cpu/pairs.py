@@ -29,7 +29,7 @@ def distances(
     # Here the points take the lanes, so that each vector lands on consecutive outputs.
     m, n = len(queries), len(points)
     out = np.empty(condensed_start(m, n) if upper else m * n, points.dtype)
-    _over_panels(_distances, points, queries, metric, upper, out)
+    over_panels(_distances, points, queries, metric, upper, out)
     return out if upper else out.reshape(m, n)
 
 
@@ -43,10 +43,10 @@ def nearest(
     m, integer = len(queries), index_dtype(queries)
     own_ids, point_ids = ids or (np.zeros(m, np.int32), np.ones(len(points), np.int32))
     own_sizes, point_sizes = sizes or (np.ones(m, queries.dtype), np.empty(0, queries.dtype))
-    own = _padded(own_ids, queries, integer), _padded(own_sizes, queries, queries.dtype)
+    own = padded(own_ids, queries, integer), padded(own_sizes, queries, queries.dtype)
     position, least = np.empty_like(own[0]), np.empty_like(own[1])
     theirs = read_only(point_ids), read_only(point_sizes)
-    _over_panels(_nearest, queries, points, metric, *own, *theirs, position, least)
+    over_panels(_nearest, queries, points, metric, *own, *theirs, position, least)
     return position[:m].astype(np.int64, copy=False), least[:m]
 
 
@@ -60,28 +60,28 @@ def cluster_sums(
 ) -> HostArray:
     lanes = lane_count(queries)
     sums = np.zeros((-(-len(queries) // lanes), k, lanes))
-    _over_panels(_cluster_sums, queries, points, metric, ends, targets, sums)
+    over_panels(_cluster_sums, queries, points, metric, ends, targets, sums)
     return sums.transpose(1, 0, 2).reshape(k, -1)[:, : len(queries)]
 
 
 def spread(
     queries: HostArray, points: HostArray, metric: Metric, begins: HostArray, ends: HostArray
 ) -> HostArray:
-    bounds = [_padded(bound, queries, index_dtype(queries)) for bound in (begins, ends)]
+    bounds = [padded(bound, queries, index_dtype(queries)) for bound in (begins, ends)]
     out = np.zeros((3, len(bounds[0])))
     reach = int(np.mean(ends - begins)) + lane_count(queries)
-    _over_panels(_spread, queries, points, metric, *bounds, out, reach=reach)
+    over_panels(_spread, queries, points, metric, *bounds, out, reach=reach)
     return out[:, : len(queries)]
 
 
-def _padded(values: HostArray, rows: HostArray, dtype: np.dtype[Any]) -> HostArray:
+def padded(values: HostArray, rows: HostArray, dtype: np.dtype[Any]) -> HostArray:
     """One value for each lane of each panel. Like the rows, the last repeats."""
     padded = np.full(len(values) + -len(values) % lane_count(rows), values[-1], dtype)
     padded[: len(values)] = values
     return padded
 
 
-def _over_panels(
+def over_panels(
     kernel: Callable[..., None],
     owned: HostArray,
     streamed: HostArray,

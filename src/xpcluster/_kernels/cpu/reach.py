@@ -6,8 +6,8 @@ from ..._backend.places import HostArray
 from ..metric import Metric
 from .jit import compiled, read_only
 from .lanes import add_to, bits, filled, load, minimum, store, where, width
-from .metrics import Parameters, measure
-from .pairs import _over_panels, _padded
+from .metrics import Parameters, scan
+from .pairs import over_panels, padded
 from .panels import fill, index_dtype, lane_count
 
 
@@ -18,10 +18,10 @@ def within(
     radius: float,
     ids: tuple[HostArray, HostArray],
 ) -> tuple[HostArray, HostArray]:
-    m, own_ids = len(queries), _padded(ids[0], queries, index_dtype(queries))
+    m, own_ids = len(queries), padded(ids[0], queries, index_dtype(queries))
     counts, firsts = np.empty_like(own_ids), np.empty_like(own_ids)
     arguments = float(radius), own_ids, read_only(ids[1]), counts, firsts
-    _over_panels(_within, queries, points, metric, *arguments)
+    over_panels(_within, queries, points, metric, *arguments)
     return counts[:m].astype(np.int64, copy=False), firsts[:m].astype(np.int64, copy=False)
 
 
@@ -38,7 +38,7 @@ def swap_costs(
     lanes = lane_count(queries)
     sums = np.zeros((-(-len(queries) // lanes), k + 1, lanes))
     inputs = map(read_only, (ends, owners, near, second))
-    _over_panels(_swap_costs, queries, points, metric, *inputs, sums)
+    over_panels(_swap_costs, queries, points, metric, *inputs, sums)
     return sums.transpose(1, 0, 2).reshape(k + 1, -1)[:, : len(queries)]
 
 
@@ -59,8 +59,10 @@ def _within(
     for base in range(first, last, width(panel)):
         fill(panel, queries, base)
         count, earliest = filled(own_ids, 0), filled(own_ids, -1)
+        ahead = filled(panel, 0)
         for i in range(len(points)):
-            close = measure(metric, panel, points, i) <= radius
+            found, ahead = scan(metric, panel, points, 0, i, len(points), ahead)
+            close = found <= radius
             if bits(close):
                 inside = close & ((load(own_ids, base) ^ ids[i]) > 0)
                 earliest = where(inside & (count == 0), i, earliest)
@@ -88,9 +90,9 @@ def _swap_costs(
         fill(panel, queries, base)
         begin = 0
         for run in range(len(ends)):
-            loss = gain = filled(panel, 0)
+            loss = gain = ahead = filled(panel, 0)
             for i in range(begin, ends[run]):
-                found = measure(metric, panel, points, i)
+                found, ahead = scan(metric, panel, points, begin, i, ends[run], ahead)
                 kept = minimum(found, near[i])
                 loss += minimum(found, second[i]) - kept
                 gain += kept - near[i]
