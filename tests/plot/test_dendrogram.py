@@ -96,3 +96,8 @@ def test_deep_and_flat_trees(X, method):
 def test_bad_arguments(labels, options, error, message):
     with pytest.raises(error, match=message):
         draw(xc.agnes(POINTS), labels, **options)
+
+
+def test_an_approximate_tree_says_so():
+    tree = xc.agnes(np.arange(200.0) ** 2, "ward", micro_clusters=20, rng=0)
+    assert note(draw(tree)).endswith("approximate.")

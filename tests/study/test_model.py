@@ -22,7 +22,12 @@ NEW = pd.DataFrame(
         "smoker": ["no", "yes", None, "no", "yes"],
     }
 )
-LABELS = {"kmeans": [2, 1, 1, 0, 1], "gower": [2, 1, 1, 2, 1], "mixture": [2, 1, 1, 2, 1]}
+LABELS = {
+    "kmeans": [2, 1, 1, 0, 1],
+    "gower": [2, 1, 1, 2, 1],
+    "mixture": [2, 1, 1, 2, 1],
+    "fuzzy": [2, 1, 1, 0, 1],
+}
 
 
 def test_a_version_1_file_means_what_its_format_says():
@@ -39,7 +44,7 @@ def test_a_version_1_file_means_what_its_format_says():
     assert set(found.far.dropna()) == {True, False}
 
 
-@pytest.mark.parametrize("name", ["kmeans", "gower", "mixture"])
+@pytest.mark.parametrize("name", LABELS)
 def test_version_1_files_still_give_their_labels(name):
     path = KEPT / f"{name}.json"
     model = xc.Model.load(path)
@@ -146,7 +151,7 @@ def damage(saved, draw):
         node[key] = copy.deepcopy(other[its] if how < 0.35 else draw.choice(ODD))
 
 
-@pytest.mark.parametrize("name", ["kmeans", "gower", "mixture"])
+@pytest.mark.parametrize("name", LABELS)
 def test_a_damaged_model_gives_labels_or_a_clear_error(name):
     text, outcomes = (KEPT / f"{name}.json").read_text(), set()
     for seed in range(120 * ROUNDS):

@@ -234,3 +234,8 @@ def test_a_cluster_whose_weights_are_all_zero_is_left_out_of_the_tables():
 def test_the_methods_paragraph_states_defaults_too():
     assert "diagonal covariance" in quick(cohort(), method="mixture", nstart=1).methods
     assert "min samples = " in quick(cohort(), method="dbscan", k=None, eps=1).methods
+
+
+def test_rows_that_the_metric_cannot_tell_apart_are_not_cut_at_random():
+    with pytest.raises(ValueError, match="All rows are alike in jaccard"):
+        quick(cohort(), method="average", metric="jaccard", log=False)

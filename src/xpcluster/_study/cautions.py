@@ -103,9 +103,11 @@ def about_clusters(found: Clustering, cohort: Cohort, plan: Plan) -> Iterator[st
     if found.stability is not None:
         jaccard = found.stability.table["jaccard"]
         if len(weak := sizes[jaccard < DOUBTFUL]):
+            fewer = plan.method.takes_k and found.k > 2
+            remedy = "fewer clusters with `k` (--k)" if fewer else "other options or another method"
             yield (
                 f"Resampling does not recover {_clusters(weak)}: the Jaccard similarity is under "
-                f"{DOUBTFUL}. Try fewer clusters with `k` (--k)."
+                f"{DOUBTFUL}. Try {remedy}."
             )
 
 
@@ -138,10 +140,9 @@ def verdict(found: Clustering) -> str:
             f"({figures}). Skew and outliers can cause that too, so look at the figures."
         )
     steady = int((steadiness.table["jaccard"] >= STABLE).sum())
-    some = {0: "None", found.k: "Both" if found.k == 2 else "All"}.get(
-        steady, f"{steady} of {found.k}"
-    )
-    return f"{reading} {some} {'is' if steady <= 1 else 'are'} stable under resampling."
+    some = f"{steady} of the {found.k} clusters {'is' if steady == 1 else 'are'}"
+    some = {0: "No cluster is", found.k: "Every cluster is"}.get(steady, some)
+    return f"{reading} {some} stable under resampling."
 
 
 def _clusters(sizes: pd.Series) -> str:

@@ -101,6 +101,12 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     numbers, sizes, means = _low_to_high(rows, cohort, own, k or 0)
     labels = np.append(numbers, -1).astype(np.int8)[to_host(fit.labels)]
     space = Dissimilarity(subject.space)
+    within = wss(space, labels, device=plan.device)
+    if within == 0 == wss(space, np.zeros_like(labels), device=plan.device):
+        raise ValueError(
+            f"All rows are alike in {plan.metric} distances, so any clusters would be arbitrary. "
+            "Choose another `metric` (--metric)."
+        )
     widths = steadiness = None
     if len(sizes) > 1:
         widths = silhouette(space, labels, sample=usual_sample(cohort.n), **run)
@@ -125,7 +131,7 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         options=options,
         metric=subject.space.name,
         sweep=sweep,
-        wss=wss(space, labels, device=plan.device),
+        wss=within,
         silhouette=widths,
         stability=steadiness,
         distances=None if subject.space.is_euclidean else space,

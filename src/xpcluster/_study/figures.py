@@ -43,12 +43,19 @@ def write_figures(
         for name, caption, draw in planned:
             figure = Figure()
             draw(figure)
+            if caption.endswith(sample := _sample_note(cohort)) and sample:
+                figure.suptitle(sample.strip(), fontsize=8)  # the file travels without its caption
             figure.savefig(png := folder / f"{name}.png", dpi=_DPI)
             figure.set_layout_engine(None)  # the layout is settled, and is most of the cost
             figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
             pictures[name] = Picture(png.read_bytes(), figure.get_figwidth(), caption)
             advance(1)
     return pictures
+
+
+def _sample_note(cohort: Cohort) -> str:
+    shown = len(cohort.shown.data)
+    return f" From {shown:,} random rows of {cohort.n:,}." if shown < cohort.n else ""
 
 
 def _planned(
@@ -63,7 +70,7 @@ def _planned(
         frame[cohort.numeric].rename(columns=display).reset_index(drop=True)
         for frame in (cohort.shown.data, cohort.shown.original)
     )
-    sample = f" From a random sample of {len(data):,} rows." if len(data) < cohort.n else ""
+    sample = _sample_note(cohort)
     logged = [v.log for v in cohort.recipe.variables if not v.categorical]
 
     if (sweep := found.sweep) is not None:

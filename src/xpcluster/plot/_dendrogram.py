@@ -98,9 +98,10 @@ def dendrogram(
         name_ticks(ax.xaxis, range(count), names, pitch)
     if count < tree.n:
         ax.set_xlabel("Rows in each branch" if named else "")
-        note(ax, [f"The top {count:,} branches of a tree of {tree.n:,} rows."])
     elif not named:
         ax.set_xlabel(f"{tree.n:,} rows")
+    cropped = f"The top {count:,} branches of a tree of {tree.n:,} rows."
+    note(ax, [cropped * (count < tree.n), "The tree is approximate." * tree.approximate])
     return ax
 
 
