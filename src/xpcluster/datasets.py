@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._backend.arguments import Seed, whole_number
+from ._backend.arguments import Seed, generator, one_of, whole_number
 from ._backend.places import HostArray
 
 __all__ = ["seven_points", "simulate_exposures"]
@@ -52,7 +52,8 @@ def simulate_exposures(
         outcome ``systolic_bp``, and ``profile``. The levels are made up.
     """
     n, p, k = whole_number(n, "n", least=2), whole_number(p, "p"), whole_number(k, "k")
-    random = np.random.default_rng(rng)
+    one_of(np.dtype(dtype).name, "dtype", ("float32", "float64"))
+    random = generator(rng)
     profile = random.choice(k, n, p=random.dirichlet(np.full(k, 5.0)))
     means, family = random.normal(0, separation, (k, p)), np.arange(p) // 4
 

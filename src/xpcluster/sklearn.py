@@ -19,7 +19,10 @@ except ImportError as error:
         'pip install ".[sklearn]"'
     ) from error
 
-from ._backend.places import HostArray
+from ._backend import memory
+from ._backend.arguments import whole_number
+from ._backend.gate import admit, admit_weights
+from ._backend.places import HOST, HostArray, to_host
 from ._distance.dissimilarity import Dissimilarity, cdist, dist
 from ._hierarchy.agnes import agnes
 from ._hierarchy.diana import diana
@@ -30,6 +33,12 @@ __all__ = ["Agnes", "Diana", "KMeans"]
 _FLOATS = [np.float64, np.float32]
 
 
+def _validated(estimator: Any, X: Any, **options: Any) -> HostArray:
+    if np.ma.is_masked(X):  # scikit-learn would drop the mask, and keep what it hides
+        admit(X)
+    return validate_data(estimator, X, dtype=_FLOATS, **options)
+
+
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """`xpcluster.kmeans`, under scikit-learn's names. ``result_`` is the function's own result."""
 
@@ -38,7 +47,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_clusters: int = 8,
         *,
         init: Any = "k-means++",
-        n_init: int = DEFAULT_STARTS,
+        n_init: int | str = DEFAULT_STARTS,
         max_iter: int = DEFAULT_MAX_ITER,
         algorithm: str = "hartigan",
         random_state: Any = None,
@@ -48,17 +57,19 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.algorithm, self.random_state, self.device = algorithm, random_state, device
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=self.n_clusters)
+        X = _validated(self, X, ensure_min_samples=whole_number(self.n_clusters, "n_clusters"))
         rng = self.random_state
+        if not isinstance(rng, int | np.integer | np.random.Generator):
+            rng = check_random_state(rng).randint(2**31)
         self.result_ = fit = kmeans(
             X,
             self.n_clusters,
-            nstart=self.n_init,
+            nstart=DEFAULT_STARTS if self.n_init == "auto" else whole_number(self.n_init, "n_init"),
             init=self.init,
             algorithm=self.algorithm,
             max_iter=self.max_iter,
             weights=sample_weight,
-            rng=rng if isinstance(rng, int) else check_random_state(rng).randint(2**31),
+            rng=rng,
             device=self.device,
         )
         self.labels_, self.cluster_centers_ = fit.labels, fit.centers
@@ -76,8 +87,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centre."""
-        squares = np.square(cdist(self._checked(X), self.cluster_centers_).min(axis=1), dtype=float)
-        return -float(np.sum(squares * (1 if sample_weight is None else np.asarray(sample_weight))))
+        X = self._checked(X)
+        weights = admit_weights(sample_weight, admit(X, maybe_distances=False))
+        labels, squares = self.result_.predict(X, device=self.device), np.empty(len(X))
+        for first, last in memory.spans(len(X), memory.block_rows(24 * X.shape[1], HOST)):
+            gaps = X[first:last].astype(float) - self.cluster_centers_[labels[first:last]]
+            squares[first:last] = np.einsum("ij,ij->i", gaps, gaps)
+        return -float(np.sum(squares * (1 if weights is None else to_host(weights.values)[:, 0])))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,7 +102,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _checked(self, X: Any) -> HostArray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=_FLOATS, reset=False)
+        return _validated(self, X, reset=False)
 
 
 class _TreeEstimator(ClusterMixin, BaseEstimator):
@@ -94,10 +110,10 @@ class _TreeEstimator(ClusterMixin, BaseEstimator):
     metric: str
 
     def fit(self, X: Any, y: None = None) -> Self:
-        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2)
-        stored = self.metric == "precomputed"
+        X = _validated(self, X, ensure_min_samples=2)
+        k, stored = whole_number(self.n_clusters, "n_clusters"), self.metric == "precomputed"
         self.tree_ = self._build(Dissimilarity.from_square(X) if stored else dist(X, self.metric))
-        self.labels_ = self.tree_.cut(self.n_clusters)
+        self.labels_ = self.tree_.cut(k)
         self.children_, self.distances_ = (
             self.tree_.linkage[:, :2].astype(np.intp),
             self.tree_.heights,

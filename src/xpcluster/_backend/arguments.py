@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+# Each stream is an object of a kilobyte, so far more would fill the memory before any work began.
+_MOST_STREAMS = 1_000_000
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
@@ -23,7 +25,17 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        wanted = "a whole number of 0 or more, a NumPy generator or None"
+        raise type(error)(f"rng must be {wanted}, not {rng!r}") from None
+
+
 def child_streams(rng: Seed, count: int) -> list[np.random.Generator]:
     """Independent host generators. The first few are the same however many are asked for."""
-    entropy = np.random.default_rng(rng).integers(2**63, size=2)
+    if count > _MOST_STREAMS + 1:  # callers keep one stream for themselves
+        raise ValueError(f"nstart and references may be {_MOST_STREAMS:,} at most")
+    entropy = generator(rng).integers(2**63, size=2)
     return [np.random.default_rng(seed) for seed in np.random.SeedSequence(entropy).spawn(count)]

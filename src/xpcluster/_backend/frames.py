@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import memory
 from .origin import Origin
 from .places import HostArray, place_of
 
@@ -45,8 +46,16 @@ def numbers(frame: Any, argument: str) -> HostArray:
                 f"column {name!r} of {argument} holds {dtype} values, not numbers. Leave it out, "
                 'make it the index, or use the metric "gower", which takes mixed columns.'
             )
-    single = all(dtype.kind == "f" and dtype.itemsize == 4 for dtype in frame.dtypes)
-    return frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
+    wanted = np.dtype(
+        "f4" if all(dtype.kind == "f" and _width(dtype) == 4 for dtype in frame.dtypes) else "f8"
+    )
+    if any(dtype != wanted for dtype in frame.dtypes):
+        memory.require_floats(frame.size * wanted.itemsize, argument)
+    return frame.to_numpy(wanted, na_value=np.nan)
+
+
+def _width(dtype: Any) -> int:
+    return getattr(dtype, "subtype", dtype).itemsize  # a sparse column wraps its type
 
 
 def with_columns(frame: Any, columns: Sequence[Any], argument: str) -> Any:

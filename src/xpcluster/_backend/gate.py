@@ -1,13 +1,14 @@
 """The one entrance: any table of numbers becomes a checked float matrix on the chosen device."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import frames, sources
+from . import frames, memory, sources
 from .origin import Origin
 from .places import HOST, Array, HostArray, native, place_of, to_host
 from .ranks import ALONE, Ranks
@@ -15,6 +16,7 @@ from .rows import Rows
 
 # Kernels add up to this many squared distances before they widen the sum to float64.
 _HEADROOM = 4096
+_READ = ". Read a file with xc.read_table."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +58,7 @@ def admit(
         rows = rows.at(HOST, stream=stream)
     else:
         with place_of(values).entered():
-            rows = Rows.of(_as_floats(values))
+            rows = Rows.of(_as_floats(values, argument))
     if ranks is not ALONE:
         rows, origin = _among(ranks, rows, origin, argument)
 
@@ -144,9 +146,11 @@ def first_cell(data: Data, test: Callable[[Array], Array], *, value: bool = Fals
 def _as_matrix(
     X: Any, argument: str, columns: Sequence[Any] | None, may_be_empty: bool
 ) -> tuple[Any, Origin]:
-    if hasattr(X, "condensed"):
+    if isinstance(X, str | os.PathLike):
+        raise TypeError(f"{argument} must be numbers, not {X!r}" + _READ * (argument == "X"))
+    if hasattr(type(X), "condensed"):  # not the instance: a frame's columns are attributes too
         raise TypeError(f"{argument} must be rows of data: this method cannot work from distances")
-    if hasattr(X, "toarray"):
+    if hasattr(type(X), "toarray"):
         raise TypeError(f"{argument} is sparse; pass {argument}.toarray()")
     if (found := frames.as_frame(X)) is not None:
         frame, origin = found
@@ -178,8 +182,9 @@ def _as_matrix(
 
 
 def _as_numpy(X: Any, argument: str) -> HostArray:
+    first = X[0] if isinstance(X, list | tuple) and X else X  # a list of masked rows has a mask too
     try:
-        values = np.ma.asanyarray(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+        values = np.ma.asanyarray(X) if isinstance(first, np.ma.MaskedArray) else np.asarray(X)
     except ValueError as error:
         raise ValueError(f"the rows of {argument} differ in length") from error
     if values.dtype == object:
@@ -192,9 +197,12 @@ def _as_numpy(X: Any, argument: str) -> HostArray:
     return values
 
 
-def _as_floats(values: Array) -> Array:
+def _as_floats(values: Array, argument: str) -> Array:
     place = place_of(values)
     if place == HOST:
+        wanted = sources.float_type(values.dtype)
+        if values.dtype != wanted or not values.flags.c_contiguous:
+            memory.require_floats(values.size * wanted.itemsize, argument)
         return sources.read(values, ...)
     xp, matrix = place.xp, values[:, None] if values.ndim == 1 else values
     dtype = xp.float32 if values.dtype == xp.float32 else xp.float64

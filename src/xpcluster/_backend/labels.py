@@ -54,7 +54,9 @@ def admit_labels(
 
     A Series is lined up with `index`. A result with a `labels` field stands for its labels.
     """
-    labels = frames.aligned(getattr(labels, "labels", labels), index, argument)
+    labels = frames.aligned(labels_of(labels), index, argument)
+    if hasattr(type(labels), "cut") and not hasattr(labels, "dtype"):
+        raise TypeError(f"{argument} is a tree; pass its cut(k)")
     if isinstance(labels, np.ma.MaskedArray):
         labels = np.where(np.ma.getmaskarray(labels), None, labels.data)  # type: ignore[call-overload]
     # NumPy would turn the -1 and NaN of a mixed list into text.
@@ -62,7 +64,7 @@ def admit_labels(
     if values.ndim != 1 or (n is not None and len(values) != n):
         rows = "row" if n is None else f"of the {n} rows"
         raise ValueError(f"{argument} needs one label for each {rows}, not shape {values.shape}")
-    whole = all(ranks.gather(values.dtype.kind in "iu" or not len(values)))
+    whole = all(ranks.gather(_fits_int64(values) or not len(values)))
     clusters, numbers = (None, values) if whole else _numbered(values, argument, ranks)
 
     counts: Counter[int] = Counter()
@@ -74,6 +76,16 @@ def admit_labels(
     keys = np.array(sorted(counts), np.int64)
     sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
     return Labelling(keys if clusters is None else clusters, sizes, numbers, keys)
+
+
+def labels_of(result: Any) -> Any:
+    """A fit's labels. Anything else stands for itself, even a Series with a row named "labels"."""
+    return result if frames.is_pandas(result) else getattr(result, "labels", result)
+
+
+def _fits_int64(values: HostArray, kinds: str = "iu") -> bool:
+    kind = values.dtype.kind
+    return kind in kinds and (kind == "i" or np.abs(values).max(initial=0).item() < 2**63)
 
 
 def _numbered(values: HostArray, argument: str, ranks: Ranks) -> tuple[HostArray, HostArray]:
@@ -89,7 +101,7 @@ def _numbered(values: HostArray, argument: str, ranks: Ranks) -> tuple[HostArray
     ):
         raise ValueError(f"{argument} must name clusters, but holds the fraction {fractional[0]}")
     try:
-        clusters = np.unique(known.astype(np.int64) if known.dtype.kind in "uf" else known)
+        clusters = np.unique(known.astype(np.int64) if _fits_int64(known, "uf") else known)
     except TypeError:
         raise TypeError(f"{argument} mixes text and numbers; use one kind") from None
     position = {label: i for i, label in enumerate(clusters.tolist())}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from .places import Place
+from .places import HOST, Place
 from .settings import current
 
 # Jobs this small are taken to fit, which spares them the cost of asking the system.
@@ -41,6 +41,12 @@ def require_free(nbytes: int, place: Place, what: str, remedy: str) -> None:
     """Refuse an input or a result, which the budget does not cover, if there is no room for it."""
     if (nbytes > _SURELY_FREE or place.is_cuda) and nbytes > (free := _free(place)):
         raise _refusal(nbytes, what, f"{in_words(free)} is free on {place.name}", remedy)
+
+
+def require_floats(nbytes: int, argument: str) -> None:
+    """Refuse to convert an input if there is no room for the copy."""
+    remedy = "Pass floats in C order, which need no copy, or a memory map, which is read in blocks."
+    require_free(nbytes, HOST, f"A copy of {argument} as rows of floats", remedy)
 
 
 def block_rows(bytes_per_row: int, place: Place) -> int:

@@ -50,6 +50,11 @@ class Place:
             return "cpu"
         return f"cuda:{self.device}" if self.is_cuda else str(self.device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.library == "jax.numpy":  # its devices do not pickle
+            return _jax_place, (self.device.platform, self.device.id)
+        return Place, (self.library, self.device)
+
     def entered(self) -> AbstractContextManager[Any]:
         """Make this the current CUDA device, to which CuPy sends all work."""
         if not self.is_cuda:
@@ -57,6 +62,14 @@ class Place:
         import cupy
 
         return cupy.cuda.Device(self.device)
+
+    def adopt(self) -> None:
+        """Make this the CUDA device of one of the package's own threads. Leaving `entered` there
+        would go back to GPU 0, and CUDA starts a context on any device that is made current."""
+        if self.is_cuda:
+            import cupy
+
+            cupy.cuda.Device(self.device).use()
 
     def wait(self) -> None:
         """Let queued work finish, so that progress is true and Ctrl-C finds little in flight."""
@@ -128,6 +141,9 @@ def native(array: Any) -> Any:
         array = array.detach()
     elif not compat.is_jax_array(array):
         return array
+    if "bfloat16" in str(array.dtype):  # which NumPy lacks
+        xp = compat.array_namespace(array)
+        array = xp.astype(array, xp.float32)
     if _on_a_gpu(compat.device(array)):
         return gpu.require("cuda").from_dlpack(array)
     return np.from_dlpack(array, device="cpu")
@@ -151,6 +167,11 @@ def choose(device: str | None, home: Place, operations: float) -> Place:
     if int(match[1]) >= (count := runtime.getDeviceCount()):
         raise ValueError(f"device={device!r} does not exist: the last GPU is cuda:{count - 1}")
     return Place(_CUPY, int(match[1]))
+
+
+def _jax_place(platform: str, number: int) -> Place:
+    devices = importlib.import_module("jax").devices(platform)
+    return Place("jax.numpy", next((one for one in devices if one.id == number), devices[0]))
 
 
 def _on_a_gpu(device: Any) -> bool:

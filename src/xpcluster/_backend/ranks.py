@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .arguments import Seed
+from .arguments import Seed, generator
 from .places import Array, place_of, to_host
 
 Item = TypeVar("Item")
@@ -75,7 +75,7 @@ class Ranks:
 
     def generator(self, rng: Seed) -> np.random.Generator:
         """Rank 0's generator, on every rank."""
-        own = np.random.default_rng(rng)
+        own = generator(rng)
         first = self.gather(own)[0]
         return first if self.rank else own
 
@@ -103,6 +103,8 @@ def together(comm: Any) -> Iterator[Ranks]:
         return
     if not hasattr(comm, "allgather"):
         raise TypeError(f"comm must be an mpi4py communicator, not {comm!r}")
+    if not comm:
+        raise ValueError("comm is MPI.COMM_NULL: this rank is not in the communicator")
     ranks = Ranks(comm)
     try:
         yield ranks

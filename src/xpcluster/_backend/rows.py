@@ -96,9 +96,8 @@ class Rows:
         if self.resident and room is None and memory.fits(self.n * bytes_per_row, self.place):
             return max(1, self.n)
         per_row = bytes_per_row + _COPIES * self.p * self.dtype.itemsize * (not self.resident)
-        room = min(
-            room or memory.budget(self.place) // 2, _GPU_PART if self.place.is_cuda else _HOST_PART
-        )
+        most = min(memory.budget(self.place) // 2, _GPU_PART if self.place.is_cuda else _HOST_PART)
+        room = min(room or most, most)
         memory.require(per_row, self.place, "Work on a single row", "Allow more memory.")
         rows = max(1, room // per_row)
         # Whole chunks, so that none is decompressed twice.

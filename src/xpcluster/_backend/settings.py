@@ -33,7 +33,10 @@ def config(
     memory: int | float | str | None = None,
     progress: Progress | None = None,
 ) -> Iterator[None]:
-    """Change settings inside a ``with`` block. No result depends on any of them.
+    """Change settings inside a ``with`` block.
+
+    No result depends on them, except by rounding once `memory` is so short that the rows are taken
+    in parts.
 
     Parameters
     ----------

@@ -115,13 +115,12 @@ def read_ahead(
         block = load(first, last)
         if not place.is_cuda:
             return place.put(block)
-        with place.entered():
-            target = buffers[number % 2][: last - first]
-            target.set(block, stream=stream)
-            stream.synchronize()
+        target = buffers[number % 2][: last - first]
+        target.set(block, stream=stream)
+        stream.synchronize()
         return target
 
-    with ThreadPoolExecutor(1, thread_name_prefix="xpcluster-reader") as reader:
+    with ThreadPoolExecutor(1, "xpcluster-reader", initializer=place.adopt) as reader:
         ready: Future[Array] | None = None
         for number, span in enumerate(spans):
             place.wait()  # kernels may still be reading the buffer that is about to be filled

@@ -19,6 +19,10 @@ class Dissimilarity:
 
     _space: Space
 
+    def __post_init__(self) -> None:
+        if not isinstance(self._space, Space):
+            raise TypeError("make a Dissimilarity with xc.dist, from_square or from_condensed")
+
     @classmethod
     def from_condensed(cls, values: Any, *, names: Any = None) -> "Dissimilarity":
         """From the n(n-1)/2 distances in the order of R's `dist` and SciPy's `pdist`.

@@ -4,7 +4,8 @@ Numeric and ordinal columns are mapped to [0, 1] and nominal ones to whole codes
 contributes ``min(|x - y|, 1)``.
 """
 
-from collections.abc import Mapping, Sequence
+import numbers
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,28 @@ KINDS = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
 
 def as_mixed_frame(X: Any, argument: str, maybe_distances: bool) -> tuple[Any, Origin]:
     if (found := frames.as_frame(X)) is None:
-        has_text = isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS"
-        if not has_text:
+        if not _has_text(X):
             data = admit(X, argument=argument, gaps=True, maybe_distances=maybe_distances)
             return pd.DataFrame(to_host(data.values)), data.origin
         found = pd.DataFrame(X), Origin()
     frame, origin = found
     if frame.empty:
         raise ValueError(f"{argument} is empty: its shape is {frame.shape}")
-    return frame.infer_objects(), origin
+    frame = frame.infer_objects()
+    if (
+        maybe_distances
+        and len(frame) == frame.shape[1]
+        and all(t.kind in "iuf" for t in frame.dtypes)
+    ):
+        admit(frame, argument=argument, gaps=True)  # which refuses a distance matrix
+    return frame, origin
+
+
+def _has_text(X: Any) -> bool:
+    try:
+        return isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS"
+    except ValueError:  # rows of unequal length, which the gate reports
+        return False
 
 
 def encode(
@@ -48,9 +62,10 @@ def encode(
     ]
     rows = np.column_stack([_codes(*each) for each in zip(columns, chosen, names, strict=True)])
 
-    shares = np.array(
-        [1 if w is None else w for w in _per_column(weights, first, "weights")], float
-    )
+    given = [1 if w is None else w for w in _per_column(weights, first, "weights")]
+    if not all(isinstance(w, numbers.Real | np.bool_) for w in given):
+        raise TypeError(f"weights must be numbers; got {given}")
+    shares = np.array(given, float)
     if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.max() > 0):
         raise ValueError(f"weights must be 0 or more, and not all 0; got {shares.tolist()}")
     # Two absences add up to 0, which is not above an asymmetric column's floor.
@@ -67,7 +82,11 @@ def _per_column(option: Any, frame: Any, argument: str) -> Sequence[Any]:
         if unknown := [name for name in named if name not in frame.columns]:
             raise ValueError(f"{argument} names columns that the data lacks: {unknown}")
         return [named.get(name) for name in frame.columns]
-    if isinstance(option, str) or len(option) != frame.shape[1]:
+    if (
+        isinstance(option, str)
+        or not isinstance(option, Collection)
+        or len(option) != frame.shape[1]
+    ):
         raise ValueError(f"{argument} needs one entry for each of the {frame.shape[1]} columns")
     return list(option)
 

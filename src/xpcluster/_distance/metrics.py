@@ -10,7 +10,7 @@ import numpy as np
 from .._backend import frames
 from .._backend.arguments import one_of
 from .._backend.gate import Data, admit, check_range, first_cell
-from .._backend.places import Array, native, place_of, to_host
+from .._backend.places import Array, HostArray, native, place_of, to_host
 from .._backend.ranks import ALONE, Ranks
 from .._backend.rows import Rows
 from .._kernels.metric import ANGULAR, Formula, Metric
@@ -45,6 +45,8 @@ def spaces(
     weights: Any = None,
 ) -> list[Space]:
     """One space for each table, keyed by argument name, all in the same place and precision."""
+    if isinstance(name, str) and name == "precomputed":
+        raise ValueError("for precomputed distances, pass xc.Dissimilarity.from_square(D) as X")
     one_of(name, "metric", METRICS)
     for option, value, owner in (
         ("p", p, "minkowski"),
@@ -82,6 +84,8 @@ def spaces(
         low = np.fmin.reduce([data.low for data in admitted])
         high = np.fmax.reduce([data.high for data in admitted])
         check_range(low * (name != "braycurtis"), high, dtype, admitted[0].origin)
+        if metric.formula == Formula.MINKOWSKI and metric.power < 1:
+            _check_root(metric.power, high - low, dtype)
 
     home = admitted[0].place
     if name == "jaccard":
@@ -110,6 +114,13 @@ def _kernel_metric(name: str, p: float | None, gaps: bool) -> Metric:
             raise ValueError(f"p must be a positive number, not {p!r}")
         name = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p, name)
     return Metric(Formula["GOWER" if name == "jaccard" else name.upper()], gaps, float(p or 2))
+
+
+def _check_root(power: float, spans: HostArray, dtype: np.dtype[Any]) -> None:
+    """Below 1, Minkowski's power makes a distance up to columns ** (1 / power) times a span."""
+    digits = math.log10(np.nan_to_num(spans).max(initial=1)) + math.log10(len(spans)) / power
+    if digits > 0.45 * math.log10(np.finfo(dtype).max):  # their squares must add up too
+        raise ValueError(f"with p = {power:g}, distances would overflow {dtype}. Raise p.")
 
 
 def _rows(data: Data, name: str, metric: Metric, argument: str) -> Array:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .. import _kernels
 from .._backend import memory
-from .._backend.gate import Data, admit
+from .._backend.gate import Data, admit, check_range
 from .._backend.origin import Origin
 from .._backend.places import Array, HostArray, Place, choose, to_host
 from .._backend.progress import track
@@ -76,6 +77,13 @@ class Space:
         p = self.source.p
         formula = self.metric.formula
         return (p + 4) * (4 * p if formula == Formula.SPEARMAN else _RELATIVE_COST.get(formula, 3))
+
+    def check_squares(self, dtype: Any = np.float64) -> None:
+        """For methods that square the distances, which here are squares already."""
+        if self.name == "sqeuclidean" and self.metric.formula != Formula.STORED:
+            rows = self.source if isinstance(self.source, Data) else self.rows
+            data = admit(rows, gaps=True, maybe_distances=False)
+            check_range(data.low, data.high, np.dtype(dtype), self.origin, power=4)
 
     def at(self, place: Place, *, stream: bool = False) -> "Space":
         metric = self.metric

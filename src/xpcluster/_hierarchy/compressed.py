@@ -6,7 +6,7 @@ tree is exact: each height is the true rise in the sum of squares of all the row
 
 import numpy as np
 
-from .._backend.arguments import Seed
+from .._backend.arguments import Seed, generator
 from .._backend.gate import Data
 from .._backend.labels import admit_labels
 from .._backend.places import HostArray, to_host
@@ -52,7 +52,7 @@ def compressed_ward(space: Space, count: int, rng: Seed) -> Tree:
 
 
 def _micro_centers(data: Data, count: int, rng: Seed) -> HostArray:
-    problem, random = Problem(data), np.random.default_rng(rng)
+    problem, random = Problem(data), generator(rng)
     if data.n > 2 * (size := _SAMPLE_PER_LEAF * count):
         problem = sample.draw(problem, size, min(count, _ROUGH_CLUSTERS), random).of_size(size)
     k = distinct_rows(problem.data, count)

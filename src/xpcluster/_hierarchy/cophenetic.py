@@ -11,6 +11,7 @@ from .._kernels.cpu.jit import compiled
 
 def correlation(space: Space, order: HostArray, gap_heights: HostArray) -> float:
     """In leaf order, two rows join at the highest of the gaps between them."""
+    space.check_squares()
     sums, pivots = np.zeros(5), None
     for first, last, block in space.upper_blocks(space.take(order), "cophenetic correlation"):
         distances = to_host(block)

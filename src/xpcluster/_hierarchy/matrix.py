@@ -42,6 +42,8 @@ class Matrix:
             "These keep none: ward on complete Euclidean data, single, diana, and kmeans."
             + " With float32 data it needs half." * (space.itemsize == 8),
         )
+        if method == "ward":
+            space.check_squares()
         offsets = row * (2 * n - row - 1) // 2 - row - 1
         self._now = _Triangle(space.condensed(HOST), offsets, np.ones(n), _RULE_OF[method])
         # Merges reach the columns only when each row is next walked.

@@ -81,7 +81,7 @@ class Tree:
     def codes(self, k: int) -> HostArray:
         """`cut` into `k` clusters, always as a NumPy array."""
         count = len(self.order)
-        if whole_number(k, "k") > count:
+        if (k := whole_number(k, "k")) > count:
             limit = f"{count} rows" if count == self.n else f"a tree that stopped at {count}"
             raise ValueError(f"k = {k} is too many clusters for {limit}")
         begins = np.r_[True, self._gaps >= count - k]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backend.arguments import Seed
+from .._backend.arguments import Seed, generator
 from .._backend.origin import Origin
 from .._backend.places import HostArray, to_host
 from .._backend.rows import Rows
@@ -35,7 +35,7 @@ def require_distinct(rows: Rows, k: int) -> None:
 
 def lasting_seed(rng: Seed) -> int:
     """A seed from which every k of a sweep draws what it would draw alone."""
-    return int(np.random.default_rng(rng).integers(2**63))
+    return int(generator(rng).integers(2**63))
 
 
 def random_rows(n: int, size: int, random: np.random.Generator) -> HostArray:

@@ -149,15 +149,15 @@ def fuzzy_for_each(
     m, tol = number_above(m, "m", 1), number_above(tol, "tol", 0, or_equal=True)
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     check_range(data.low, data.high, data.dtype, data.origin)
+    require_distinct(data, max(ks))
     given = None if init is None else given_centers(init, data, max(ks))
-    memory.require_free(8 * data.n * sum(ks), HOST, "The memberships", "Use kmeans.")
+    memory.require_free(8 * data.n * sum(ks), HOST, "The table of memberships", "Use kmeans.")
 
     fits = []
     with (
         data.on(device, 200 * data.n * data.p * sum(ks)) as data,
         track("fuzzy c-means", None, "passes") as advance,
     ):
-        require_distinct(data, max(ks))
         overall = Problem(data).overall()
         spread = (overall.squares / data.n) ** 0.5
         means = _CMeans(data, m, to_host(overall.mean), spread, advance)

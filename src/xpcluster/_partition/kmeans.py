@@ -1,5 +1,6 @@
 """k-means: its arguments, and its result."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -152,6 +153,7 @@ def kmeans_for_each(
 ) -> list[KMeansResult]:
     """`kmeans` for several k, which share the seeding and every pass over the data."""
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
+    max_iter = min(max_iter, 2**62)  # it is counted down in 64 bits
     refine = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
     check_range(data.low, data.high, data.dtype, data.origin)
     if isinstance(init, str):
@@ -167,10 +169,12 @@ def kmeans_for_each(
 
     with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
         problem = Problem(data, weights)
+        totss = problem.overall().squares
+        if math.isinf(totss * problem.unit):
+            raise ValueError("the weighted sum of squares would overflow. Scale the weights down.")
         solutions = search(
             problem, ks, init, nstart=nstart, refine=refine, max_iter=max_iter, rng=rng
         )
-        totss = problem.overall().squares
         fits = [_result(problem, solution, totss, max_iter) for solution in solutions]
     if not all(fit.converged for fit in fits):
         message = f"k-means stopped at max_iter={max_iter} before it converged; raise max_iter"

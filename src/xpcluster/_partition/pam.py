@@ -119,6 +119,7 @@ def pam_for_each(
     device: str | None = None,
 ) -> list[PAMResult]:
     space, nstart, seed = admit_space(X, metric), whole_number(nstart, "nstart"), lasting_seed(rng)
+    require_distinct(space.source, max(ks))
     if search_rows is None:
         search_rows = space.n if space.n <= EXACT_ROWS else max(DEFAULT_SAMPLE, max(ks))
     size = min(space.n, whole_number(search_rows, "search_rows", least=max(ks)))
@@ -128,7 +129,6 @@ def pam_for_each(
         space.on(device, 3 * size**2 * nstart * len(ks)) as space,
         track("PAM", nstart * len(ks), "starts") as advance,
     ):
-        require_distinct(space.source, max(ks))
         searched, fits = _stored_if_costly(space) if size == space.n else space, []
         for k in ks:
             found = []

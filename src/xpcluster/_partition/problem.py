@@ -115,7 +115,7 @@ class Overall(NamedTuple):
     squares: float
 
 
-def distinct_rows(rows: Rows, enough: int, weights: Rows | None = None) -> int:
+def distinct_rows(rows: Rows, enough: int, weights: Data | None = None) -> int:
     """How many different rows carry weight, counting no further than `enough`."""
     seen: set[bytes] = set()
     first, step = 0, 2 * enough + 64
@@ -123,7 +123,9 @@ def distinct_rows(rows: Rows, enough: int, weights: Rows | None = None) -> int:
         last = min(first + step, rows.n)
         block = np.ascontiguousarray(to_host(rows.values[first:last, :]) + 0)  # -0.0 + 0 is 0.0
         if weights is not None:
-            block = block[to_host(weights.values[first:last, :])[:, 0] > 0]
+            # A weight that vanishes in units of the largest counts as none.
+            own = to_host(weights.values[first:last, :])[:, 0].astype(np.float64)
+            block = block[own > 1e-300 * weights.high[0]]
         seen.update(np.unique(block.view(f"V{block.itemsize * rows.p}"))[:enough].tolist())
         first, step = last, max(step, min(8 * step, (1 << 16) // rows.p))
     return min(len(set().union(*rows.ranks.gather(seen))), enough)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from .._backend import frames, memory
 from .._backend.gate import Data, admit
-from .._backend.labels import Labelling, admit_labels
+from .._backend.labels import Labelling, admit_labels, labels_of
 from .._backend.places import HOST, HostArray
 from .._partition.problem import Problem, rising_order
-from .squares import centroids
+from .squares import cluster_means
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +46,7 @@ def compare(labels_a: Any, labels_b: Any) -> Comparison:
     >>> xc.compare([0, 0, 1, 1], ["high", "high", "low", "low"]).adjusted_rand
     1.0
     """
-    labels_a, labels_b = (getattr(side, "labels", side) for side in (labels_a, labels_b))
+    labels_a, labels_b = labels_of(labels_a), labels_of(labels_b)
     series = frames.is_pandas(labels_a) and frames.is_pandas(labels_b)
     if series and labels_a.index.is_unique and labels_b.index.is_unique:
         labels_a, labels_b = labels_a.align(labels_b)  # a row that one side lacks is left out
@@ -96,7 +96,7 @@ def low_to_high(data: Data, labelling: Labelling) -> HostArray:
 
     def means(values: Any) -> HostArray:
         from_zero = replace(data, values=values, low=np.zeros(data.p), high=np.zeros(data.p))
-        return centroids(Problem(from_zero), labelling)[0]
+        return cluster_means(Problem(from_zero), labelling)
 
     if not data.has_gaps:
         return np.argsort(rising_order(means(data.values)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._backend.arguments import Seed, child_streams, one_of, whole_number
+from .._backend.arguments import Seed, child_streams, generator, one_of, whole_number
 from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HostArray
 from .._backend.ranks import together
@@ -144,7 +144,7 @@ def choose_k(
         )
         references = whole_number(references, "references", least=2)
         ranks.agree(ks=tried, criteria=asked, sample=sample, references=references)
-        random = np.random.default_rng(rng)
+        random = generator(rng)
 
         with subject.on(device, subject.n * (sample + 200 * sum(tried))) as subject:
             fits = subject.fits(tried, random)
@@ -266,7 +266,8 @@ def _checked_criteria(criteria: Iterable[str] | None, subject: Subject) -> list[
             f"xc.{method.name}, and judge the result with xc.silhouette and xc.stability."
         )
     criteria = method.criteria if criteria is None else criteria
-    asked = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
+    several = isinstance(criteria, Iterable) and not isinstance(criteria, str)
+    asked = list(dict.fromkeys(criteria)) if several else [str(criteria)]
     for criterion in asked or [""]:
         one_of(criterion, "each of criteria", CRITERIA)
         if criterion in _NEED_COORDINATES and not subject.space.is_euclidean:

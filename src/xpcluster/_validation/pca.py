@@ -126,6 +126,9 @@ def _pca(data: Data, components: int | None, device: str | None) -> PCAResult:
 
 def principal_axes(data: Data) -> Axes:
     xp, center = data.place.xp, Problem(data).overall().mean
+    # A block and the triangle, with QR's copies of them.
+    nbytes = 40 * min(data.n, 3 * data.p) * data.p
+    memory.require_free(nbytes, data.place, "PCA", "Use fewer columns.")
     triangle = data.place.empty((0, data.p), xp.float64)
     with serial_blas:
         for _, _, block in data.blocks(least=2 * data.p):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import memory
-from .._backend.arguments import Seed, whole_number
+from .._backend.arguments import Seed, generator, whole_number
 from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HOST, Array, HostArray, Place, to_host
 from .._backend.progress import track
@@ -159,7 +159,7 @@ def _scored_rows(
     found = [np.empty(0, np.int64)]
     if count == population:
         return np.concatenate([*found, *(clustered(*span) for span in spans)])
-    chosen = np.sort(np.random.default_rng(rng).choice(population, count, replace=False))
+    chosen = np.sort(generator(rng).choice(population, count, replace=False))
     chosen -= space.source.ranks.span(sum(len(clustered(*span)) for span in spans))[0]
     for span in spans:
         rows = clustered(*span)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._backend import memory
 from .._backend.gate import Data
 from .._backend.labels import Labelling, admit_labels
-from .._backend.places import Array, HostArray, to_host
+from .._backend.places import HOST, HostArray, to_host
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
-from .._partition.problem import Part, Problem
+from .._partition.problem import Labeller, Problem
 
 
 def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = None) -> float:
@@ -39,6 +40,7 @@ def within_squares(space: Space, labelling: Labelling) -> HostArray:
     """The sum of squares of each cluster."""
     if space.is_euclidean:
         return centroids(Problem(space.data), labelling)[1]
+    space.check_squares(space.source.dtype)
     sizes = labelling.sizes
     members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
     bounds = np.cumsum([0, *sizes])
@@ -68,7 +70,8 @@ def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     indices = np.full(len(labellings), np.nan)
     for i, labelling in enumerate(labellings):
         if labelling.k > 1:
-            means = centroids(problem, labelling)[0]
+            memory.require_free(24 * labelling.k**2, HOST, "Davies-Bouldin", "Try a smaller k.")
+            means = cluster_means(problem, labelling)
             scatter = _mean_radii(problem.data, labelling, means)
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratios = (scatter[:, None] + scatter) / cdist(means, means)
@@ -88,9 +91,15 @@ def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray
 
 def centroids(problem: Problem, labelling: Labelling) -> tuple[HostArray, HostArray]:
     """Each cluster's mean, and its sum of squares about that."""
+    means = cluster_means(problem, labelling)
+    squares = problem.squares(_codes(problem, labelling), problem.data.place.put(means[None]))
+    return means, to_host(squares)[0]
 
-    def codes(part: Part) -> Array:
-        return problem.data.place.put(labelling.codes_at(slice(part.first, part.last))[None, :])
 
-    means = problem.means(problem.totals(codes, (1, labelling.k)))
-    return to_host(means)[0], to_host(problem.squares(codes, means))[0]
+def cluster_means(problem: Problem, labelling: Labelling) -> HostArray:
+    return to_host(problem.means(problem.totals(_codes(problem, labelling), (1, labelling.k))))[0]
+
+
+def _codes(problem: Problem, labelling: Labelling) -> Labeller:
+    put = problem.data.place.put
+    return lambda part: put(labelling.codes_at(slice(part.first, part.last))[None, :])

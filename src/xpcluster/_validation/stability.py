@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._backend.arguments import Seed, child_streams, whole_number
+from .._backend.arguments import Seed, child_streams, generator, whole_number
 from .._backend.labels import Labelling, admit_labels
 from .._backend.places import HostArray, to_host
 from .._backend.progress import track
@@ -101,7 +101,7 @@ def stability(
         raise ValueError(f"{method} finds its own number of clusters; leave out k")
     else:
         sample = subject.n
-    random, notes = np.random.default_rng(rng), subject.notes
+    random, notes = generator(rng), subject.notes
 
     with subject.on(device, 2 * bootstraps * min(subject.n, sample) ** 2) as subject:
         base = base or subject.labellings([k], random)[0]
@@ -123,7 +123,9 @@ def stability(
         if found:
             rank = low_to_high(subject.space.data, base)
             alike = [one[:2] for one in found if len(one[0]) == base.k]
-            means = np.mean(alike or np.full((1, 2, base.k), np.nan), axis=0)
+            # With few resamples, one reference may never have drawn a cluster.
+            means = np.ma.masked_invalid(alike or np.full((1, 2, base.k), np.nan)).mean(axis=0)
+            means = means.filled(np.nan)
             columns["reference_jaccard"], columns["reference_silhouette"] = means[:, rank]
 
     if undivided := sum(len(one[0]) < 2 for one in found):

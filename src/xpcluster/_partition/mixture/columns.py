@@ -1,7 +1,7 @@
 """What each column of a table is to a mixture, and the table as a matrix of numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -136,7 +136,7 @@ def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
         if unknown := [name for name in kinds or () if name not in names]:
             raise ValueError(f"kinds names columns that the data lacks: {unknown}")
         kinds = [(kinds or {}).get(name) for name in names]
-    if len(kinds) != data.p:
+    if not isinstance(kinds, Collection) or len(kinds) != data.p:
         raise ValueError(f"kinds needs one entry for each of the {data.p} columns")
     return [
         kind if kind is None else one_of(kind, f"the kind of {data.origin.column_name(j)}", KINDS)

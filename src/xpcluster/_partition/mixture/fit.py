@@ -103,9 +103,11 @@ def mixture_for_each(
     if select and full:
         raise ValueError('select judges each column alone, so it needs covariance="diagonal"')
     data, columns = describe(X, kinds)
+    require_distinct(data, max(ks))
     given = _given_labels(init, data, max(ks))
     numbers = max(ks) * data.p ** (1 + full)
     memory.require(128 * numbers, HOST, "The mixture", "Use fewer columns, or diagonal covariance.")
+    memory.require_free(8 * data.n * sum(ks), HOST, "The table of probabilities", "Use kmeans.")
 
     fits = []
     with (
@@ -113,7 +115,6 @@ def mixture_for_each(
         track("mixture", None, "steps") as advance,
         threads.serial_blas,
     ):
-        require_distinct(data, max(ks))
         n = int(np.count_nonzero(values_per_row(data)))
         em = EM(model_for(data, columns, full), data, advance)
         if select:
