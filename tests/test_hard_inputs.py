@@ -188,6 +188,11 @@ def test_odd_labels(labels):
     assert xc.compare(labels, LABELS).adjusted_rand == 1
 
 
+def test_a_power_beyond_float32(backend):
+    rows = backend(X, np.float32)
+    assert_same(xc.cdist(rows, rows, "minkowski", p=1e300), cdist(X, X, "chebyshev"))
+
+
 def test_whole_numbers_of_any_width():
     rows = noise(300, 2)
     assert_same(xc.agnes(rows).cut(np.uint8([2, 3])), xc.agnes(rows).cut([2, 3]))

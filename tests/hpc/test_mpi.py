@@ -20,3 +20,6 @@ def test_on_gpus(cupy, request, tmp_path):
 def test_comm_must_be_a_communicator():
     with pytest.raises(TypeError, match="mpi4py communicator"):
         xc.scale([1, 2], comm="world")
+    null = type("Comm", (), {"allgather": None, "__bool__": lambda self: False})()  # as in mpi4py
+    with pytest.raises(ValueError, match="COMM_NULL"):
+        xc.scale([1, 2], comm=null)

@@ -112,6 +112,7 @@ def _kernel_metric(name: str, p: float | None, gaps: bool) -> Metric:
         p = 2 if p is None else p
         if not isinstance(p, numbers.Real) or not p > 0:
             raise ValueError(f"p must be a positive number, not {p!r}")
+        p = math.inf if p > 1e20 else p  # the same to the last digit, and float32 holds it
         name = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p, name)
     return Metric(Formula["GOWER" if name == "jaccard" else name.upper()], gaps, float(p or 2))
 

@@ -39,7 +39,9 @@ def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = 
 def within_squares(space: Space, labelling: Labelling) -> HostArray:
     """The sum of squares of each cluster."""
     if space.is_euclidean:
-        return centroids(Problem(space.data), labelling)[1]
+        problem = Problem(space.data)
+        means = space.place.put(cluster_means(problem, labelling)[None])
+        return to_host(problem.squares(_codes(problem, labelling), means))[0]
     space.check_squares(space.source.dtype)
     sizes = labelling.sizes
     members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
@@ -87,13 +89,6 @@ def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray
         gaps = xp.astype(block, xp.float64) - xp.take(centers, data.place.put(codes), axis=0)
         total += np.bincount(codes, to_host(xp.sqrt(xp.sum(gaps * gaps, axis=1))), labelling.k)
     return data.ranks.sum(total) / labelling.sizes
-
-
-def centroids(problem: Problem, labelling: Labelling) -> tuple[HostArray, HostArray]:
-    """Each cluster's mean, and its sum of squares about that."""
-    means = cluster_means(problem, labelling)
-    squares = problem.squares(_codes(problem, labelling), problem.data.place.put(means[None]))
-    return means, to_host(squares)[0]
 
 
 def cluster_means(problem: Problem, labelling: Labelling) -> HostArray:
