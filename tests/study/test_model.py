@@ -103,7 +103,7 @@ def test_a_rule_that_misplaces_the_studys_own_rows_says_so():
     assert "returns only" in found.cautions[-1]
 
 
-@pytest.mark.parametrize("method", ["kmeans", "pam", "average"])
+@pytest.mark.parametrize("method", ["kmeans", "pam", "average", "fuzzy"])
 def test_no_row_is_saved_even_as_a_medoid_or_a_cluster_of_one(method):
     frame = cohort().assign(id=[f"person-{i}" for i in range(120)])
     frame.loc[0, EXPOSURES] *= 1e4
@@ -114,6 +114,16 @@ def test_no_row_is_saved_even_as_a_medoid_or_a_cluster_of_one(method):
     rows = study.model.recipe.apply(frame).to_numpy()
     assert np.abs(rows[:, None] - saved["rule"]["parameters"]["centers"]).max(axis=2).min() > 0.01
     assert study.model.assign(frame).labels[0] == 3
+
+
+def test_a_mixture_with_a_tiny_cluster_saves_rounded_centres_and_not_its_parameters():
+    frame = cohort()
+    frame.loc[:3, EXPOSURES] *= 1e4
+    study = quick(frame, method="mixture", k=3)
+    assert study.sizes[3] == 4
+    saved = study.model.to_dict()
+    assert saved["rule"]["kind"] == "nearest_center"
+    assert list(xc.Model.from_dict(saved).assign(frame).labels[:4]) == [3] * 4
 
 
 @pytest.mark.parametrize(

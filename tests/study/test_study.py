@@ -239,3 +239,25 @@ def test_the_methods_paragraph_states_defaults_too():
 def test_rows_that_the_metric_cannot_tell_apart_are_not_cut_at_random():
     with pytest.raises(ValueError, match="All rows are alike in jaccard"):
         quick(cohort(), method="average", metric="jaccard", log=False)
+
+
+def test_declared_counts_and_categories_are_neither_logged_nor_scaled():
+    random = np.random.default_rng(0)
+    frame = cohort().assign(visits=random.poisson(2, 120), site=random.integers(3, size=120))
+    kinds = "visits=count,site=categorical"
+    study = quick(frame, columns="lead,cadmium,visits,site", method="mixture", kinds=kinds)
+    prepared = study.model.recipe.apply(frame)
+    assert prepared[["visits", "site"]].astype(int).equals(frame[["visits", "site"]])
+    assert prepared["lead"].std() == pytest.approx(1)
+    assert "but the counts was standardized" in study.methods
+    assert study.model.assign(frame).labels.equals(study.labels)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "ward", "mixture", "pam"])
+def test_a_gpu_gives_the_same_study(cupy, method):
+    options = {"method": method, "k": range(1, 4), "bootstraps": 2}
+    options |= {} if method == "ward" else {"nstart": 2}
+    there, here = (quick(cohort(60), device=device, **options) for device in ("cuda", "cpu"))
+    assert there.labels.equals(here.labels)
+    assert there.silhouette.mean == pytest.approx(here.silhouette.mean, rel=1e-9)
+    assert there.model.assign(cohort(60), device="cuda").labels.equals(here.labels)

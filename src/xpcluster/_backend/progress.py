@@ -30,8 +30,9 @@ def _reporter(task: str, total: int | None, unit: str) -> Iterator[Callable[[int
     if progress is True:
         from tqdm import tqdm
 
+        units = {"unit": f" {unit}", "unit_scale": (total or 0) > 10_000}
         with tqdm(
-            desc=task, total=total, unit=f" {unit}", leave=False, disable=None, delay=_QUIET_SECONDS
+            desc=task, total=total, leave=False, disable=None, delay=_QUIET_SECONDS, **units
         ) as bar:
             yield bar.update
         return

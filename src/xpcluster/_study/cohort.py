@@ -92,9 +92,14 @@ def fit_recipe(
     categories = expand(options.get("categorical"), names, "categorical")
     if plan.mixed:
         categories += [name for name in names if _holds_categories(name, frame[name])]
+        categories += [name for name in plan.declared("binary", "categorical") if name in names]
     options |= {"exclude": list(roles), "categorical": categories, "missing": plan.missing}
     log = plan.log if isinstance(plan.log, bool) else split(plan.log, names)
-    prepared = prepare(frame, columns=columns, log=log, scale=plan.scale, **options)
+    scale: bool | list[str] = plan.scale
+    if counts := plan.declared("count"):  # which must stay whole numbers
+        others = [name for name in names if name not in counts]
+        log, scale = (others if step is True else step for step in (log, scale))
+    prepared = prepare(frame, columns=columns, log=log, scale=scale, **options)
 
     for variable in prepared.variables:
         if variable.categorical and not plan.mixed:

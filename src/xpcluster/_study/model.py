@@ -20,7 +20,7 @@ from .._tables.recipe import Recipe
 from .._tables.schema import Check, is_list, is_number, is_object, is_text, validate
 from .._validation.methods import METHODS
 from .assignment import Assignment
-from .centers import NearestCenter
+from .centers import TINY, NearestCenter
 from .clustering import Clustering
 from .cohort import Cohort, in_blocks
 from .large import inputs_of
@@ -285,7 +285,8 @@ def fit_model(rows: Any, cohort: Cohort, found: Clustering, plan: Plan, id: str 
     """The model of a study, tried on all the study's own rows."""
     rule: Any = None
     numbers = np.arange(1, found.k + 1)
-    if plan.method.rule is not None:
+    # A method's own parameters for a tiny cluster would give away its rows.
+    if plan.method.rule is not None and (found.sizes >= TINY).all():
         rule, numbers = plan.method.rule.of(found.fit), found.numbers
     elif plan.method.takes_k:
         shown = cohort.shown.data, cohort.of_shown(found.labels)

@@ -86,6 +86,7 @@ def _data(cohort: Cohort, plan: Plan, display: dict[str, str]) -> Iterator[str]:
             yield f"{values} were replaced by the variable's {recipe.missing} in {of}."
     if numeric and plan.scale:
         each = "Each variable" if numeric == recipe.columns else "Each numeric variable"
+        each += " but the counts" * bool(plan.declared("count"))
         yield f"{each} was standardized to mean 0 and standard deviation 1."
     elif numeric:
         yield "The variables were not standardized."

@@ -8,6 +8,7 @@ from typing import Any
 from .._backend import places
 from .._backend.arguments import one_of, whole_number
 from .._distance.metrics import METRICS
+from .._partition.mixture.columns import parsed_kinds
 from .._validation.methods import METHODS, Method, method_named
 from ..plot._groups import MOST_CLUSTERS
 from .wording import DESCRIBING, PREPARING, READING
@@ -42,6 +43,13 @@ class Plan:
     def mixed(self) -> bool:
         """Whether categories and gaps are clustered as they are."""
         return self.method.takes_mixed or self.metric == "gower"
+
+    def declared(self, *kinds: str) -> list[str]:
+        """The columns that the method is told are of these kinds."""
+        declared = parsed_kinds(self.fitting.get("kinds")) or {}
+        if not isinstance(declared, Mapping):
+            raise TypeError("In a study, `kinds` names its columns, as {'visits': 'count'}.")
+        return [name for name, kind in declared.items() if kind in kinds]
 
     @property
     def missing(self) -> str:

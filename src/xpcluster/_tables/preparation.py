@@ -37,7 +37,7 @@ def prepare(
     divide_by: str | Mapping[str, str] | None = None,
     log: bool | Names = False,
     missing: Literal["drop", "median", "mean", "keep"] = "drop",
-    scale: bool = True,
+    scale: bool | Names = True,
 ) -> Prepared:
     """Fit and record the steps from a table to the matrix that is clustered.
 
@@ -76,8 +76,9 @@ def prepare(
     missing : {"drop", "median", "mean", "keep"}, default "drop"
         Exclude rows with a gap, impute (after the log), or keep the gaps. A row with no value
         at all is always excluded, and a category is never imputed.
-    scale : bool, default True
-        Subtract the mean and divide by the standard deviation (n - 1), as R's ``scale`` does.
+    scale : bool, str or list of str, default True
+        Subtract the mean and divide by the standard deviation (n - 1), as R's ``scale`` does, in
+        all columns or those named.
 
     Returns
     -------
@@ -122,7 +123,8 @@ def prepare(
     variables = _remaining(variables, unused)
     rows = _fitting_rows(original, variables, missing)
 
-    fitted = tuple(_fit(v, rows, missing, scale=scale) for v in variables)
+    scaled = chosen if scale is True else match(scale or None, names, "scale")
+    fitted = tuple(_fit(v, rows, missing, scale=v.name in scaled) for v in variables)
     recipe = Recipe(fitted, missing, codes.only([name for v in fitted for name in v.inputs]))
     unused = {name: unused[name] for name in names if name in unused}
     return recipe._finish(original, below, unused, advise(original, below, variables))

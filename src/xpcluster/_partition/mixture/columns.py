@@ -125,13 +125,19 @@ def _factorized(column: Any, name: str) -> tuple[HostArray, list[Any]]:
     return codes, [v if isinstance(v, str | int | float) else str(v) for v in levels.tolist()]
 
 
+def parsed_kinds(kinds: Any) -> Any:
+    """A dict from text as typed on a command line; anything else as it is."""
+    if not isinstance(kinds, str):
+        return kinds
+    pairs = [pair.rpartition("=") for pair in kinds.split(",")]
+    if not all(name for name, _, _ in pairs):
+        raise ValueError(f"kinds must name its columns, as in visits=count; got {kinds!r}")
+    return {name.strip(): kind.strip() for name, _, kind in pairs}
+
+
 def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
     names = list(range(data.p) if data.origin.columns is None else data.origin.columns)
-    if isinstance(kinds, str):  # as typed on a command line
-        pairs = [pair.rpartition("=") for pair in kinds.split(",")]
-        if not all(name for name, _, _ in pairs):
-            raise ValueError(f"kinds must name its columns, as in visits=count; got {kinds!r}")
-        kinds = {name.strip(): kind.strip() for name, _, kind in pairs}
+    kinds = parsed_kinds(kinds)
     if kinds is None or isinstance(kinds, Mapping):
         if unknown := [name for name in kinds or () if name not in names]:
             raise ValueError(f"kinds names columns that the data lacks: {unknown}")
