@@ -9,9 +9,9 @@ import numpy as np
 from .. import _kernels
 from .._backend.gate import Data, admit, check_range
 from .._backend.places import HostArray, to_host
+from .._backend.schema import check_keys, length, load_array, load_names, save_names
 from .._kernels.metric import SQEUCLIDEAN
 from .blocks import each_block
-from .saved import check_keys, length, load_array, load_names, save_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,10 @@ import numpy as np
 from .._backend.arguments import Seed, generator
 from .._backend.origin import Origin
 from .._backend.places import HostArray, to_host
-from .._backend.rows import Rows
 from .._distance.metrics import PLAIN
 from .._distance.space import Space
 from .kmeans import ConvergenceWarning
-from .problem import Problem, distinct_rows, rising_order
+from .problem import Problem, rising_order
 
 
 def number_above(value: Any, name: str, bound: float, *, or_equal: bool = False) -> float:
@@ -25,12 +24,6 @@ def number_above(value: Any, name: str, bound: float, *, or_equal: bool = False)
         least = f"{bound:g} or more" if or_equal else f"above {bound:g}"
         raise ValueError(f"{name} must be finite and {least}, not {value}")
     return number
-
-
-def require_distinct(rows: Rows, k: int) -> None:
-    if (distinct := distinct_rows(rows, k)) < k:
-        found = f"{distinct} distinct row{'s' * (distinct > 1)}"
-        raise ValueError(f"k = {k} is too many clusters: X has only {found}")
 
 
 def lasting_seed(rng: Seed) -> int:

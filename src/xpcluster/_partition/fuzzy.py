@@ -22,12 +22,11 @@ from .common import (
     listed,
     number_above,
     random_rows,
-    require_distinct,
     sizes_of,
     warn_unconverged,
 )
 from .kmeans import given_centers
-from .problem import Problem, rising_order
+from .problem import Problem, require_distinct, rising_order
 from .seeding import seed
 
 DEFAULT_STARTS = 10

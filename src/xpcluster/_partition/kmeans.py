@@ -14,7 +14,7 @@ from .._backend.gate import Data, admit, admit_weights, check_range
 from .._backend.places import Array, HostArray, to_host
 from .._backend.ranks import together
 from .._kernels.metric import SQEUCLIDEAN
-from .problem import Problem, distinct_rows, rising_order
+from .problem import Problem, require_distinct, rising_order
 from .search import Solution, search
 from .seeding import SEEDINGS
 
@@ -162,10 +162,7 @@ def kmeans_for_each(
         init = given_centers(init, data, max(ks))
     data.ranks.agree(k=ks, nstart=nstart, init=init, algorithm=algorithm, max_iter=max_iter)
     weights = admit_weights(weights, data)
-    if (distinct := distinct_rows(data, max(ks), weights)) < max(ks):
-        rows = f"{distinct} distinct row{'s' * (distinct > 1)}"
-        qualifier = "" if weights is None else " of positive weight"
-        raise ValueError(f"k = {max(ks)} is too many clusters: X has only {rows}{qualifier}")
+    require_distinct(data, max(ks), weights)
 
     with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
         problem = Problem(data, weights)

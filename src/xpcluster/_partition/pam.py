@@ -13,7 +13,8 @@ from .._backend.progress import track
 from .._distance.dissimilarity import admit_space
 from .._distance.space import Space
 from .._kernels.metric import Formula, Metric
-from .common import cluster_order, lasting_seed, listed, random_rows, require_distinct, sizes_of
+from .common import cluster_order, lasting_seed, listed, random_rows, sizes_of
+from .problem import require_distinct
 from .swaps import EAGER_CANDIDATES, build, improve, is_lower, scatter, shuffled
 
 DEFAULT_STARTS = 5

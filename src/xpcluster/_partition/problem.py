@@ -131,6 +131,13 @@ def distinct_rows(rows: Rows, enough: int, weights: Data | None = None) -> int:
     return min(len(set().union(*rows.ranks.gather(seen))), enough)
 
 
+def require_distinct(rows: Rows, k: int, weights: Data | None = None) -> None:
+    if (distinct := distinct_rows(rows, k, weights)) < k:
+        found = f"{distinct} distinct row{'s' * (distinct > 1)}"
+        qualifier = "" if weights is None else " of positive weight"
+        raise ValueError(f"k = {k} is too many clusters: X has only {found}{qualifier}")
+
+
 def rising_order(centers: HostArray) -> HostArray:
     """Clusters by the mean of their centre. Equal means fall back on the columns in turn, so that
     the order does not depend on the seed."""

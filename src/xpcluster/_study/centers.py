@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .._backend.places import HostArray, to_host
+from .._backend.schema import Check, is_list, is_number, is_object, is_positive, validate
 from .._distance.dissimilarity import cdist
 from .._distance.metrics import METRICS
 from .._tables.recipe import Recipe
-from .._tables.schema import Check, is_list, is_number, is_object, is_positive, validate
 
 # The centre of fewer rows than this is in effect somebody's row, so it is saved rounded.
 TINY = 5

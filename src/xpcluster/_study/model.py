@@ -14,10 +14,10 @@ import pandas as pd
 from .. import __version__
 from .._backend.places import HostArray, to_host
 from .._backend.progress import track
+from .._backend.schema import Check, is_list, is_number, is_object, is_text, validate
 from .._tables.columns import as_list, counted, listed, per_column
 from .._tables.preparation import checked_limit
 from .._tables.recipe import Recipe
-from .._tables.schema import Check, is_list, is_number, is_object, is_text, validate
 from .._validation.methods import METHODS
 from .assignment import Assignment
 from .centers import TINY, NearestCenter

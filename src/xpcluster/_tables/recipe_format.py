@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
+from .._backend.schema import Check, is_list, is_number, is_object, is_positive, is_text, validate
 from .checks import Codes
 from .columns import listed, require_distinct
-from .schema import Check, is_list, is_number, is_object, is_positive, is_text, validate
 from .variable import Variable
 
 VERSION = 1

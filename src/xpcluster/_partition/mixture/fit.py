@@ -13,7 +13,8 @@ from ..._backend.gate import Data
 from ..._backend.labels import admit_labels
 from ..._backend.places import HOST, HostArray
 from ..._backend.progress import track
-from ..common import lasting_seed, number_above, require_distinct, warn_unconverged
+from ..common import lasting_seed, number_above, warn_unconverged
+from ..problem import require_distinct
 from .columns import describe
 from .em import EM
 from .result import MixtureResult, summarize

@@ -11,7 +11,7 @@ from scipy.special import gammaln
 from ..._backend import memory, threads
 from ..._backend.gate import Data, first_cell
 from ..._backend.places import HOST, HostArray, to_host
-from ..saved import (
+from ..._backend.schema import (
     are_distinct_labels,
     check,
     check_keys,
