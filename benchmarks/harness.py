@@ -21,8 +21,8 @@ Record: TypeAlias = dict[str, Any]
 Job: TypeAlias = Callable[[], Any]
 # Runs repeat so many times, unless they have already taken so long.
 _MOST_RUNS, _ENOUGH_SECONDS = 7, 4.0
-_FEWEST_RUNS, _TOO_MANY_SECONDS = 3, 20.0
-_WARM_UP_ROWS = 3000
+_FEWEST_RUNS, _TOO_MANY_SECONDS = 3, 8.0
+_WARM_UP_ROWS = 1000
 
 
 class Simulated(NamedTuple):

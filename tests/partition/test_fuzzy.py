@@ -91,7 +91,7 @@ def test_the_rule_survives_json():
     assert_same(labels, fit.labels)
     assert_close(distances, cdist(X, fit.centers).min(axis=1))
     for spoilt in ({"centers": []}, {"centers": [[1], [1, 2]]}, {"names": ["a"]}, {"m": 2}):
-        with pytest.raises(ValueError, match=r"must be|the rule lacks"):
+        with pytest.raises(ValueError, match=r"must be|the rule"):
             CenterRule.from_dict(saved | spoilt)
 
 

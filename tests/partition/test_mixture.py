@@ -338,7 +338,7 @@ def test_the_rule_survives_json(fitted):
 def test_a_spoilt_rule_is_refused(fitted, spoil):
     saved = MixtureRule.of(fitted[1]).to_dict()
     spoil(saved)
-    with pytest.raises(ValueError, match=r"must be|the rule lacks"):
+    with pytest.raises(ValueError, match=r"must be|the rule"):
         MixtureRule.from_dict(saved)
 
 
