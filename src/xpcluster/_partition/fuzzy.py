@@ -157,7 +157,7 @@ def fuzzy_for_each(
         data.on(device, 200 * data.n * data.p * sum(ks)) as data,
         track("fuzzy c-means", None, "passes") as advance,
     ):
-        overall = Problem(data).overall()
+        overall = Problem(data).overall
         spread = (overall.squares / data.n) ** 0.5
         means = _CMeans(data, m, to_host(overall.mean), spread, advance)
         for k in ks:

@@ -166,7 +166,7 @@ def kmeans_for_each(
 
     with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
         problem = Problem(data, weights)
-        totss = problem.overall().squares
+        totss = problem.overall.squares
         if math.isinf(totss * problem.unit):
             raise ValueError("the weighted sum of squares would overflow. Scale the weights down.")
         solutions = search(

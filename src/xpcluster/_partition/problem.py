@@ -71,6 +71,7 @@ class Problem:
             total += self.kernels.squares(part.rows, part.weights, labeller(part), means)
         return self.data.ranks.sum(total)
 
+    @cached_property
     def overall(self) -> "Overall":
         totals = self.totals(self._everyone, (1, 1))
         mean = self.means(totals)

@@ -29,6 +29,8 @@ THOROUGH_ROWS = 5_000
 # above 16 columns, since a noisier one would send on the wrong starts.
 SAMPLE_SIZES = (12_500, 50_000, 200_000, 800_000, 3_200_000)
 ROWS_PER_CLUSTER = 1_250
+# Fewer centres than this, over all starts, converge in less time than drawing samples takes.
+_FEWEST_CENTERS = 6
 _SHARE_THAT_GOES_ON = 0.55
 _FINALISTS = 3
 # A heat ends when the centres' squared shifts add up to this share of a column's variance.
@@ -64,7 +66,7 @@ def search(
             # What happens to one k must not depend on which others are tried with it.
             alike = defaultdict(list)
             for k in ks:
-                alike[_sample_sizes(problem, k)].append(k)
+                alike[_sample_sizes(problem, k, nstart)].append(k)
             starts = [
                 start
                 for (sizes, clusters), own in alike.items()
@@ -78,10 +80,12 @@ def search(
     return [race.solution(k, finalists) for k in ks]
 
 
-def _sample_sizes(problem: Problem, k: int) -> tuple[tuple[int, ...], int]:
+def _sample_sizes(problem: Problem, k: int, nstart: int) -> tuple[tuple[int, ...], int]:
     """The samples on which k runs, and the number of clusters for which they are drawn."""
     n, least = problem.data.total, ROWS_PER_CLUSTER * k * max(1, problem.data.p / 16)
-    sizes = [size for size in SAMPLE_SIZES if least <= size <= n / 2]
+    sizes = [
+        size for size in SAMPLE_SIZES if least <= size <= n / 2 and k * nstart >= _FEWEST_CENTERS
+    ]
     sizes[1:] = [size for size in sizes[1:] if size <= n / (4 if size < 500_000 else 16)]
     return tuple(sizes), 10 << ((k - 1) // 10).bit_length() if sizes else 0
 
@@ -114,7 +118,7 @@ class _Race:
         if not samples and (problem.data.total <= THOROUGH_ROWS or len(seeds) <= _FINALISTS):
             return self.record(starts)
 
-        overall = problem.overall()
+        overall = problem.overall
         variance, room = overall.squares / overall.weight / problem.data.p, float(len(seeds))
         if samples:
             for size in sizes:

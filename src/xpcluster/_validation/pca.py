@@ -125,7 +125,7 @@ def _pca(data: Data, components: int | None, device: str | None) -> PCAResult:
 
 
 def principal_axes(data: Data) -> Axes:
-    xp, center = data.place.xp, Problem(data).overall().mean
+    xp, center = data.place.xp, Problem(data).overall.mean
     # A block and the triangle, with QR's copies of them.
     nbytes = 40 * min(data.n, 3 * data.p) * data.p
     memory.require_free(nbytes, data.place, "PCA", "Use fewer columns.")

@@ -55,7 +55,7 @@ def within_squares(space: Space, labelling: Labelling) -> HostArray:
 def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     """The ratio of between-cluster to within-cluster mean squares."""
     if space.is_euclidean:
-        total = Problem(space.data).overall().squares
+        total = Problem(space.data).overall.squares
     else:
         total = within_squares(space, admit_labels(np.zeros(space.n, np.int32))).sum()
     within = np.array([within_squares(space, each).sum() for each in labellings])
