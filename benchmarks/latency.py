@@ -1,6 +1,7 @@
 """Whole commands, from starting Python to its exit."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,9 @@ xc.silhouette(X, xc.kmeans(X, {k}, rng=1).labels)"""
 
 def measure() -> Iterator[Record]:
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "compiled"))}
+        compiled = Path(folder, "compiled")
+        caches = {"NUMBA_CACHE_DIR": str(compiled), "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+        environment = os.environ | caches | {"PYTHONDONTWRITEBYTECODE": ""}
 
         def python(*arguments: str) -> None:
             command = [sys.executable, *arguments]
@@ -33,14 +36,22 @@ def measure() -> Iterator[Record]:
         def often(name: str, *arguments: str) -> Record:
             return {"case": name, "seconds": median_time(lambda: python(*arguments))[0]}
 
+        def uncompiled(name: str, *arguments: str) -> Record:
+            def job() -> None:
+                shutil.rmtree(compiled)
+                python(*arguments)
+
+            return {"case": name, "seconds": median_time(job, patience=3)[0]}
+
+        demo = "-m", "xpcluster", "demo", "--overwrite"
+        python(*demo)  # writes the bytecode, as pip does when it installs
         small = "k-means and silhouette of 1,000 rows"
         yield often("`import xpcluster`", "-c", "import xpcluster")
-        yield once(f"{small}, nothing compiled yet", "-c", _FIRST_CALL.format(p=16, k=3))
+        yield uncompiled(f"{small}, nothing compiled yet", "-c", _FIRST_CALL.format(p=16, k=3))
         yield often("the same, in a later process", "-c", _FIRST_CALL.format(p=16, k=3))
         yield once("the same, with a new p and k", "-c", _FIRST_CALL.format(p=37, k=11))
 
-        demo = "-m", "xpcluster", "demo", "--overwrite"
-        yield once("`xpcluster demo`, the first time", *demo)
+        yield uncompiled("`xpcluster demo`, nothing compiled yet", *demo)
         yield often("`xpcluster demo`, later", *demo)
 
         cohort = xc.datasets.simulate_exposures(1_000_000, cohort=True, rng=0)

@@ -15,8 +15,8 @@ import numpy as np
 
 from .._backend import threads
 from .._backend.places import Array, HostArray, to_host
-from .._kernels.cpu.jit import compiled
-from .._kernels.cpu.means import add_row
+from .._kernels.cpu.jit import compiled, read_only
+from .._kernels.cpu.means import move_row
 from .lloyd import Descent
 
 # A smaller gain is rounding.
@@ -45,7 +45,9 @@ def refine(descent: Descent) -> None:
         totals, after = to_host(descent.totals).copy(), before.copy()
         starts = np.flatnonzero(unsettled)
         groups = min(len(starts), 1 + int(len(starts) * rows.size / _TASK_OPERATIONS))
-        work = partial(_sweep, rows, weights, data.anchor, rivals, after, totals)
+        work = partial(
+            _sweep, read_only(rows), read_only(weights), data.anchor, rivals, after, totals
+        )
         stamps = np.zeros((groups, 2, max(len(rows), ks.max())), np.int64)
         threads.run(work, [(starts[g::groups].copy(), *stamps[g]) for g in range(groups)])
 
@@ -84,7 +86,7 @@ def _watched(descent: Descent, ks: Array) -> Iterator[tuple[HostArray, ...]]:
             )
 
 
-@partial(compiled, fastmath={"reassoc", "contract"})
+@partial(compiled, fastmath={"reassoc"})
 def _sweep(
     rows: HostArray,
     weights: HostArray,
@@ -113,15 +115,14 @@ def _sweep(
                     own_scale, rival_scale, stay, leave = 1 / left, 1 / joined, 0.0, 0.0
                     for j in range(p):
                         x = rows[i, j] - anchor[j]
-                        a, b = (
-                            x - totals[s, own, j] * own_scale,
-                            x - totals[s, rival, j] * rival_scale,
-                        )
+                        a = x - totals[s, own, j] * own_scale
+                        b = x - totals[s, rival, j] * rival_scale
                         stay, leave = stay + a * a, leave + b * b
                     if leave * joined / (joined + weight) < stay * left * _GAIN / (left - weight):
                         labels[s, i], rivals[s, i] = rival, own
-                        add_row(totals, s, np.int64(own), -1.0, rows, weights, anchor, i)
-                        add_row(totals, s, np.int64(rival), 1.0, rows, weights, anchor, i)
+                        move_row(
+                            totals, s, np.int64(own), np.int64(rival), rows, weights, anchor, i
+                        )
                         changed[own] = changed[rival] = moves = moves + 1
                 checked[i] = moves
             if moves == earlier:

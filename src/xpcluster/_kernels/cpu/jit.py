@@ -16,14 +16,14 @@ Function: TypeAlias = Callable[..., Any]
 
 # No fastmath: it would discard NaN checks and let equal distances differ between kernels.
 # Compiled code allocates nothing, so it can do without Numba's reference counts.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def compiled(function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL."""
     # Numba's cache misses edits to callees in other files, unless they change the name.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         dispatcher.enable_caching()
     return dispatcher

@@ -76,8 +76,13 @@ def _call(builder: Any, name: str, operands: list[Any]) -> Any:
 @intrinsic
 def width(_: Any, array: Any) -> Any:
     """The number of lanes for this array's dtype, as a constant."""
-    count = _of(array).count
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        # Code that asks this has its own vectors. LLVM's unrolling would only slow its compile.
+        builder.function.attributes.add("optsize")
+        return context.get_constant(types.intp, _of(array).count)
+
+    return types.intp(array), generate
 
 
 @intrinsic

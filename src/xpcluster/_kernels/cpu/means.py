@@ -6,7 +6,7 @@ from ..._backend.places import HostArray
 from .. import Stack
 from ..layout import rounding_slack
 from .chunks import BLOCK, fill_weights, inputs, merged, over_chunks, partials
-from .jit import compiled, inlined
+from .jit import compiled, inlined, read_only
 from .lanes import (
     SQUARE,
     bits,
@@ -62,7 +62,7 @@ class assignment:
         def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
             picks = np.zeros(BLOCK + SQUARE, np.uint64)
             scratch = new_panel(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
-            work = centers.reshape(-1, p), ks, first, last, chosen
+            work = read_only(centers.reshape(-1, p)), ks, first, last, chosen
             _assign(*inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk])
 
         over_chunks(task, rows, k, ks.nonzero()[0])
@@ -114,7 +114,16 @@ def rivals(
 
     def task(_: int, first: int, last: int, chosen: HostArray) -> None:
         scratch = new_panel(rows), vectors(1, rows.dtype), vectors(1, index_dtype(rows))
-        work = centers.reshape(-1, p), ks, inverse_sizes, slack, reach, first, last, chosen
+        work = (
+            read_only(centers.reshape(-1, p)),
+            ks,
+            inverse_sizes,
+            slack,
+            reach,
+            first,
+            last,
+            chosen,
+        )
         _rivals(*inputs(rows, weights), labels, *work, *scratch, out)
 
     over_chunks(task, rows, centers.shape[1], np.flatnonzero(ks > 1))
@@ -122,22 +131,25 @@ def rivals(
 
 
 @inlined
-def add_row(
-    out: HostArray,
+def move_row(
+    totals: HostArray,
     s: int,
-    c: int,
-    sign: float,
+    old: int,
+    new: int,
     rows: HostArray,
     weights: HostArray,
     anchor: HostArray,
     i: int,
 ) -> None:
+    """Add row `i` to cluster `new` of start `s`, and take it from `old` unless that is -1."""
     p = rows.shape[1]
-    weight = sign * weights[i] if len(weights) else sign
-    for j in range(p):
-        out[s, c, j] += weight * (rows[i, j] - anchor[j])
-    out[s, c, p] += weight
-    out[s, c, p + 1] += sign if weight else 0.0
+    for leaving in range(2 if old >= 0 else 1):
+        c, sign = (old, -1.0) if leaving else (new, 1.0)
+        weight = sign * weights[i] if len(weights) else sign
+        for j in range(p):
+            totals[s, c, j] += weight * (rows[i, j] - anchor[j])
+        totals[s, c, p] += weight
+        totals[s, c, p + 1] += sign if weight else 0.0
 
 
 @compiled
@@ -178,7 +190,9 @@ def _assign(
                     word &= word - 1
             for base in range(0, count, width(panel)):
                 used = width(panel) if base + width(panel) < count else count - base
-                for coming in range(base + used, min(base + 2 * used, count)):
+                for coming in range(
+                    base + used, base + 2 * used if base + 2 * used < count else count
+                ):
                     fetch(rows, np.int64(picks[np.uint64(coming)]), 1)
                 gather(panel, rows, picks, base, used)
                 best = second = ahead = filled(panel, np.inf)
@@ -199,11 +213,16 @@ def _assign(
                     old = labels[np.uint64(s), i]
                     if new != old:
                         labels[s, i] = new
-                        add_row(change, s, np.int64(new), 1.0, rows, weights, anchor, np.int64(i))
-                        if old >= 0:
-                            add_row(
-                                change, s, np.int64(old), -1.0, rows, weights, anchor, np.int64(i)
-                            )
+                        move_row(
+                            change,
+                            s,
+                            np.int64(old),
+                            np.int64(new),
+                            rows,
+                            weights,
+                            anchor,
+                            np.int64(i),
+                        )
 
 
 @compiled
@@ -252,7 +271,7 @@ def _totals(
     for s in starts:
         for i in range(first, last):
             if labels[s, i] >= 0:
-                add_row(out, s, np.int64(labels[s, i]), 1.0, rows, weights, anchor, i)
+                move_row(out, s, np.int64(-1), np.int64(labels[s, i]), rows, weights, anchor, i)
 
 
 @compiled

@@ -5,7 +5,7 @@ import numpy as np
 from ..._backend.places import HostArray
 from ..layout import SEED_BLOCK
 from .chunks import fill_weights, inputs, over_chunks
-from .jit import compiled
+from .jit import compiled, read_only
 from .lanes import (
     filled,
     lane_sum,
@@ -31,7 +31,7 @@ def potentials(
     def task(_: int, first: int, last: int, chosen: HostArray) -> None:
         scratch = new_panel(rows), vectors(1, rows.dtype), vectors(1, rows.dtype)
         sums = vectors(len(chosen) * trials, rows.dtype)
-        work = candidates.reshape(-1, p), keep, first, last, chosen
+        work = read_only(candidates.reshape(-1, p)), keep, first, last, chosen
         _potentials(*inputs(rows, weights), closest, *work, *scratch, sums, out)
 
     over_chunks(task, rows, trials, np.arange(starts))
