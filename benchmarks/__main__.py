@@ -16,11 +16,14 @@ import xpcluster as xc
 from xpcluster._backend import gpu as gpus
 from xpcluster._backend import threads
 
-from . import capacity, ceilings, gpu, latency, methods, page, targets
+from . import capacity, ceilings, gpu, latency, methods, mpi, page, targets
 from .harness import Case, Record, run
 from .records import heading
 
-SUITES = "headline", "methods", "shapes", "files", "kernels", "capacity", "latency", "gpu"
+SUITES = (
+    *("headline", "methods", "shapes", "files", "kernels"),
+    *("capacity", "streaming", "mpi", "latency", "gpu"),
+)
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
     *("fastcluster", "kmedoids", "mpi4py"),
@@ -81,6 +84,10 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
             yield from ceilings.measure("cpu", rows=4_000_000, pair_rows=30_000, matrix=3000)
         case "capacity":
             yield from capacity.measure()
+        case "streaming":
+            yield from capacity.streaming()
+        case "mpi":
+            yield from mpi.measure()
         case "latency":
             yield from latency.measure()
         case "gpu":

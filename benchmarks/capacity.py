@@ -1,13 +1,9 @@
-"""Sizes that no peer reaches: trees with no matrix, tables on disk, and several MPI ranks."""
+"""Sizes that no peer reaches: trees with no matrix, and tables on disk."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +12,7 @@ import numpy as np
 import xpcluster as xc
 
 from . import contenders, quality
-from .harness import OURS, Case, Contender, Job, Record, Simulated, Timed, median_time, run
+from .harness import OURS, Case, Contender, Job, Record, Simulated, run
 
 _DISK_ROWS = 10**6, 10**7, 10**8
 _PASSES = 10
@@ -26,27 +22,27 @@ def measure() -> Iterator[Record]:
     exact = Simulated(300_000), contenders.trees(), quality.total_height, {"method": "ward"}
     yield from run([Case("exact Ward", *exact)])
     yield from _agreement()
+    with _saved(_DISK_ROWS[-1]) as path:
+        fit = Contender(OURS, _fit_from_disk)
+        case = Case(
+            "k-means from disk, 20 starts", _OnDisk(path, _DISK_ROWS[-1]), [fit], quality.wss
+        )
+        yield from (record | {"n": _DISK_ROWS[-1]} for record in run([case]))
+
+
+def streaming() -> Iterator[Record]:
+    with _saved(_DISK_ROWS[-1]) as path:
+        name, passes = f"{_PASSES} Lloyd passes from disk", [Contender(OURS, _passes_from_disk)]
+        for n in _DISK_ROWS:
+            case = Case(name, _OnDisk(path, n), passes, quality.wss, {"passes": _PASSES})
+            yield from (record | {"n": n} for record in run([case]))
+
+
+@contextmanager
+def _saved(n: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.npy")
-        np.save(path, Simulated(_DISK_ROWS[-1], dtype="float32")())
-        passes = [Contender(OURS, _passes_from_disk)]
-        fit = [Contender(OURS, _fit_from_disk)]
-        cases = [
-            *(
-                Case(
-                    f"{_PASSES} Lloyd passes from disk",
-                    _OnDisk(path, n),
-                    passes,
-                    quality.wss,
-                    {"passes": _PASSES},
-                )
-                for n in _DISK_ROWS
-            ),
-            Case("k-means from disk, 20 starts", _OnDisk(path, _DISK_ROWS[-1]), fit, quality.wss),
-        ]
-        for case, record in zip(cases, run(cases), strict=True):
-            yield {**record, "n": case.data.n}
-    yield from _ranks()
+        np.save(path := Path(folder, "rows.npy"), Simulated(n, dtype="float32")())
+        yield path
 
 
 class _OnDisk(NamedTuple):
@@ -60,7 +56,7 @@ class _OnDisk(NamedTuple):
 def _passes_from_disk(X: Any, passes: int) -> Job:
     warnings.simplefilter("ignore", xc.ConvergenceWarning)
     options = {"init": np.array(X[:8]), "algorithm": "lloyd", "max_iter": passes}
-    return xc.config(memory="1.5 GB")(lambda: xc.kmeans(X, 8, **options).centers)
+    return xc.config(memory=max(X.nbytes // 4, 1e6))(lambda: xc.kmeans(X, 8, **options).centers)
 
 
 def _fit_from_disk(X: Any) -> Job:
@@ -85,44 +81,3 @@ def _agreement(n: int = 50_000, k: int = 6) -> Iterator[Record]:
             "with_truth": xc.compare(labels, profile[own]).adjusted_rand,
             "mean_square": xc.wss(rows, labels) / len(rows),
         }
-
-
-def _ranks() -> Iterator[Record]:
-    mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.which("mpiexec")
-    for count in (1, 2) if mpiexec else ():
-        command = [mpiexec, "-n", str(count), sys.executable, "-m", "mpi4py", "-m", __name__]
-        printed = subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"})
-        yield from ({**record, "ranks": count} for record in json.loads(printed))
-
-
-def _one_rank() -> None:
-    from mpi4py import MPI
-
-    comm, records = MPI.COMM_WORLD, []
-
-    def share(n: int) -> Any:
-        return np.array_split(Simulated(n)(), comm.size)[comm.rank]
-
-    def slowest(job: Job) -> tuple[float, Any]:
-        def together() -> Timed:
-            comm.Barrier()
-            began, output = MPI.Wtime(), job()
-            return Timed(comm.allreduce(MPI.Wtime() - began, MPI.MAX), output)
-
-        job()
-        return median_time(together)[::2]
-
-    X, Y = share(2_000_000), share(60_000)
-    labels = xc.kmeans(Y, 8, rng=1, comm=comm).labels
-    for name, n, job in [
-        ("k-means", 2_000_000, lambda: xc.kmeans(X, 8, rng=1, comm=comm).tot_withinss),
-        ("silhouette", 60_000, lambda: xc.silhouette(Y, labels, comm=comm).mean),
-    ]:
-        seconds, value = slowest(job)
-        records.append({"case": "MPI", "job": name, "n": n, "seconds": seconds, "quality": value})
-    if comm.rank == 0:
-        print(json.dumps(records))
-
-
-if __name__ == "__main__":
-    _one_rank()
