@@ -38,18 +38,16 @@ def headline() -> Iterator[Case]:
 
 
 def shapes() -> Iterator[Case]:
-    """Each case has a data seed of its own."""
+    """Each case has a data seed of its own, and the precisions take turns."""
     widths, ks, seeds = (2, 5, 16, 50, 200), (2, 8, 30), itertools.count(100)
-    grid = [*itertools.product((500, 5_000), widths, ks, (1, 20), PRECISIONS)]
-    # Larger tables take the precisions in turn, to keep the peers' time within reason.
-    larger = [
-        *itertools.product([50_000], widths, ks, (1, 20)),
-        *itertools.product([1_000_000], widths[:4], ks, [1]),
-        *[(1_000_000, 200, 8, 1), (1_000_000, 5, 2, 20), (1_000_000, 16, 8, 20)],
-        *[(10_000_000, 2, 2, 1), (10_000_000, 5, 8, 1), (10_000_000, 16, 8, 1)],
+    grid = [
+        *itertools.product((500, 5_000, 50_000), widths, ks, (1, 20)),
+        # Only some of the largest, to keep the peers' time within reason.
+        *[(1_000_000, p, k, 1) for p, k in [(2, 2), (5, 8), (16, 30), (50, 8), (200, 2)]],
+        *[(1_000_000, 5, 2, 20), (10_000_000, 2, 2, 1), (10_000_000, 16, 8, 1)],
     ]
-    grid += [(*shape, PRECISIONS[(i + i // 2) % 2]) for i, shape in enumerate(larger)]
-    for n, p, k, starts, dtype in grid:
+    for i, (n, p, k, starts) in enumerate(grid):
+        dtype = PRECISIONS[(i + i // 2) % 2]
         data, options = Simulated(n, p, dtype, next(seeds)), {"k": k, "starts": starts}
         yield Case("k-means", data, contenders.kmeans(dtype), quality.wss, options)
     for n, p in itertools.product((500, 5_000), widths):
