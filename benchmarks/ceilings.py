@@ -27,8 +27,9 @@ def measure(device: str, rows: int, pair_rows: int, matrix: int) -> Iterator[Rec
         job()
         return median_time(lambda: (job(), target.wait()))[0]
 
+    simulated = Simulated(rows, _P)()
     for dtype in ("float32", "float64"):
-        X = target.asarray(Simulated(rows, _P, dtype)())
+        X = target.asarray(simulated.astype(dtype, copy=False))
         square = target.asarray(np.random.default_rng(0).random((matrix, matrix)).astype(dtype))
         arithmetic = matrix**3 / seconds(lambda square=square: square @ square)
         memory = X.nbytes / seconds(lambda X=X: _read(X, target))

@@ -3,12 +3,15 @@
 import importlib.util
 import multiprocessing
 import statistics
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -69,16 +72,17 @@ def run(cases: Iterable[Case], *, fresh: bool = True, patience: float = 1.0) -> 
     """With `fresh`, no process serves twice, so that no freed memory can hide a peak. `patience`
     scales the time that is spent on repeats."""
     workers: dict[str, _Worker] = {}
+    folder = tempfile.TemporaryDirectory()
     try:
         for case in cases:
-            results = {}
+            results, ready = {}, _simulated_once(case, Path(folder.name))
             for contender in case.contenders:
                 if contender.needs and not importlib.util.find_spec(contender.needs):
                     results[contender.name] = {"absent": f"{contender.needs} is not installed"}
                     continue
                 if contender.name not in workers:
                     workers[contender.name] = _Worker()
-                result = workers[contender.name].measure(case, contender, patience)
+                result = workers[contender.name].measure(ready, contender, patience)
                 results[contender.name] = result
                 if fresh or "absent" in result:
                     workers.pop(contender.name).close()
@@ -88,6 +92,18 @@ def run(cases: Iterable[Case], *, fresh: bool = True, patience: float = 1.0) -> 
     finally:
         for worker in workers.values():
             worker.close()
+        folder.cleanup()
+
+
+def _simulated_once(case: Case, folder: Path) -> Case:
+    """Workers load the rows, which is far quicker than each simulating them."""
+    if not isinstance(case.data, Simulated):
+        return case
+    if not (path := folder / f"{'-'.join(map(str, case.data))}.npy").exists():
+        for earlier in folder.iterdir():
+            earlier.unlink()
+        np.save(path, case.data())
+    return replace(case, data=partial(np.load, path))
 
 
 def median_time(job: Job, patience: float = 1.0) -> tuple[float, int, Any]:

@@ -13,6 +13,7 @@ from tests.backends import BACKENDS
 
 def pytest_addoption(parser):
     parser.addoption("--cupy", choices=["standin", "real"], help="run the tests on CuPy")
+    parser.addoption("--no-pool", action="store_true", help="turn off the real CuPy's memory pool")
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
 
 
@@ -27,6 +28,8 @@ def pytest_configure(config):
 
         if reason := gpu.problem():
             raise pytest.UsageError(reason)
+        if config.getoption("--no-pool"):
+            gpu.require("cuda").cuda.set_allocator(None)
 
 
 def pytest_generate_tests(metafunc):
