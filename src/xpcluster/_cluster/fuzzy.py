@@ -70,9 +70,6 @@ class FuzzyResult(Fit):
     def _facts(self) -> list[str]:
         return [f"m={self.m:g}", f"partition_coefficient={self.partition_coefficient:.3f}"]
 
-    def _centers(self) -> Any:
-        return self.centers
-
 
 def fuzzy(
     X: Any,

@@ -23,10 +23,6 @@ class Fit:
         """What the printed result says of this method, as in ``eps=0.5``."""
         return []
 
-    def _centers(self) -> Any:
-        """A row for each cluster, if the method has centres."""
-        return None
-
     def _all_facts(self) -> list[str]:
         sizes = np.array2string(to_host(self.sizes), separator=", ", threshold=12)
         first = f"k={self.sizes.shape[0]}", f"sizes={sizes}"
@@ -40,7 +36,7 @@ class Fit:
         import pandas as pd
 
         table = pd.DataFrame({"size": to_host(self.sizes)})
-        if (centers := self._centers()) is not None:
+        if (centers := getattr(self, "centers", None)) is not None:
             named = centers if frames.is_pandas(centers) else pd.DataFrame(to_host(centers))
             table = pd.concat([table, named.reset_index(drop=True)], axis=1)
         facts = self._all_facts()

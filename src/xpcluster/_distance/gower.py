@@ -15,7 +15,7 @@ from .._core.devices import HostArray, to_host
 from .._inputs import frames
 from .._inputs.arrays import check_array
 from .._inputs.output_format import OutputFormat
-from .._inputs.per_column import per_column
+from .._inputs.per_column import for_each_column
 
 KINDS = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
 
@@ -59,12 +59,12 @@ def encode(
     chosen = [
         _default_kind(column, name) if kind is None else one_of(kind, f"the kind of {name}", KINDS)
         for kind, column, name in zip(
-            per_column(kinds, first.columns, "kinds"), columns, names, strict=True
+            for_each_column(kinds, first.columns, "kinds"), columns, names, strict=True
         )
     ]
     rows = np.column_stack([_codes(*each) for each in zip(columns, chosen, names, strict=True)])
 
-    given = [1 if w is None else w for w in per_column(weights, first.columns, "weights")]
+    given = [1 if w is None else w for w in for_each_column(weights, first.columns, "weights")]
     if not all(isinstance(w, numbers.Real | np.bool_) for w in given):
         raise TypeError(f"weights must be numbers; got {given}")
     shares = np.array(given, float)

@@ -60,11 +60,11 @@ def spaces(
     if name == "gower":
         return _gower(tables, kinds, weights)
 
-    admitted: list[Data] = []
+    checked: list[Data] = []
     for argument, X in tables.items():
-        columns = admitted[0].output.columns if admitted else None
+        columns = checked[0].output.columns if checked else None
         alone = len(tables) == 1
-        admitted.append(
+        checked.append(
             check_array(
                 X,
                 argument=argument,
@@ -75,24 +75,24 @@ def spaces(
                 ranks=ranks,
             )
         )
-    _same_width([data.p for data in admitted])
-    metric = _kernel_metric(name, p, any(data.has_missing for data in admitted))
-    dtype = np.result_type(*(data.dtype for data in admitted))
+    _same_width([data.p for data in checked])
+    metric = _kernel_metric(name, p, any(data.has_missing for data in checked))
+    dtype = np.result_type(*(data.dtype for data in checked))
     if metric.formula in ANGULAR and metric.has_missing:
         dtype = np.dtype(np.float64)  # a product of two norms needs the range
     if metric.formula not in (*ANGULAR, Formula.GOWER):
-        low = np.fmin.reduce([data.low for data in admitted])
-        high = np.fmax.reduce([data.high for data in admitted])
-        check_range(low * (name != "braycurtis"), high, dtype, admitted[0].output)
+        low = np.fmin.reduce([data.low for data in checked])
+        high = np.fmax.reduce([data.high for data in checked])
+        check_range(low * (name != "braycurtis"), high, dtype, checked[0].output)
         if metric.formula == Formula.MINKOWSKI and metric.power < 1:
             _check_root(metric.power, high - low, dtype)
 
-    home = admitted[0].device
+    home = checked[0].device
     if name == "jaccard":
-        table = np.repeat(np.array([1, 0], dtype), admitted[0].p)
+        table = np.repeat(np.array([1, 0], dtype), checked[0].p)
         metric = replace(metric, table=home.asarray(table))
     built = []
-    for argument, data in zip(tables, admitted, strict=True):
+    for argument, data in zip(tables, checked, strict=True):
         source: Rows = data
         if name not in PLAIN or (data.device, data.dtype) != (home, dtype):
             with data.device.activate():

@@ -13,6 +13,23 @@ import pandas as pd
 Names: TypeAlias = str | Iterable[str]
 
 
+class NoColumnError(ValueError):
+    """An option names a column that the table lacks."""
+
+    def __init__(self, option: str, pattern: str, columns: Sequence[str]) -> None:
+        super().__init__(option, pattern, columns)
+        self.option, self.pattern, self.columns = option, pattern, columns
+
+    def __str__(self) -> str:
+        folded = {name.casefold(): name for name in self.columns}
+        close = difflib.get_close_matches(self.pattern.casefold(), folded, n=1)
+        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+        return (
+            f"{self.option}: no column matches {self.pattern!r}.{hint} "
+            f"The columns are {listed(self.columns, 40)}."
+        )
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """Return a table as a pandas frame with distinct string names, safe to add columns to."""
     if isinstance(data, pd.DataFrame):
@@ -70,13 +87,7 @@ def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str
         glob = pattern.replace("[", "[[]")
         hits = [name for name in available if fnmatch.fnmatchcase(name, glob)]
         if not hits:
-            folded = {name.casefold(): name for name in available}
-            close = difflib.get_close_matches(pattern.casefold(), folded, n=1)
-            hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
-            raise ValueError(
-                f"{option}: no column matches {pattern!r}.{hint} "
-                f"The columns are {listed(available, 40)}."
-            )
+            raise NoColumnError(option, pattern, list(available))
         found += hits
     return list(dict.fromkeys(found))
 

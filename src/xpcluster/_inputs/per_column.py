@@ -6,7 +6,7 @@ from typing import Any
 from . import frames
 
 
-def per_column(option: Any, names: Sequence[Any], argument: str) -> list[Any]:
+def for_each_column(option: Any, names: Sequence[Any], argument: str) -> list[Any]:
     """Each column's entry, or None. A mapping or a Series goes by name, and a list by order."""
     if option is None or is_named(option):
         named = {} if option is None else by_name(option, argument)

@@ -67,13 +67,9 @@ def find_patterns(cohort: Cohort, labels: HostArray) -> Patterns:
             mostly_filled.append(column.name)
         if column.divide_by is not None:
             common = distinct[counts >= _MASS_SHARE * counts.sum()]
-            point_masses = {mass.value for mass in find_point_masses(distinct, counts, 1.0)} & {
-                *common
-            }
-            point_masses |= {*distinct[counts > counts.sum() / 2]}
-            unmeasured[column.name] |= own.isin(
-                point_masses - {0.0}
-            )  # 0 stays 0, whatever divides it
+            masses = {mass.value for mass in find_point_masses(distinct, counts, 1.0)}
+            filled = (masses & {*common}) | {*distinct[counts > counts.sum() / 2]}
+            unmeasured[column.name] |= own.isin(filled - {0.0})  # 0 stays 0, whatever divides it
     return Patterns(
         mostly_filled,
         unmeasured,

@@ -13,7 +13,7 @@ import pandas as pd
 from .._core import memory
 from .._core.devices import HOST
 from .._core.extras import import_extra
-from .._inputs.columns import as_frame, as_list, match, per_column
+from .._inputs.columns import NoColumnError, as_frame, as_list, match, per_column
 from .._inputs.names import named_like_identifier
 from .._read.cells import split_codes
 from .._read.read_table import read_table
@@ -137,8 +137,8 @@ def _read_whole(path: Path, reading: Mapping[str, Any], id: str | None) -> pd.Da
     try:
         frame = read_table(path, **{**reading, "na": words | as_read})
     except ValueError as error:
-        if (absent := f"no column matches {id!r}") in str(error):
-            raise ValueError(f"id: {absent}{str(error).partition(absent)[2]}") from None
+        if isinstance(cause := error.__cause__, NoColumnError) and cause.pattern == id:
+            raise NoColumnError("id", id, cause.columns) from None
         raise
     # Only the reader knows the numbers behind value labels, such as 9 for "Refused".
     codes = per_column(by_column, list(frame.columns), "na") if words != by_column else {}

@@ -59,10 +59,12 @@ class SuccessiveHalving:
         self.first_sample = weighted  # in which to seed
         self.dropped: list[Start] = []
         if self._sizes:
-            self._samples = sample.draw(weighted, self._sizes[-1], schedule.clusters, random)
-            self.first_sample = self._samples.of_size(self._sizes[0])
-            if distinct_rows(self.first_sample.data, max(ks)) < max(ks):
-                self.first_sample, self._sizes = weighted, ()
+            samples = sample.draw(weighted, self._sizes[-1], schedule.clusters, random)
+            first = samples.of_size(self._sizes[0])
+            if distinct_rows(first.data, max(ks)) < max(ks):
+                self._sizes = ()
+            else:
+                self._samples, self.first_sample = samples, first
 
     def run(self, starts: list[Start], advance: Callable[[int], object]) -> list[Start]:
         """The starts to take to the end. The others are left in `dropped`."""

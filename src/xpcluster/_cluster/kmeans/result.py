@@ -56,9 +56,6 @@ class KMeansResult(Fit):
         reached = f"reached by {bound}{self.n_best} of {starts} starts"
         return [f"tot_withinss={self.tot_withinss:.7g}", reached]
 
-    def _centers(self) -> Any:
-        return self.centers
-
 
 def summarize(
     weighted: WeightedData, finished: Sequence[Start], dropped: Sequence[Start], max_iter: int

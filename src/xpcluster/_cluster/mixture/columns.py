@@ -12,7 +12,7 @@ from ..._core.devices import HostArray, to_host
 from ..._inputs import frames
 from ..._inputs.arrays import Data, check_array, check_range
 from ..._inputs.output_format import OutputFormat
-from ..._inputs.per_column import by_name, is_named, per_column
+from ..._inputs.per_column import by_name, for_each_column, is_named
 from .point_masses import PointMass, find_point_masses
 from .resolution import UNIT_FLOOR, Floor, variance_floor
 
@@ -138,7 +138,7 @@ def parsed_kinds(kinds: Any) -> Any:
 
 def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
     names = list(range(data.p) if data.output.columns is None else data.output.columns)
-    kinds = per_column(parsed_kinds(kinds), names, "kinds")
+    kinds = for_each_column(parsed_kinds(kinds), names, "kinds")
     return [
         kind if kind is None else one_of(kind, f"the kind of {data.output.column_name(j)}", KINDS)
         for j, kind in enumerate(kinds)

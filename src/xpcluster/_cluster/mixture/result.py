@@ -97,9 +97,6 @@ class MixtureResult(Fit):
     def _facts(self) -> list[str]:
         return [f"covariance={self.covariance!r}", f"bic={self.bic:.7g}"]
 
-    def _centers(self) -> Any:
-        return self.centers
-
 
 def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     """`n` counts the rows that have any value."""

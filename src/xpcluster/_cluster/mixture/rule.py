@@ -37,9 +37,7 @@ _FIELDS = {
 class Placement(NamedTuple):
     labels: HostArray  # -1 for a row with no value at all
     probabilities: HostArray
-    neg_log_density: (
-        HostArray  # minus the log density in standard units, for each value that the row has
-    )
+    neg_log_density: HostArray  # in standard units, and divided by the row's number of values
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ def _abs_diff(tile: HostArray, points: HostArray, i: int, j: int) -> Vector:
 
 
 @inlined
-def _largest_gap(tile: HostArray, points: HostArray, i: int) -> Vector:
+def _largest_diff(tile: HostArray, points: HostArray, i: int) -> Vector:
     peak = filled(tile, 0)
     for j in range(len(tile)):
         peak = maximum(absolute(_column(tile, j) - points[i, j]), peak)
@@ -113,12 +113,12 @@ def _squares_with_missing(
     return _ratio(metric, total, _shared_share(tile, points, i))
 
 
-class SquaredEuclideanWithGaps(MetricParameters):
+class SquaredEuclideanWithMissing(MetricParameters):
     def measure(self, tile: HostArray, points: HostArray, i: int) -> Vector:
         return _squares_with_missing(self, tile, points, i)
 
 
-class EuclideanWithGaps(MetricParameters):
+class EuclideanWithMissing(MetricParameters):
     def measure(self, tile: HostArray, points: HostArray, i: int) -> Vector:
         return sqrt(_squares_with_missing(self, tile, points, i))
 
@@ -133,7 +133,7 @@ class Manhattan(MetricParameters):
 
 class Chebyshev(MetricParameters):
     def measure(self, tile: HostArray, points: HostArray, i: int) -> Vector:
-        peak = _largest_gap(tile, points, i)
+        peak = _largest_diff(tile, points, i)
         return (
             where(_shared_share(tile, points, i) > 0, peak, self.undefined)
             if self.has_missing
@@ -144,7 +144,7 @@ class Chebyshev(MetricParameters):
 class Minkowski(MetricParameters):
     def measure(self, tile: HostArray, points: HostArray, i: int) -> Vector:
         # Dividing by the largest difference keeps high powers from overflowing.
-        peak = _largest_gap(tile, points, i)
+        peak = _largest_diff(tile, points, i)
         unit = where(peak > 0, peak, 1)
         total = filled(tile, 0)
         for j in range(len(tile)):
@@ -260,6 +260,6 @@ _TYPES: dict[Formula, type[MetricParameters]] = {
     Formula.STORED: Stored,
 }
 _TYPES_WITH_MISSING = _TYPES | {
-    Formula.SQEUCLIDEAN: SquaredEuclideanWithGaps,
-    Formula.EUCLIDEAN: EuclideanWithGaps,
+    Formula.SQEUCLIDEAN: SquaredEuclideanWithMissing,
+    Formula.EUCLIDEAN: EuclideanWithMissing,
 }

@@ -42,7 +42,7 @@ __device__ __forceinline__ T rescaled_sum(const Metric<T>& metric, const Pair<T>
 }
 
 template <class T>
-__device__ __forceinline__ T largest_gap(const Metric<T>& metric, const Pair<T>& pair) {
+__device__ __forceinline__ T largest_diff(const Metric<T>& metric, const Pair<T>& pair) {
   T peak = -1;
   pair.shared([&](T x, T y, int) { peak = fmax(peak, fabs(x - y)); });
   return peak < 0 ? metric.undefined : peak;
@@ -72,10 +72,10 @@ __device__ __forceinline__ T measure(const Metric<T>& metric, const Pair<T>& pai
     case MANHATTAN:
       return rescaled_sum(metric, pair, [](T diff, T sum) { return sum + diff; });
     case CHEBYSHEV:
-      return largest_gap(metric, pair);
+      return largest_diff(metric, pair);
     case MINKOWSKI: {
       // Dividing by the largest difference keeps high powers from overflowing.
-      const T peak = largest_gap(metric, pair);
+      const T peak = largest_diff(metric, pair);
       if (!(peak > 0)) return peak;
       const auto term = [&](T diff, T sum) { return sum + pow(diff / peak, metric.power); };
       return peak * pow(rescaled_sum(metric, pair, term), 1 / metric.power);
