@@ -16,13 +16,13 @@ import xpcluster as xc
 from xpcluster._core import gpu as gpus
 from xpcluster._core import threads
 
-from . import capacity, ceilings, gpu, latency, methods, mpi, page, targets
+from . import capacity, ceilings, costs, gpu, latency, methods, mpi, page, targets
 from .harness import Case, Record, run
 from .records import heading
 
 SUITES = (
     *("headline", "methods", "shapes", "files", "kernels"),
-    *("capacity", "streaming", "mpi", "latency", "gpu"),
+    *("capacity", "streaming", "mpi", "latency", "gpu", "costs"),
 )
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
@@ -38,6 +38,7 @@ def main() -> None:
     add("--table", nargs=2, action="append", metavar=("FILE", "COLUMNS"), help="for `files`")
     add("--na", type=float, nargs="*", default=[], help="missing-value codes in those files")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
+    add("--json", action="store_true", help="print each record as a line of JSON")
     add("--publish", action="store_true", help="replace the manual's figures and chart")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
@@ -46,6 +47,8 @@ def main() -> None:
         parser.error("the files suite needs --table")
     if "gpu" in options.suites and (reason := gpus.problem()):
         parser.error(reason)
+    if {"gpu", "costs"} <= set(options.suites):
+        parser.error("costs replaces CuPy with a stand-in, so gpu needs a run of its own")
     if options.publish and options.only:
         parser.error("--publish takes whole suites")
 
@@ -54,7 +57,7 @@ def main() -> None:
     for suite in options.suites or ["headline"]:
         records = []
         for record in _records(suite, options):
-            print(page.in_brief(record), flush=True)
+            print(json.dumps(record) if options.json else page.in_brief(record), flush=True)
             records.append(record)
         lines = ",\n".join(json.dumps(_rounded(record)) for record in records)
         text = f'{{"machine": {json.dumps(_machine(suite))},\n"records": [\n{lines}\n]}}\n'
@@ -90,6 +93,8 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
             yield from mpi.measure()
         case "latency":
             yield from latency.measure()
+        case "costs":
+            yield from costs.measure(options.only)
         case "gpu":
             yield from ceilings.measure("cuda", rows=10**7, pair_rows=200_000, matrix=8192)
             yield from run(chosen(gpu.cases(10**7, 10**6, 10**5)), fresh=False, patience=0.25)

@@ -8,5 +8,6 @@ It cannot show speed, stream ordering, or the temporaries that CuPy allocates in
 
 from .machine import Refused, Usage, measure, memory_limit
 from .modules import install
+from .rawmodule import skipping
 
-__all__ = ["Refused", "Usage", "install", "measure", "memory_limit"]
+__all__ = ["Refused", "Usage", "install", "measure", "memory_limit", "skipping"]

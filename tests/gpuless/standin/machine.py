@@ -32,6 +32,7 @@ class Usage:
     live_bytes: int = 0
     peak_bytes: int = 0
     kernels: collections.Counter = field(default_factory=collections.Counter)  # Launches by name.
+    grids: list = field(default_factory=list)  # Each launch's warps, and the bytes of its arrays.
 
 
 _meters = []
@@ -47,7 +48,7 @@ def measure():
         _meters.pop()
 
 
-def count(*, kernel=None, **amounts):
+def count(*, kernel=None, grid=None, **amounts):
     for usage in _meters:
         for name, amount in amounts.items():
             setattr(usage, name, getattr(usage, name) + amount)
@@ -55,6 +56,7 @@ def count(*, kernel=None, **amounts):
         usage.largest_upload = max(usage.largest_upload, amounts.get("bytes_to_device", 0))
         if kernel:
             usage.kernels[kernel] += 1
+            usage.grids.append(grid)
 
 
 @dataclass

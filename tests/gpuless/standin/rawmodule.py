@@ -1,10 +1,26 @@
 """``cupy.RawModule``, routed to the emulator."""
 
+import contextlib
+import contextvars
+import math
+
 import numpy as np
 
 from .. import emulator
 from .array import ndarray, unwrap
 from .machine import count
+
+_skipped = contextvars.ContextVar("skipped", default=())
+
+
+@contextlib.contextmanager
+def skipping(*kernels):
+    """Count the launches of these kernels, but do not run them. Their outputs stay as they are."""
+    token = _skipped.set(kernels)
+    try:
+        yield
+    finally:
+        _skipped.reset(token)
 
 
 class RawModule:
@@ -28,5 +44,8 @@ class RawKernel(emulator.Kernel):
             if isinstance(value, np.ndarray):
                 raise self._error(f"argument {position} is a host array")
         values = [unwrap(value) if isinstance(value, ndarray) else value for value in args]
-        count(launches=1, kernel=self.name)
-        super().__call__(grid, block, values, shared_mem=shared_mem)
+        nbytes = sum(value.nbytes for value in args if isinstance(value, ndarray))
+        warps = math.prod(grid) * -(-math.prod(block) // 32)
+        count(launches=1, kernel=self.name, grid=(warps, nbytes))
+        if self.name.partition("<")[0] not in _skipped.get():
+            super().__call__(grid, block, values, shared_mem=shared_mem)
