@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,19 +69,18 @@ def _jobs(X: Any, m: int, target: Device) -> Iterator[tuple[str, Job, int, int]]
     for starts in (1, _STARTS):
         ks = target.asarray(np.full(starts, _K, np.int32))
         stacks = _successive_centers(X[: min(n, 20_000)], starts, target)
-        work = n * _K * starts, X.nbytes
+        work, totals = (n * _K * starts, X.nbytes), target.asarray(np.zeros((starts, _K, _P + 2)))
 
-        def first_pass(starts: int = starts, ks: Any = ks, stacks: Any = stacks) -> Any:
-            assignment = kernels.assignment(X, anchor, starts)
-            assignment.step(X, None, next(stacks), ks)
+        def step(assignment: Any, ks: Any = ks, stacks: Any = stacks, totals: Any = totals) -> Any:
+            assignment.step(X, None, next(stacks), ks, totals)
             return assignment
 
-        def later_pass(assignment: Any = first_pass(), ks: Any = ks, stacks: Any = stacks) -> Any:  # noqa: B008
-            return assignment.step(X, None, next(stacks), ks)
+        def first_pass(starts: int = starts, step: Any = step) -> Any:
+            return step(kernels.assignment(X, anchor, starts))
 
         label = f"{starts} start{'s' * (starts > 1)}"
         yield f"first Lloyd pass, {label}", first_pass, *work
-        yield f"tenth Lloyd pass, {label}", later_pass, *work
+        yield f"tenth Lloyd pass, {label}", partial(step, first_pass()), *work
 
 
 def _successive_centers(X: Any, starts: int, target: Device) -> Iterator[Any]:

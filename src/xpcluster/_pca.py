@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _kernels
 from ._cluster.weighted_data import WeightedData
 from ._core import memory
 from ._core.arguments import whole_number
@@ -154,7 +155,7 @@ def principal_axes(data: Data) -> Axes:
                 triangle = xp.concat(
                     [triangle, xp.astype(block[first:last, :], xp.float64) - center]
                 )
-                triangle = xp.linalg.qr(triangle)[1]
+                triangle = _kernels.for_columns(data.device).triangle(triangle)
         # Each rank's triangle stands for its rows, as each block's did.
         triangle = data.ranks.concat(to_host(triangle))
         found = None if data.ranks.rank else np.linalg.svd(triangle, full_matrices=False)[1:]

@@ -12,14 +12,14 @@ from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
 
 def instantiations():
     """Everything that the dispatcher can choose."""
-    names = {"merge"}
+    names = {"merge", source.instantiation("uniforms", "float64")}
+    plain = "totals", "recenter", "squares", "locate", "plus_plus"
     for dtype in source.C_TYPES:
-        names |= {
-            source.instantiation(kernel, dtype) for kernel in ("accumulate", "recenter", "squares")
-        }
+        for kernel in (*plain, "column_bounds", "merge_bounds", "column_sums", "standardize"):
+            names.add(source.instantiation(kernel, dtype))
         euclidean = {source.scanner(dtype, p, SQEUCLIDEAN) for p in range(1, 200)}
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
-        for kernel in ("assign", "transfer_candidates", "potentials"):
+        for kernel in ("assign", "transfer_candidates", "potentials", "converge"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
         for kernel in (
             "distances",
@@ -34,9 +34,7 @@ def instantiations():
 
 
 def test_every_kernel_is_listed():
-    assert len({name.split("<")[0] for name in instantiations()}) == source.text().count(
-        "\nKERNEL\n"
-    )
+    assert len({name.split("<")[0] for name in instantiations()}) == source.text().count("KERNEL\n")
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
@@ -58,7 +56,7 @@ def test_launcher_refuses_what_cupy_would_misread(cupy):
     good, out = cupy.ones((4, 6)), cupy.empty(6)
     for bad in (good.astype(np.float32), good[:, ::2]):
         with pytest.raises(TypeError, match="partials of merge must be contiguous float64"):
-            launch("merge", (bad, 4, 6, out), warps=6)
+            launch("merge", (bad, 4, 6, False, out), warps=6)
     with pytest.raises(ValueError, match="longer"):
         launch("merge", (good, 4, 6), warps=6)
 

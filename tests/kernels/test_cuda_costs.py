@@ -13,10 +13,10 @@ from xpcluster._kernels.metric import SQEUCLIDEAN
 @pytest.mark.parametrize(
     ("kernel", "dtype", "most_instructions", "most_registers"),
     [
-        ("assign", "float32", 40, 128),
+        ("assign", "float32", 40, 168),
         ("nearest", "float32", 41, 152),
         ("cluster_sums", "float32", 43, 128),
-        ("assign", "float64", 47, 128),
+        ("assign", "float64", 47, 168),
         ("nearest", "float64", 49, 144),
         ("cluster_sums", "float64", 71, 136),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from tests.backends import assert_close, assert_same, host
+from tests.backends import assert_close, assert_same
 from xpcluster import _kernels
 from xpcluster._kernels.layout import SEED_BLOCK, condensed_start
 from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
@@ -113,11 +113,12 @@ def test_assignment_follows_moving_centres(case, weighted):
     weights = case.random.integers(3, size=700) / 2 if weighted else np.ones(700)
     inputs = case.on(rows), case.on(weights) if weighted else None
     assignment = case.kernels.assignment(inputs[0], case.on(anchor), 3)
-    centers, totals, labels = case.rows(3, 5), 0, np.full((3, 700), -1)
+    centers, labels = case.rows(3, 5), np.full((3, 700), -1)
+    totals = case.on.device.full((3, 5, case.p + 2), 0.0, case.on.device.xp.float64)
     # Shifts both smaller and larger than the rows' margins, with starts that pause.
     for ks, shift in [([5, 2, 1], 0), ([5, 0, 1], 1 / 32), ([0, 2, 1], 1 / 8), ([5, 2, 0], 1)]:
         centers = centers + case.rows(3, 5) * case.dtype(shift)
-        totals = totals + host(assignment.step(*inputs, case.on(centers), case.on(ks, np.int32)))
+        assignment.step(*inputs, case.on(centers), case.on(ks, np.int32), totals)
         for s in np.flatnonzero(ks):
             labels[s] = cdist(rows, centers[s, : ks[s]], "sqeuclidean").argmin(axis=1)
         assert_same(assignment.labels, labels)
@@ -131,15 +132,16 @@ def test_recenter(case):
     totals = np.concatenate([(means - anchor) * 4, np.full((6, 40, 2), 4.0)], axis=2)
     totals[:, 3], means[:, 3] = 0, centers[:, 3]  # an empty cluster
     earlier = means + np.array([1, 1, 1, 1, 1, 0], case.dtype)[:, None, None]
-    given = centers, 0 * centers, np.int32([40, 0, 40, 40, 40, 40]), np.array([5, 5, 5, 1, 5, 5])
+    status = np.int32([[40, 0, 40, 40, 40, 40], [0] * 6])
+    given = centers, 0 * centers, status, np.array([5, 5, 5, 1, 5, 5])
     stack = _kernels.LloydState(
         *(case.on.device.xp.asarray(case.on(each), copy=True) for each in given)
     )
     case.kernels.recenter(stack, *map(case.on, (totals, anchor, earlier)), 1.0)
     moved = np.array([1, 0, 0, 1, 1, 0])
     assert_same(stack.centers, np.where(moved[:, None, None], means, centers))
-    assert_same(stack.assigned_to, centers * (given[2] > 0)[:, None, None])
-    assert_same(stack.active, [40, 0, 0, 0, 0, 0])
+    assert_same(stack.assigned_to, centers * (status[0] > 0)[:, None, None])
+    assert_same(stack.status, [[40, 0, 0, 0, 0, 0], [1, 0, 1, 0, 1, 1]])
     assert_same(stack.steps_left, given[3] - moved)
 
 

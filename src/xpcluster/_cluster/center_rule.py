@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _kernels
 from .._core.blocks import block_size
-from .._core.devices import HOST, Array, HostArray, to_host
+from .._core.devices import HOST, Array, HostArray, all_to_host, to_host
 from .._core.schema import check_keys, length, load_array, load_names, save_names
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
@@ -44,7 +44,7 @@ class CenterRule:
         def label(rows: Array) -> Array:
             nearest = _nearest(data, rows, points)[0]
             if counts is not None and data.n:  # an empty share gets a stand-in row
-                present, amounts = map(to_host, xp.unique_counts(nearest))
+                present, amounts = all_to_host(*xp.unique_counts(nearest))
                 counts[present] += amounts
             return xp.take(numbers, nearest)
 
@@ -55,7 +55,7 @@ class CenterRule:
         points = self._points(data)
 
         def pairs(rows: Array) -> HostArray:
-            return np.column_stack([*map(to_host, _nearest(data, rows, points))])
+            return np.column_stack(all_to_host(*_nearest(data, rows, points)))
 
         nearest, squares = data.collect(pairs, HOST, self._part_rows(data)).T
         return self._numbers[nearest.astype(np.int64)], np.sqrt(squares)

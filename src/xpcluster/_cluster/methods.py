@@ -13,6 +13,7 @@ from .center_rule import CenterRule
 from .dbscan.dbscan import DBSCANResult, dbscan
 from .fuzzy import fuzzy_for_each
 from .kmeans.kmeans import kmeans_for_each
+from .kmeans.many_tables import label_tables
 from .mixture.fit import mixture_for_each
 from .mixture.rule import MixtureRule
 from .pam.pam import pam_for_each
@@ -56,6 +57,8 @@ class Method:
     takes_mixed: bool = False  # categorical columns and missing values, as they are
     takes_weights: bool = False  # whether `fit` takes weights=, one for each row
     streams: bool = False  # whether the rows may stay on disk, or be spread over ranks
+    # A quicker way to label many small tables than a fit of each; see `label_tables`.
+    label_tables: Callable[..., list[list[HostArray] | None]] | None = None
     rule: type[Rule] | None = None  # without one, new rows go to the nearest cluster centre
 
 
@@ -110,6 +113,7 @@ METHODS = {
             takes_distances=False,
             takes_weights=True,
             streams=True,
+            label_tables=label_tables,
         ),
         _linkage("single", "single linkage"),
         _linkage("complete", "complete linkage"),

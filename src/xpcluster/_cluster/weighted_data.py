@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _kernels
-from .._core.devices import Array, HostArray, to_host
+from .._core.devices import Array, HostArray, all_to_host, device_of, to_host
 from .._core.lazy import cached_property
 from .._core.rows import Rows
 from .._inputs.arrays import Data
@@ -49,7 +49,7 @@ class WeightedData:
         )
 
     def parts(self) -> Iterable[Part]:
-        return self._whole or self._in_parts()
+        return [self.whole] if self.whole else self._in_parts()
 
     def totals(self, labeller: Labeller, shape: tuple[int, int]) -> Array:
         """`Kernels.totals` for `shape`, which is (labellings, k)."""
@@ -75,9 +75,8 @@ class WeightedData:
     def overall(self) -> "Overall":
         totals = self.totals(self._everyone, (1, 1))
         mean = self.means(totals)
-        return Overall(
-            mean[0, 0, :], float(totals[0, 0, -2]), float(self.squares(self._everyone, mean)[0, 0])
-        )
+        weight, squares = all_to_host(totals[0, :, -2], self.squares(self._everyone, mean))
+        return Overall(mean[0, 0, :], weight.item(), squares.item())
 
     def zeros(self, *shape: int) -> Array:
         return self.data.device.full(shape, 0.0, self.data.device.xp.float64)
@@ -87,10 +86,10 @@ class WeightedData:
         return self.step or self.data.part_rows(bytes_per_row=40)
 
     @cached_property
-    def _whole(self) -> list[Part]:
+    def whole(self) -> Part | None:
         """The only part, if the rows are at hand all at once."""
         at_hand = self.data.resident and self._step >= self.data.n
-        return [*self._in_parts()] if at_hand else []
+        return next(self._in_parts(), None) if at_hand else None
 
     def _in_parts(self) -> Iterator[Part]:
         for first, last, rows in self.data.parts(self._step):
@@ -106,6 +105,16 @@ class WeightedData:
 
     def _everyone(self, part: Part) -> Array:
         return self.data.device.full((1, part.last - part.first), 0, self.data.device.xp.int32)
+
+
+def sums_by_label(values: Array, weights: Array | None, labels: Array, k: int) -> Array:
+    """For each of `k` labels, the weighted sum of `values` and the weight, (k, 2). The sums repeat
+    to the bit, which those of a GPU's `bincount` do not."""
+    device = device_of(values)
+    xp = device.xp
+    column, stack = xp.reshape(values, (-1, 1)), xp.astype(labels, xp.int32, copy=False)[None, :]
+    zero = device.asarray(np.zeros(1))
+    return _kernels.at(device).totals(column, weights, zero, stack, k)[0, :, :2]
 
 
 class Overall(NamedTuple):

@@ -17,7 +17,7 @@ Array: TypeAlias = Any
 HostArray: TypeAlias = NDArray[Any]
 
 _NUMPY_TYPES = np.ndarray, np.generic
-_CUPY = "array_api_compat.cupy"
+_CUPY, _JAX = "array_api_compat.cupy", "jax.numpy"
 # CuPy pins a staging buffer as large as the upload, rounded up to a power of two.
 _UPLOAD_BYTES = 64 << 20
 # About a second of arithmetic on a few cores, which is what starting CUDA is taken to cost.
@@ -42,7 +42,16 @@ class Device:
     @property
     def is_viewed(self) -> bool:
         """Whether this library's arrays are worked on through NumPy or CuPy; see `native`."""
-        return self.library in ("array_api_compat.torch", "jax.numpy")
+        return self.library in ("array_api_compat.torch", _JAX)
+
+    @property
+    def native(self) -> "Device":
+        """Where work on this device's arrays runs."""
+        if not self.is_viewed:
+            return self
+        if not _on_a_gpu(self.id):
+            return HOST
+        return Device(_CUPY, self.id.local_hardware_id if self.library == _JAX else self.id.index)
 
     @property
     def name(self) -> str:
@@ -51,7 +60,7 @@ class Device:
         return f"cuda:{self.id}" if self.is_cuda else str(self.id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.library == "jax.numpy":  # its devices do not pickle
+        if self.library == _JAX:  # its devices do not pickle
             return _jax_device, (self.id.platform, self.id.id)
         return Device, (self.library, self.id)
 
@@ -135,6 +144,22 @@ def to_host(array: Any) -> HostArray:
     return np.from_dlpack(array, device="cpu")
 
 
+def all_to_host(*arrays: Array) -> list[HostArray]:
+    """Arrays of one device. From a GPU they come in one copy, for which the host waits once."""
+    device = device_of(arrays[0])
+    if not device.is_cuda:
+        return [to_host(array) for array in arrays]
+    import cupy
+
+    # The widest types go first, so that each array begins on a multiple of its item size.
+    order = sorted(range(len(arrays)), key=lambda i: -arrays[i].itemsize)
+    with device.activate():
+        packed = cupy.concatenate([arrays[i].ravel().view(np.uint8) for i in order]).get()
+    ends = np.cumsum([arrays[i].nbytes for i in order])
+    pieces = dict(zip(order, np.split(packed, ends[:-1]), strict=True))
+    return [pieces[i].view(array.dtype).reshape(array.shape) for i, array in enumerate(arrays)]
+
+
 def native(array: Any) -> Any:
     """PyTorch and JAX arrays as NumPy or CuPy views, so that they reach the tuned kernels."""
     if compat.is_torch_array(array):
@@ -171,7 +196,7 @@ def choose(device: str | None, home: Device, operations: float) -> Device:
 
 def _jax_device(platform: str, number: int) -> Device:
     devices = importlib.import_module("jax").devices(platform)
-    return Device("jax.numpy", next((one for one in devices if one.id == number), devices[0]))
+    return Device(_JAX, next((one for one in devices if one.id == number), devices[0]))
 
 
 def _on_a_gpu(device: Any) -> bool:

@@ -48,9 +48,13 @@ def require_floats(nbytes: int, argument: str) -> None:
     require_free(nbytes, HOST, f"A copy of {argument} as rows of floats", remedy)
 
 
+def block_bytes(device: Device) -> int:
+    return _GPU_BLOCK if device.is_cuda else _HOST_BLOCK
+
+
 def block_rows(bytes_per_row: int, device: Device) -> int:
     """How many rows of scratch work to take at a time; at least one."""
-    block = _GPU_BLOCK if device.is_cuda else _HOST_BLOCK
+    block = block_bytes(device)
     if not fits(2 * block if device.is_cuda else block, device):
         block = budget(device) // 2
     return max(1, block // max(1, bytes_per_row))

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import memory, sources
-from .devices import HOST, Array, Device, HostArray, choose, device_of
+from .devices import HOST, Array, Device, HostArray, choose, device_of, to_host
 from .ranks import ALONE, Ranks
 
 _log = logging.getLogger("xpcluster")
@@ -120,7 +120,7 @@ class Rows:
 
     def blocks(self, least: int = 1) -> Iterator[tuple[int, int, Array]]:
         """Parts small enough for the float64 temporaries of array API code."""
-        elements = 1 << 21 if self.device.is_cuda else 1 << 15
+        elements = 1 << 24 if self.device.is_cuda else 1 << 15
         step = max(least, min(elements // self.p, memory.block_rows(32 * self.p, self.device)))
         for offset, _, part in self.parts():
             for first, last in memory.spans(part.shape[0], step):
@@ -144,9 +144,9 @@ class Rows:
                 out[first:last, ...] = piece
         return out
 
-    def take(self, positions: HostArray, step: int | None = None) -> Array:
+    def take(self, positions: Array, step: int | None = None) -> Array:
         """This rank's rows at `positions`. From disk, no more than `step` are read at a time."""
-        if not len(positions):
+        if not positions.shape[0]:
             return self._blank(0)
         if not isinstance(self.values, sources.LazyArray):
             home = device_of(self.values)
@@ -154,6 +154,7 @@ class Rows:
                 return self.device.asarray(
                     home.xp.take(self.values, home.asarray(positions), axis=0)
                 )
+        positions = to_host(positions)
         taken = np.empty((len(positions), self.p), self.dtype)
         part = positions // (step or self.part_rows())
         for number in np.unique(part):
@@ -163,11 +164,11 @@ class Rows:
             ]
         return self.device.asarray(taken)
 
-    def subset(self, positions: HostArray) -> Self:
+    def subset(self, positions: Array) -> Self:
         """Each rank's rows at its own sorted `positions`: a copy if there is room for one."""
-        first, total = self.ranks.span(len(positions))
-        chosen = replace(self, first=first, others=total - len(positions), on_disk=False)
-        if memory.fits(3 * len(positions) * self.p * self.dtype.itemsize, self.device):
+        first, total = self.ranks.span(count := positions.shape[0])
+        chosen = replace(self, first=first, others=total - count, on_disk=False)
+        if memory.fits(3 * count * self.p * self.dtype.itemsize, self.device):
             return replace(chosen, values=self.take(positions))
         on_host, step = replace(self, device=HOST), self.part_rows()
 
@@ -176,7 +177,7 @@ class Rows:
 
         return replace(
             chosen,
-            values=sources.LazyArray(positions, look_up, (len(positions), self.p), self.dtype),
+            values=sources.LazyArray(to_host(positions), look_up, (count, self.p), self.dtype),
         )
 
     def take_anywhere(self, positions: HostArray) -> Array:

@@ -1,12 +1,12 @@
 """Standardizing columns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core import memory, threads
+from .. import _kernels
+from .._core import memory
 from .._core.devices import HOST, Array, HostArray, device_of, to_host
 from .._core.ranks import together
 from .._core.sources import LazyArray
@@ -53,9 +53,9 @@ def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: 
             raise ValueError("lazy=True needs data that is on the host or on disk")
 
         with given.on(device, given.n * given.p, stream=True) as data:
-            standardize = _fit(data)
+            standardize = partial(_standardized, _terms(data))
             if given.on_disk if lazy is None else lazy:
-                return LazyArray(given.values, standardize.on_host, (given.n, given.p), given.dtype)
+                return LazyArray(given.values, standardize, (given.n, given.p), given.dtype)
             output = data.output
             memory.require_free(
                 data.nbytes, output.assembly_device, "The scaled data", "Pass lazy=True."
@@ -66,76 +66,24 @@ def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: 
             return output.table(scaled, output.index, output.columns)
 
 
-@dataclass(frozen=True, eq=False)
-class _Standardizer:
-    """Subtracts the mean in two steps, so that a large offset costs no digits."""
-
-    anchor: HostArray
-    unit: HostArray  # a power of two near the column's range, in which no square overflows
-    mean: HostArray
-    deviation: HostArray
-
-    def __call__(self, rows: Array) -> Array:
-        device = device_of(rows)
-        if device == HOST:
-            return self.on_host(rows)
-        scaled, terms = device.xp.empty_like(rows), [device.asarray(a) for a in vars(self).values()]
-        for first, last in memory.spans(
-            rows.shape[0], memory.block_rows(32 * rows.shape[1], device)
-        ):
-            _standardize(rows, scaled, first, last, *terms)
-        return scaled
-
-    def on_host(self, rows: HostArray) -> HostArray:
-        scaled, spans = np.empty_like(rows), memory.spans(len(rows), 1 + (1 << 15) // rows.shape[1])
-        threads.run(_standardize, [(rows, scaled, *span, *vars(self).values()) for span in spans])
-        return scaled
+def _standardized(terms: HostArray, rows: Array) -> Array:
+    device = device_of(rows)
+    return _kernels.for_columns(device).standardized(rows, device.asarray(terms))
 
 
-def _standardize(
-    rows: Array,
-    out: Array,
-    first: int,
-    last: int,
-    anchor: Array,
-    unit: Array,
-    mean: Array,
-    deviation: Array,
-) -> None:
-    xp = device_of(rows).xp
-    block = xp.astype(rows[first:last, :], xp.float64)
-    block -= anchor
-    block /= unit
-    block -= mean
-    block /= deviation
-    out[first:last, :] = xp.astype(block, out.dtype, copy=False)
+def _terms(data: Data) -> HostArray:
+    """Each column's anchor, unit, and mean and standard deviation in those terms.
 
-
-def _fit(data: Data) -> _Standardizer:
-    device, xp = data.device, data.device.xp
+    The mean is subtracted in two steps, so that a large offset costs no digits. The unit is a power
+    of two near the column's range, in which no square overflows.
+    """
     unit = np.ldexp(1.0, np.frexp(data.high / 2 - data.low / 2)[1] - 1)
-    anchor, divisor = device.asarray(data.anchor), device.asarray(unit)
-
-    def reduced(block: Array) -> Array:
-        return (xp.astype(block, xp.float64) - anchor) / divisor
-
-    count = (
-        _column_sums(data, lambda b: xp.astype(b == b, xp.float64))
-        if data.has_missing
-        else data.total
-    )
-    mean = _column_sums(data, reduced) / count
-    center = device.asarray(mean)
-    squares = _column_sums(data, lambda block: (reduced(block) - center) ** 2)
-    return _Standardizer(data.anchor, unit, mean, np.sqrt(squares / (count - 1)))
+    count, total = _sums(data, [data.anchor, unit, 0 * unit], squared=False)
+    terms = [data.anchor, unit, total / count]
+    return np.array([*terms, np.sqrt(_sums(data, terms, squared=True)[1] / (count - 1))])
 
 
-def _column_sums(data: Data, term: Callable[[Array], Array]) -> HostArray:
-    xp = data.device.xp
-    total = data.device.full((data.p,), 0.0, xp.float64)
-    for _, _, block in data.blocks():
-        terms = term(block)
-        total += xp.sum(
-            xp.where(xp.isnan(terms), 0.0, terms) if data.has_missing else terms, axis=0
-        )
-    return data.ranks.sum(to_host(total))
+def _sums(data: Data, terms: list[HostArray], *, squared: bool) -> HostArray:
+    kernels, there = _kernels.for_columns(data.device), data.device.asarray(np.array(terms))
+    parts = (to_host(kernels.sums(part, there, squared=squared)) for _, _, part in data.parts())
+    return data.ranks.sum(sum(parts, np.zeros((2, data.p))))

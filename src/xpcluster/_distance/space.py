@@ -107,7 +107,7 @@ class Space:
     def with_rows(self, rows: Array) -> "Space":
         return replace(self, source=Rows.of(self.device.asarray(rows)))
 
-    def take(self, positions: HostArray) -> Array:
+    def take(self, positions: Array) -> Array:
         return self.source.take(positions)
 
     def slices(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _kernels
 from .._core import memory, sources
 from .._core.devices import HOST, Array, HostArray, device_of, native, to_host
 from .._core.ranks import ALONE, Ranks
@@ -248,31 +249,14 @@ def _among(
 
 def _bounds(rows: Rows) -> tuple[HostArray, HostArray, bool]:
     """Each column's least and greatest, NaN where it has no value, and whether any is missing."""
-    xp, low, high, has_missing = (
-        rows.device.xp,
-        np.full(rows.p, np.inf),
-        np.full(rows.p, -np.inf),
-        False,
-    )
+    low, high, has_missing = np.full(rows.p, np.inf), np.full(rows.p, -np.inf), False
     for _, _, part in rows.parts(rows.part_rows(bytes_per_row=10 * rows.p)):
-        least, greatest = to_host(xp.stack([_extreme(xp.min, part), _extreme(xp.max, part)]))
-        if np.isnan(least).any():
-            has_missing, missing = True, xp.isnan(part)
-            least = to_host(_extreme(xp.min, xp.where(missing, xp.inf, part)))
-            greatest = to_host(_extreme(xp.max, xp.where(missing, -xp.inf, part)))
+        least, greatest, lacking = to_host(_kernels.for_columns(rows.device).bounds(part))
         low, high = np.minimum(low, least), np.maximum(high, greatest)
+        has_missing |= bool(lacking.any())
     lows, highs, any_missing = zip(*rows.ranks.gather((low, high, has_missing)), strict=True)
     low, high = np.min(lows, axis=0), np.max(highs, axis=0)
     return np.where(low > high, np.nan, low), np.where(low > high, np.nan, high), any(any_missing)
-
-
-def _extreme(reduce: Callable[..., Array], part: Array) -> Array:
-    """`reduce` down the columns. Narrow rows are folded into wide ones, which is far quicker."""
-    (n, p), xp = part.shape, device_of(part).xp
-    if n >= 2 * (fold := 1 + 512 // p):
-        folded = reduce(xp.reshape(part[: n - n % fold, :], (-1, fold * p)), axis=0)
-        part = xp.concat([xp.reshape(folded, (fold, p)), part[n - fold :, :]])
-    return reduce(part, axis=0)
 
 
 def _is_distance_matrix(data: Data) -> bool:

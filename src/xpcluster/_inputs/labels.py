@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import memory
-from .._core.devices import HOST, HostArray, to_host
+from .._core.devices import HOST, Array, Device, HostArray, all_to_host, device_of, native, to_host
 from .._core.lazy import cached_property
 from .._core.ranks import ALONE, Ranks
 from . import frames
@@ -22,29 +22,42 @@ class Labelling:
 
     clusters: HostArray  # the distinct labels on all ranks, `in_order`
     sizes: HostArray
-    _numbers: HostArray  # one for each row: the caller's own array, if it holds whole numbers
+    own_sizes: HostArray  # this rank's rows in no cluster, and then in each
+    _numbers: Array  # one for each row: the caller's own array, if it holds whole numbers
     _keys: HostArray  # the number that stands for each cluster
 
     @property
     def k(self) -> int:
         return len(self.clusters)
 
+    @property
+    def device(self) -> Device:
+        return device_of(self._numbers)
+
     @cached_property
     def codes(self) -> HostArray:
         return self.codes_at(slice(None))
 
-    def codes_at(self, rows: slice | HostArray) -> HostArray:
-        """Some of `codes`, without the memory for all."""
-        numbers = self._numbers[rows]
-        if np.array_equal(self._keys, np.arange(self.k)):
-            return numbers.astype(np.int32)
-        return np.where(numbers == -1, -1, np.searchsorted(self._keys, numbers)).astype(np.int32)
+    def codes_at(self, rows: slice | Array, device: Device = HOST) -> Array:
+        """Some of `codes`, at `device`, without the memory for all."""
+        home, xp = self.device, self.device.xp
+        with home.activate():
+            if isinstance(rows, slice):
+                numbers = self._numbers[rows]
+            else:
+                numbers = xp.take(self._numbers, home.asarray(rows))
+            if not np.array_equal(self._keys, np.arange(self.k)):
+                found = xp.searchsorted(home.asarray(self._keys), xp.astype(numbers, xp.int64))
+                numbers = xp.where(numbers == -1, -1, found)
+            return device.asarray(xp.astype(numbers, xp.int32))
 
-    def decode(self, codes: HostArray) -> HostArray:
+    def decode(self, codes: Array) -> Array:
         """Labels for codes. A code of -1 gives -1, or None among labels that are not numbers."""
-        if self.clusters.dtype.kind in "if":
-            return np.append(self.clusters, -1)[codes]
-        return np.array([*self.clusters.tolist(), None], object)[codes]
+        if self.clusters.dtype.kind not in "if":
+            return np.array([*self.clusters.tolist(), None], object)[to_host(codes)]
+        device = device_of(codes)
+        with device.activate():
+            return device.xp.take(device.asarray(np.append(-1, self.clusters)), codes + 1)
 
 
 def check_labels(
@@ -65,22 +78,25 @@ def check_labels(
     if isinstance(labels, np.ma.MaskedArray):
         labels = np.where(np.ma.getmaskarray(labels), None, labels.data)  # type: ignore[call-overload]
     # NumPy would turn the -1 and NaN of a mixed list into text.
-    values = np.array(labels, object) if isinstance(labels, list | tuple) else to_host(labels)
-    if values.ndim != 1 or (n is not None and len(values) != n):
+    values = np.array(labels, object) if isinstance(labels, list | tuple) else native(labels)
+    device = device_of(values)
+    stays = device != HOST and device.xp.isdtype(values.dtype, "signed integer")
+    values = values if stays else to_host(values)
+    if values.ndim != 1 or (n is not None and values.shape[0] != n):
         rows = "row" if n is None else f"of the {n} rows"
         raise ValueError(f"{argument} needs one label for each {rows}, not shape {values.shape}")
-    whole = all(ranks.gather((_fits_int64(values) and declared is None) or not len(values)))
-    clusters, numbers = (None, values) if whole else _numbered(values, declared, argument, ranks)
+    if all(ranks.gather(stays or (_fits_int64(values) and declared is None) or not len(values))):
+        clusters, numbers = None, values
+    else:
+        clusters, numbers = _numbered(to_host(values), declared, argument, ranks)
 
-    counts: Counter[int] = Counter()
-    for first, last in memory.spans(len(numbers), memory.block_rows(24, HOST)):
-        present, sizes = np.unique(numbers[first:last], return_counts=True)
-        counts.update(dict(zip(present.tolist(), sizes.tolist(), strict=True)))
-    counts = sum(ranks.gather(counts), Counter())
+    own = _counts(numbers)
+    counts = sum(ranks.gather(own), Counter[int]())
     del counts[-1]
     keys = np.array(sorted(counts), np.int64)
     sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
-    return Labelling(keys if clusters is None else clusters, sizes, numbers, keys)
+    own_sizes = np.array([own[key] for key in (-1, *keys.tolist())], np.int64)
+    return Labelling(keys if clusters is None else clusters, sizes, own_sizes, numbers, keys)
 
 
 def labels_of(result: Any) -> Any:
@@ -93,6 +109,15 @@ def order_of(labels: Any) -> list[Any] | None:
     if labels_of(labels) is not labels and hasattr(labels, "clusters"):
         return to_host(labels.clusters).tolist()
     return declared_levels(labels_of(labels))
+
+
+def _counts(numbers: Array) -> Counter[int]:
+    device, counts = device_of(numbers), Counter[int]()
+    with device.activate():
+        for first, last in memory.spans(numbers.shape[0], memory.block_rows(24, device)):
+            present, sizes = all_to_host(*device.xp.unique_counts(numbers[first:last]))
+            counts.update(dict(zip(present.tolist(), sizes.tolist(), strict=True)))
+    return counts
 
 
 def _fits_int64(values: HostArray, kinds: str = "iu") -> bool:

@@ -19,8 +19,8 @@ class OutputFormat:
 
     @property
     def assembly_device(self) -> Device:
-        """Where a large result is put together. PyTorch and JAX arrays are not written to."""
-        return HOST if self.device.is_viewed else self.device
+        """Where a large result is put together. PyTorch and JAX then take it over, uncopied."""
+        return self.device.native
 
     def per_row(self, values: Array, name: str) -> Any:
         return self.vector(values, name, self.index)

@@ -1,15 +1,12 @@
 """Random samples of rows, stratified by cluster, so that no cluster is missed."""
 
-import itertools
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._core import memory
 from .._core.arguments import Seed, generator
-from .._core.devices import HOST, HostArray
+from .._core.devices import HostArray, to_host
 from .._core.ranks import ALONE, Ranks
-from .labels import Labelling
+from .labels import Labelling, check_labels
 
 
 def sample_by_cluster(
@@ -28,11 +25,8 @@ def sample_by_cluster(
     So the sample has more than `size` rows only if those floors add up to more. Ranks must pass
     the same `rng`, and each gets its own rows of the sample that one process would draw.
     """
-    counts = np.zeros(1, np.int64)
-    for _, strata in _strata(codes):
-        more = np.bincount(strata, minlength=len(counts))
-        counts = more + np.pad(counts, (0, len(more) - len(counts)))
-    counts = np.pad(counts, (0, max(ranks.gather(len(counts))) - len(counts)))
+    labelling = codes if isinstance(codes, Labelling) else check_labels(codes, ranks=ranks)
+    counts = labelling.own_sizes.copy()
     counts[0] *= noise
     passed, sizes = ranks.span(counts)
     quotas = _quotas(sizes, size, at_least)
@@ -45,28 +39,24 @@ def sample_by_cluster(
     ]
     chosen = np.concatenate(drawn)
     rows, weights = [np.empty(0, np.int64)], [np.empty(0)]
-    for first, strata in _strata(codes):
-        counts = np.bincount(strata, minlength=len(sizes))
-        low = starts + passed
-        begins, ends = np.searchsorted(chosen, [low, low + np.where(sizes > 0, counts, 0)])
-        stratum = np.repeat(np.arange(len(sizes)), ends - begins)
-        picks = chosen[np.arange(len(stratum)) + (ends - np.cumsum(ends - begins))[stratum]]
-        order = np.argsort(strata.astype(np.min_scalar_type(len(sizes))), kind="stable")
-        found = np.sort(order[picks + (np.cumsum(counts) - counts - low)[stratum]])
-        rows.append(first + found)
-        weights.append(sizes[strata[found]] / quotas[strata[found]])
-        passed = passed + counts
+    device, n = labelling.device, int(labelling.own_sizes.sum())
+    xp, short = device.xp, np.min_scalar_type(-len(sizes)).name  # which sorts quickest
+    with device.activate():
+        for first, last in memory.spans(n, memory.block_rows(32, device)):
+            own = xp.astype(labelling.codes_at(slice(first, last), device), getattr(xp, short))
+            order = xp.argsort(own, stable=True)
+            codes = device.asarray(np.arange(-1, labelling.k + 1).astype(short))
+            edges = to_host(xp.searchsorted(xp.take(own, order), codes))
+            counts, low = np.diff(edges), starts + passed
+            begins, ends = np.searchsorted(chosen, [low, low + np.where(sizes > 0, counts, 0)])
+            stratum = np.repeat(np.arange(len(sizes)), ends - begins)
+            picks = chosen[np.arange(len(stratum)) + (ends - np.cumsum(ends - begins))[stratum]]
+            found = to_host(xp.take(order, device.asarray(picks + (edges[:-1] - low)[stratum])))
+            rising = np.argsort(found)
+            rows.append(first + found[rising])
+            weights.append(sizes[stratum[rising]] / quotas[stratum[rising]])
+            passed = passed + counts
     return np.concatenate(rows), np.concatenate(weights)
-
-
-def _strata(codes: HostArray | Labelling) -> Iterator[tuple[int, HostArray]]:
-    """Blocks of the codes plus one, each with the number of its first row."""
-    read = codes.codes_at if isinstance(codes, Labelling) else codes.__getitem__
-    step = memory.block_rows(32, HOST)
-    for first in itertools.count(0, step):
-        if not len(block := read(slice(first, first + step))):
-            return
-        yield first, block.astype(np.intp) + 1
 
 
 def _quotas(sizes: HostArray, size: int, at_least: int) -> HostArray:

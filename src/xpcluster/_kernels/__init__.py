@@ -1,13 +1,15 @@
 """The hot loops, each in three versions: portable (array API), cpu (Numba) and cuda.
 
-`Kernels` is the contract that all three keep, and `at` is the one place that chooses. Arrays are
+`Kernels` is the contract that all three keep, and this module alone chooses among them. Arrays are
 C-contiguous and live together. Rows, points and centres share one dtype; sums are float64.
 Results never depend on the number of threads, nor on which queries or starts are passed together.
 """
 
 from typing import NamedTuple, Protocol
 
-from .._core.devices import HOST, Array, Device
+import numpy as np
+
+from .._core.devices import HOST, Array, Device, HostArray
 from .metric import Metric
 
 
@@ -18,11 +20,14 @@ class CenterAssignment(Protocol):
     def labels(self) -> Array:
         """int32, (starts, n); -1 before the first step."""
 
-    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
+    def step(
+        self, rows: Array, weights: Array | None, centers: Array, ks: Array, running: Array
+    ) -> None:
         """Give each row to the nearest of the first ``ks[s]`` centres of each start ``s``.
 
-        Ties go to the lowest centre, and a start with ``ks[s] == 0`` is left alone. Returns the
-        change in `Kernels.totals`. The rows are the same at every step, but need not be kept.
+        Ties go to the lowest centre, and a start with ``ks[s] == 0`` is left alone. The change in
+        `Kernels.totals` is added to `running`. The rows are the same at every step, but need not be
+        kept.
         """
 
 
@@ -31,8 +36,14 @@ class LloydState(NamedTuple):
 
     centers: Array  # (starts, k, p)
     assigned_to: Array  # the centres that gave the present labels
-    active: Array  # int32: a start's number of clusters while it moves, and 0 once it rests
+    # int32, (2, starts): `active`, and whether a start with steps left has an empty cluster.
+    status: Array
     steps_left: Array  # int64: how many more steps may move a centre
+
+    @property
+    def active(self) -> Array:
+        """A start's number of clusters while it moves, and 0 once it rests."""
+        return self.status[0, :]
 
 
 class Kernels(Protocol):
@@ -157,6 +168,84 @@ class Kernels(Protocol):
         int64, (starts, draws). `blocks` are its sums from `potentials`, (starts, 1, blocks).
         Rounding can put a value past the end. It then finds the last row that added anything."""
 
+    def uniforms(self, bits: np.random.PCG64, rows: Array) -> Array:
+        """A number for each row: those that a NumPy generator would next draw from `bits`."""
+
+
+class Tables(NamedTuple):
+    """Small tables, one after another, and the rows that each of some k-means starts has."""
+
+    rows: Array
+    weights: Array | None
+    anchor: Array
+    spans: HostArray  # int64, (starts, 2): from one row up to another
+
+    @property
+    def most_rows(self) -> int:
+        return int(np.diff(self.spans).max())
+
+
+class Converged(NamedTuple):
+    centers: Array  # (starts, k, p)
+    assigned_to: Array
+    steps_left: Array  # -1 for a start that was given up, whose other fields then mean nothing
+    withinss: Array  # (starts, k)
+    labels: Array  # int32, (starts, the most rows)
+
+
+class SmallTableKernels(Protocol):
+    """One worker, a CPU thread or a CUDA block, takes a start all the way without the host.
+
+    Both give what the steps in `Kernels` would, to rounding.
+    """
+
+    def suits(self, n: int, p: int, k: int) -> bool:
+        """Whether that is the quicker way for a table of this shape."""
+
+    def scratch_bytes(self, n: int, p: int) -> int:
+        """What each CPU thread needs, beyond the state of the starts."""
+
+    def plus_plus(self, tables: Tables, trials: HostArray, uniforms: HostArray) -> Array:
+        """The rows that greedy k-means++ chooses; int64, (starts, k).
+
+        For centre ``c`` it takes the best of ``trials[c]`` draws, each of which uses up one of a
+        start's `uniforms`. The first is drawn by weight alone.
+        """
+
+    def converge(
+        self,
+        tables: Tables,
+        centers: Array,
+        ks: HostArray,
+        steps: HostArray,
+        tolerance: float,
+        hartigan: bool,
+    ) -> Converged:
+        """Lloyd's steps until a start rests, as in `Kernels.recenter`. With no `tolerance`, then
+        Hartigan's transfers if asked for, and means from a fresh count.
+
+        A start is given up if a cluster empties, if it runs out of `steps`, if it takes over
+        `MOST_PASSES`, or if the fresh count moves a row.
+        """
+
+
+class ColumnKernels(Protocol):
+    """Work down the columns. `terms` is float64, with a column for each of the rows' own."""
+
+    def bounds(self, rows: Array) -> Array:
+        """The least, the greatest, and 1 if a value is missing, (3, p). With no value, they are
+        infinity and minus infinity."""
+
+    def sums(self, rows: Array, terms: Array, *, squared: bool) -> Array:
+        """The count of values, and the sum of ``(x - terms[0]) / terms[1] - terms[2]`` or of its
+        square, (2, p)."""
+
+    def standardized(self, rows: Array, terms: Array) -> Array:
+        """That expression divided by ``terms[3]``, in the rows' dtype."""
+
+    def triangle(self, rows: Array) -> Array:
+        """R of the QR decomposition."""
+
 
 def at(device: Device) -> Kernels:
     if device == HOST:
@@ -168,5 +257,29 @@ def at(device: Device) -> Kernels:
 
         return cuda
     from . import portable
+
+    return portable
+
+
+def for_small_tables(device: Device) -> SmallTableKernels | None:
+    """None where the array API is all there is, since it has no workers."""
+    if device == HOST:
+        from .cpu import small_tables as cpu
+
+        return cpu
+    if device.is_cuda:
+        from .cuda import small_tables as cuda
+
+        return cuda
+    return None
+
+
+def for_columns(device: Device) -> ColumnKernels:
+    """The host needs no compiled code for these, so checking an input does not load Numba."""
+    if device.is_cuda:
+        from .cuda import columns as cuda
+
+        return cuda
+    from .portable import columns as portable
 
     return portable

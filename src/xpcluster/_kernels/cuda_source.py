@@ -8,9 +8,11 @@ from importlib.resources import files
 from .metric import Formula, Metric
 
 WARP = 32
-WARPS_PER_BLOCK = 4
 # Joined here, not by #include, because CuPy's cache does not notice edits to headers.
-_FILES = ("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "means.cu", "radius.cu")
+_FILES = (
+    *("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "radius.cu"),
+    *("means.cu", "seeds.cu", "small_tables.cu", "columns.cu"),
+)
 _NARROW_WIDTHS = (4, 8, 16, 32)
 # Bytes of rows that one thread may keep in registers.
 _REGISTER_BYTES = 256
@@ -22,6 +24,11 @@ def text() -> str:
     folder = files(__package__) / "cuda"
     texts = {name: folder.joinpath(name).read_text("utf-8") for name in _FILES}
     return "".join(f'#line 1 "{name}"\n{text}' for name, text in texts.items())
+
+
+@cache
+def constant(name: str) -> int:
+    return int(re.findall(rf"^constexpr int {name} = (\d+)", text(), re.MULTILINE)[0])
 
 
 @cache

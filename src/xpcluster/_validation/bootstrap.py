@@ -1,13 +1,14 @@
 """The bootstrap Jaccard similarity of each cluster (Hennig 2007), as in R's `fpc::clusterboot`."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from .._core.devices import HostArray
 from .agreement import cross_counts
 from .bound_method import BoundMethod
+from .refits import Refit, labelled
 
 
 def bootstrap_jaccard(
@@ -23,16 +24,20 @@ def bootstrap_jaccard(
     `weights` says how many rows each stands for, if the rows are a stratified sample.
     """
     k, takes_k = int(codes.max()) + 1, bound.method.takes_k
-    total = np.zeros(k)
-    for _ in range(bootstraps):
-        rows = random.integers(bound.n, size=bound.n)
-        rows = np.unique(rows) if takes_k else np.sort(rows)
-        drawn, own = bound.subset(rows), None if weights is None else weights[rows]
-        if own is not None and bound.method.takes_weights:
-            drawn = replace(drawn, options=drawn.options | {"weights": own})
-        # A resample may have lost the only copies of some rows.
-        (again,) = drawn.labellings([drawn.distinct_rows(k) if takes_k else None], random)
-        counts = cross_counts(codes[rows] + 1, again.codes + 1, k + 1, again.k + 1, own)
+    total, drawn = np.zeros(k), deque[HostArray]()
+
+    def resamples() -> Iterator[Refit]:
+        for _ in range(bootstraps):
+            rows = random.integers(bound.n, size=bound.n)
+            drawn.append(rows := np.flatnonzero(np.bincount(rows)) if takes_k else np.sort(rows))
+            subset = bound.subset(rows)
+            # A resample may have lost the only copies of some rows.
+            ks = [subset.distinct_rows(k) if takes_k else None]
+            yield Refit(subset, ks, random, None if weights is None else weights[rows])
+
+    for refit, (again,) in labelled(resamples()):
+        own = codes[drawn.popleft()]
+        counts = cross_counts(own + 1, again.codes + 1, k + 1, again.k + 1, refit.weights)
         union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
         total += (counts / np.maximum(union, 1))[1:, 1:].max(axis=1, initial=0)
         advance(1)

@@ -12,7 +12,8 @@ from .._cluster.methods import Method, method_named
 from .._cluster.mixture.columns import describe, is_mixed
 from .._cluster.weighted_data import distinct_rows
 from .._core.arguments import Seed
-from .._core.devices import Array, HostArray, to_host
+from .._core.devices import HOST, Device, HostArray, to_host
+from .._core.lazy import cached_property
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from .._distance.dissimilarity import Dissimilarity, check_space
@@ -31,28 +32,38 @@ _ON_DIRECTIONS = tuple(formula.name.lower() for formula in ANGULAR)
 
 @dataclass(frozen=True, eq=False)
 class BoundMethod:
-    space: Space
+    _space: Space
     method: Method
     options: dict[str, Any]
     # A mixed or incomplete table, for a method that takes it as it is. The space is Gower's.
     mixed: Any = None
     # The rows as they were given, if the space holds only their directions.
     given: Rows | None = None
+    # Whether the rows are a small table that stays on the host until the device needs it.
+    _on_host: bool = False
+
+    @cached_property
+    def space(self) -> Space:
+        return self._space.at(self._space.device) if self._on_host else self._space
 
     @property
     def notes(self) -> list[str]:
         if self.mixed is None:
             return []
-        unshared = " Rows that share no column count as 1 apart." * self.space.metric.has_missing
+        unshared = " Rows that share no column count as 1 apart." * self._space.metric.has_missing
         return [f"The clusters of this mixed table are scored by Gower's distance.{unshared}"]
+
+    @property
+    def device(self) -> Device:
+        return self._space.device
 
     @property
     def n(self) -> int:
         """Rows on all ranks."""
-        return self.space.source.total
+        return self._space.source.total
 
     def distinct_rows(self, enough: int) -> int:
-        return distinct_rows(self.space.source, enough)
+        return distinct_rows(self._space.source, enough)
 
     def fits(self, ks: Sequence[int | None], rng: Seed) -> Sequence[Any]:
         if self.mixed is not None:
@@ -62,16 +73,17 @@ class BoundMethod:
         return self.method.fit(X, ks, rng=rng, **self.options)
 
     def labelling(self, fit: Any) -> Labelling:
-        return check_labels(fit.labels, ranks=self.space.source.ranks)
+        return check_labels(fit.labels, ranks=self._space.source.ranks)
 
     def labellings(self, ks: Sequence[int | None], rng: Seed) -> list[Labelling]:
         return [self.labelling(fit) for fit in self.fits(ks, rng)]
 
     def subset(self, positions: HostArray) -> "BoundMethod":
         """The rows at sorted `positions`, in memory on every rank."""
-        taken = self.with_rows(self.space.source.take_anywhere(positions))
+        source = replace(self._space.source, device=HOST) if self._on_host else self._space.source
+        taken = self.with_rows(to_host(source.take_anywhere(positions)))
         if self.given is not None:
-            taken = replace(taken, given=Rows.of(self.given.take(positions)))
+            taken = replace(taken, given=Rows.of(to_host(self.given.take(positions))))
         return (
             taken if self.mixed is None else replace(taken, mixed=_rows_of(self.mixed, positions))
         )
@@ -79,16 +91,16 @@ class BoundMethod:
     @property
     def has_columns(self) -> bool:
         """Whether there is a table behind the distances, from which references can be made."""
-        return self.given is not None or self.space.name not in (*_ON_DIRECTIONS, "precomputed")
+        return self.given is not None or self._space.name not in (*_ON_DIRECTIONS, "precomputed")
 
     def columns(self) -> HostArray:
         """That table, of a subset."""
-        return to_host((self.given or self.space.source).values)
+        return to_host((self.given or self._space.source).values)
 
     def copula(self, random: np.random.Generator) -> Copula:
         values = self.columns()
         # Gower's numbers run from 0 to 1, and only its nominal codes go higher.
-        nominal = (self.space.metric.formula == Formula.GOWER) & (np.fmax.reduce(values) > 1)
+        nominal = (self._space.metric.formula == Formula.GOWER) & (np.fmax.reduce(values) > 1)
         return Copula.of(values, nominal, random)
 
     def reference(self, donors: HostArray) -> "BoundMethod":
@@ -96,23 +108,28 @@ class BoundMethod:
         values = np.take_along_axis(self.columns(), donors, axis=0)
         if self.given is not None:
             # Like the data, a reference can have no row without a direction.
-            level = 0 if self.space.name == "cosine" else values[:, :1]
-            rows = self.space.device.asarray(values[(values != level).any(axis=1)])
-            data = check_array(rows, maybe_distances=False)
-            return replace(self, space=check_space(data, self.space.name), given=data)
+            level = 0 if self._space.name == "cosine" else values[:, :1]
+            data = check_array(values[(values != level).any(axis=1)], maybe_distances=False)
+            directions = check_space(data, self._space.name).rows
+            return replace(self.with_rows(directions), given=data)
         if self.mixed is None:
             return self.with_rows(values)
         dealt = [self.mixed.iloc[own, j].reset_index(drop=True) for j, own in enumerate(donors.T)]
         return replace(self.with_rows(values), mixed=pd.concat(dealt, axis=1))
 
-    def with_rows(self, rows: Array) -> "BoundMethod":
-        space = self.space.with_rows(self.space.device.asarray(rows, self.space.source.real))
-        return replace(self, space=replace(space, output=OutputFormat()))
+    def with_rows(self, rows: HostArray) -> "BoundMethod":
+        space = self._space
+        source = Rows(
+            np.ascontiguousarray(rows, space.source.dtype), space.device, space.source.dtype
+        )
+        return replace(
+            self, _space=replace(space, source=source, output=OutputFormat()), _on_host=True
+        )
 
     @contextmanager
     def on(self, device: str | None, pairs: float) -> Iterator["BoundMethod"]:
         with self.space.on(device, pairs, stream=self.method.streams) as space:
-            yield replace(self, space=space)
+            yield replace(self, _space=space, _on_host=False)
 
 
 def bind_method(

@@ -1,12 +1,13 @@
 """Summed distances from any rows to every cluster of several labellings at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import mul
 
 import numpy as np
 
 from .._core import memory
-from .._core.devices import Array
+from .._core.devices import Array, device_of
 from .._distance.space import Space
 from .._inputs.labels import Labelling
 from .._kernels.layout import LONGEST_RUN
@@ -40,20 +41,36 @@ class ClusterSums:
         return [sums[first:last, :] for first, last in pairwise(self._offsets)]
 
     def _runs(self) -> Iterator[tuple[int, Array, Array, Array]]:
-        device = self._space.device
+        device, xp = self._space.device, self._space.device.xp
+        offsets = device.asarray(np.array(self._offsets[:-1], np.int32))
         for first, last, rows in self._space.source.parts(self._step):
-            codes = np.stack([each.codes_at(slice(first, last)) for each in self._labellings])
-            order = np.lexsort(codes)
-            order = order[codes[0, order] >= 0]
-            if len(order):
-                codes = codes[:, order]
-                closes = np.r_[(codes[:, 1:] != codes[:, :-1]).any(axis=0), True]
-                closes[LONGEST_RUN - 1 :: LONGEST_RUN] = True
-                targets = np.ascontiguousarray(codes[:, closes].T + self._offsets[:-1], np.int32)
-                points = device.xp.take(rows, device.asarray(order), axis=0)
-                yield (
-                    last - first,
-                    points,
-                    device.asarray(np.flatnonzero(closes) + 1),
-                    device.asarray(targets),
-                )
+            codes = [each.codes_at(slice(first, last), device) for each in self._labellings]
+            keys = list(_packed(codes, [each.k for each in self._labellings]))
+            order = xp.argsort(keys[0], stable=True)
+            for key in keys[1:]:
+                order = xp.take(order, xp.argsort(xp.take(key, order), stable=True))
+            if self._labellings[0].own_sizes[0]:
+                order = order[xp.take(codes[0], order) >= 0]
+            if not (count := order.shape[0]):
+                continue
+            closes = device.full((count,), False, xp.bool)
+            for key in (xp.take(key, order) for key in keys):
+                closes[: count - 1] |= key[1:] != key[: count - 1]
+            closes[min(LONGEST_RUN, count) - 1 :: LONGEST_RUN] = closes[count - 1] = True
+            (lasts,) = xp.nonzero(closes)
+            closing = xp.take(order, lasts)
+            targets = xp.stack([xp.take(own, closing) for own in codes], axis=1) + offsets
+            yield last - first, xp.take(rows, order, axis=0), lasts + 1, targets
+
+
+def _packed(codes: Sequence[Array], ks: Sequence[int]) -> Iterator[Array]:
+    """Keys that sort as the codes do, from the least significant. Each is as short as can be."""
+    xp, first = device_of(codes[0]).xp, 0
+    while first < len(ks):
+        sizes = [size for size in accumulate(ks[first:], mul) if size < 2**62]
+        dtype = getattr(xp, np.min_scalar_type(-2 * sizes[-1]).name)
+        key = xp.astype(codes[first], dtype)
+        for own, size in zip(codes[first + 1 :], sizes[:-1], strict=False):
+            key += xp.astype(own, dtype) * size
+        yield key
+        first += len(sizes)

@@ -5,14 +5,16 @@ principal components. In R that is ``clusGap(d.power = 2, spaceH0 = "scaledPCA")
 """
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
-from .._core.devices import HostArray, to_host
+from .._core.devices import HostArray
 from .._core.progress import track
 from .._inputs.labels import Labelling
 from .._pca import principal_axes
 from .bound_method import BoundMethod
+from .refits import Refit, labelled
 from .squares import within_squares
 
 
@@ -24,14 +26,14 @@ def gap_statistic(
 ) -> tuple[HostArray, HostArray]:
     """The gap at each k and its standard error, from one reference data set for each stream."""
     axes = principal_axes(bound.space.data)
-    scores = (to_host(bound.space.rows) - axes.center) @ axes.rotation
+    scores = (bound.columns() - axes.center) @ axes.rotation
     low, high = scores.min(axis=0), scores.max(axis=0)
+    # Turning the box back would change no Euclidean distance.
+    boxes = (bound.with_rows(stream.uniform(low, high, scores.shape)) for stream in streams)
     logs = []
     with track("gap statistic", len(streams), "references") as advance:
-        for stream in streams:
-            # Turning the box back would change no Euclidean distance.
-            reference = bound.with_rows(stream.uniform(low, high, scores.shape))
-            logs.append(_log_squares(reference, reference.labellings(ks, stream)))
+        for refit, found in labelled(map(Refit, boxes, repeat(ks), streams)):
+            logs.append(_log_squares(refit.bound, found))
             advance(1)
     with np.errstate(invalid="ignore"):  # where every row is its own cluster
         gap = np.mean(logs, axis=0) - _log_squares(bound, labellings)

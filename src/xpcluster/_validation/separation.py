@@ -1,7 +1,9 @@
 """A Monte Carlo test of whether clusters are better separated than those of data that has none."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, starmap
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from .._core.devices import HostArray
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod
 from .choose_k import sweep_over
+from .refits import Refit, labelled
 from .silhouette import silhouettes
 
 TEST_ROWS = 1_000
@@ -88,11 +91,16 @@ def separation_test(
         starts = min(_STARTS, bound.options.get("nstart", _STARTS))
         bound = replace(bound, options=bound.options | {"nstart": starts})
     own, *streams = streams
-    copula, widths = bound.copula(own), np.empty(len(streams))
-    observed, k = _separation(bound, ks, criterion, own)
-    for i, random in enumerate(streams):
-        reference = bound.reference(copula.donors(random))
-        widths[i] = _separation(reference, ks, criterion, random)[0]
+    copula = bound.copula(own)
+    tables = chain([bound], (bound.reference(copula.donors(random)) for random in streams))
+    refits = (
+        Refit(table, _possible(table, ks), random)
+        for table, random in zip(tables, [own, *streams], strict=True)
+    )
+    separations = starmap(_separation, _clustered(refits, criterion))
+    (observed, k), widths = next(separations), np.empty(len(streams))
+    for i, (width, _) in enumerate(separations):
+        widths[i] = width
         advance(1)
 
     divided, is_divided = widths[~np.isnan(widths)], not np.isnan(observed)
@@ -119,30 +127,48 @@ def separation_test(
     )
 
 
-def _separation(
-    bound: BoundMethod, ks: Sequence[int], criterion: str | None, random: np.random.Generator
-) -> tuple[float, int]:
-    """The width of the clustering that `criterion` chooses, or else of the best; and its k."""
-    most = min(bound.distinct_rows(max(ks)), bound.n - 1) if ks else 0
-    tried = sorted({max(1, min(k, most)) for k in ks})
+def _possible(bound: BoundMethod, ks: Sequence[int]) -> Sequence[int | None]:
+    if not ks:
+        return [None]
+    most = min(bound.distinct_rows(max(ks)), bound.n - 1)
+    return sorted({max(1, min(k, most)) for k in ks})
+
+
+def _clustered(
+    refits: Iterable[Refit], criterion: str | None
+) -> Iterator[tuple[Refit, list[Labelling]]]:
+    """Each table with the clustering that `criterion` chooses, or else with all of them."""
     # The plain silhouette would choose a k that only splits off an outlier of this sample.
     if criterion is None or criterion == "silhouette":
-        labellings = bound.labellings([*tried] or [None], random)
-    else:
-        sweep = sweep_over(bound, tried, [criterion], TEST_ROWS, _GAP_REFERENCES, random)
-        labellings = [bound.labelling(sweep.fit(sweep.best.get(criterion, tried[0])))]
-    widths = [_width_of_groups(bound, labelling, random) for labelling in labellings]
+        yield from labelled(refits)
+        return
+    for refit in refits:
+        ks = [k for k in refit.ks if k]
+        sweep = sweep_over(refit.bound, ks, [criterion], TEST_ROWS, _GAP_REFERENCES, refit.random)
+        yield refit, [refit.bound.labelling(sweep.fit(sweep.best.get(criterion, ks[0])))]
+
+
+def _separation(refit: Refit, labellings: Sequence[Labelling]) -> tuple[float, int]:
+    """The width of the best separated clustering, and its k."""
+    widths = _widths_of_groups(refit.bound, labellings, refit.random)
     best = int(np.argmax(np.nan_to_num(widths, nan=-1)))
-    return widths[best], labellings[best].k
+    return float(widths[best]), labellings[best].k
 
 
-def _width_of_groups(
-    bound: BoundMethod, labelling: Labelling, random: np.random.Generator
-) -> float:
+def _widths_of_groups(
+    bound: BoundMethod, labellings: Sequence[Labelling], random: np.random.Generator
+) -> HostArray:
     """NaN without two groups. Splitting off an outlier would otherwise give the highest width."""
-    kept = np.append(~is_small(labelling.sizes, bound.n), False)
-    if kept.sum() < 2:
-        return np.nan
-    groups = check_labels(np.where(kept[labelling.codes], labelling.codes, -1))
-    (found,) = silhouettes(bound.space, [groups], TEST_ROWS, random)
-    return found.mean * int(groups.sizes.sum()) / bound.n
+    widths, alike = np.full(len(labellings), np.nan), defaultdict[bytes, dict[int, Labelling]](dict)
+    for i, labelling in enumerate(labellings):
+        kept = np.append(~is_small(labelling.sizes, bound.n), False)
+        if kept.sum() >= 2:
+            rows = kept[labelling.codes]
+            alike[rows.tobytes()][i] = check_labels(np.where(rows, labelling.codes, -1))
+    # Those that leave out the same rows share a pass over the distances.
+    for groups in alike.values():
+        for i, found in zip(
+            groups, silhouettes(bound.space, [*groups.values()], TEST_ROWS, random), strict=True
+        ):
+            widths[i] = found.mean * int(groups[i].sizes.sum()) / bound.n
+    return widths

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .._cluster.weighted_data import sums_by_label
 from .._core import memory
 from .._core.arguments import Seed, whole_number
-from .._core.devices import Array, Device, HostArray, to_host
+from .._core.devices import HOST, Array, Device, HostArray, all_to_host, device_of, to_host
+from .._core.lazy import cached_property
 from .._core.notebook import as_html
 from .._core.progress import track
 from .._core.ranks import Ranks, together
@@ -149,33 +151,52 @@ def silhouettes(
     A sample is stratified by the last of them.
     """
     device, ranks, strata = space.device, space.source.ranks, labellings[-1]
-    sample = sample or space.source.total
-    scored, weights = sample_by_cluster(
-        strata, sample, rng, at_least=rows_per_cluster(sample, strata), noise=False, ranks=ranks
-    )
-    before, count = ranks.span(len(scored))
+    xp, drawn = device.xp, None
+    if sample is not None and sample < strata.sizes.sum():
+        floor = rows_per_cluster(sample, strata)
+        rows = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False, ranks=ranks)
+        if ranks.span(len(rows[0]))[1] < strata.sizes.sum():
+            drawn = _Sample(*rows, strata, ranks)
+    # A sample is summed up on the host, and all the rows where their results are wanted.
+    home = HOST if drawn else space.output.assembly_device
+    with home.activate():
+        scored = drawn.rows if drawn else _in_a_cluster(strata, home)
+        shape = len(labellings), scored.shape[0]
+        types = home.xp.float64, home.xp.int32, home.xp.int32
+        found = [home.empty(shape, dtype) for dtype in types]
+    before, count = ranks.span(shape[1])
     sums_to = ClusterSums(space, labellings)
-    sizes = [device.asarray(labelling.sizes, device.xp.float64) for labelling in labellings]
-    widths = np.empty((len(labellings), len(scored)))
-    neighbors = np.empty(widths.shape, np.int32)
+    sizes = [device.asarray(labelling.sizes.astype(np.float64)) for labelling in labellings]
 
     with track("silhouette", count * space.n, "pairs") as advance:
         # Every rank sums the distances from a batch to its own rows, and scores its share of it.
         for begin, end in memory.spans(count, sums_to.batch_rows):
-            first, last = np.clip([begin - before, end - before], 0, len(scored)).tolist()
+            first, last = np.clip([begin - before, end - before], 0, shape[1]).tolist()
             own = scored[first:last]
             sums = sums_to(ranks.concat(space.take(own)), advance)
-            for i, labelling in enumerate(labellings if len(own) else ()):
-                share = sums[i][:, before + first - begin : before + last - begin]
-                codes = device.asarray(labelling.codes_at(own), device.xp.int64)
-                widths[i, first:last], neighbors[i, first:last] = map(
-                    to_host, _widths(device, share, sizes[i], codes)
-                )
-    drawn = _Sample(scored, weights, strata, ranks) if count < strata.sizes.sum() else None
-    return [
-        _result(space, labelling, scored, drawn, widths[i], neighbors[i])
-        for i, labelling in enumerate(labellings)
-    ]
+            if first == last:
+                continue
+            share, batch = slice(before + first - begin, before + last - begin), []
+            for total, size, labelling in zip(sums, sizes, labellings, strict=True):
+                codes = labelling.codes_at(own, device)
+                batch.append((*_widths(device, total[:, share], size, codes), codes))
+            stacks = [xp.stack(field) for field in zip(*batch, strict=True)]
+            for out, stack in zip(
+                found, all_to_host(*stacks) if home == HOST else stacks, strict=True
+            ):
+                with home.activate():
+                    out[:, first:last] = home.asarray(stack, out.dtype)
+    with home.activate():
+        return [
+            _result(space, labelling, scored, drawn, *(field[i, :] for field in found))
+            for i, labelling in enumerate(labellings)
+        ]
+
+
+def _in_a_cluster(labelling: Labelling, device: Device) -> Array:
+    if labelling.own_sizes[0]:
+        return device.xp.nonzero(labelling.codes_at(slice(None), device) >= 0)[0]
+    return device.arange(int(labelling.own_sizes.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,23 +208,29 @@ class _Sample:
     strata: Labelling
     ranks: Ranks
 
+    @cached_property
+    def _codes(self) -> HostArray:
+        return self.strata.codes_at(self.rows)
+
     def standard_error(self, values: HostArray) -> float:
         """Of the weighted mean."""
-        codes, sizes = self.strata.codes_at(self.rows), self.strata.sizes
-        counts, sums = _sums(codes, self.strata.k, self.ranks, None, values)
-        (squares,) = _sums(codes, self.strata.k, self.ranks, (values - (sums / counts)[codes]) ** 2)
+        codes, sizes, k = self._codes, self.strata.sizes, self.strata.k
+        sums, counts = _sums(values, None, codes, k, self.ranks)
+        squares = _sums((values - (sums / counts)[codes]) ** 2, None, codes, k, self.ranks)[0]
         variances = squares / np.maximum(counts - 1, 1) / counts * (1 - counts / sizes)
         return math.sqrt((sizes / sizes.sum()) ** 2 @ variances)
 
 
-def _sums(codes: HostArray, k: int, ranks: Ranks, *terms: HostArray | None) -> HostArray:
-    """Each term's sum in each cluster, over all ranks. None counts the rows."""
-    return ranks.sum(np.array([np.bincount(codes, term, k) for term in terms], float))
+def _sums(values: Array, weights: Array | None, codes: Array, k: int, ranks: Ranks) -> HostArray:
+    """Each cluster's weighted sum and weight, over all ranks, (2, k)."""
+    own = to_host(sums_by_label(values, weights, codes, k)) if codes.shape[0] else np.zeros((k, 2))
+    return ranks.sum(own).T
 
 
 def _widths(device: Device, sums: Array, sizes: Array, own: Array) -> tuple[Array, Array]:
     """Widths and neighbouring clusters, from summed distances to each cluster, (k, rows)."""
     xp = device.xp
+    own = xp.astype(own, xp.int64)
     companions = xp.take(sizes, own) - 1
     a = xp.take_along_axis(sums, own[None, :], axis=0)[0, :] / xp.maximum(companions, 1.0)
     others = xp.where(device.arange(sizes.shape[0])[:, None] == own, xp.inf, sums / sizes[:, None])
@@ -217,25 +244,29 @@ def _widths(device: Device, sums: Array, sizes: Array, own: Array) -> tuple[Arra
 def _result(
     space: Space,
     labelling: Labelling,
-    scored: HostArray,
+    scored: Array,
     sample: _Sample | None,
-    widths: HostArray,
-    neighbors: HostArray,
+    widths: Array,
+    neighbors: Array,
+    codes: Array,
 ) -> SilhouetteResult:
-    output, codes, clusters = space.output, labelling.codes_at(scored), labelling.clusters
+    output, clusters, xp = space.output, labelling.clusters, device_of(widths).xp
     ranks, population = space.source.ranks, int(labelling.sizes.sum())
     weights = None if sample is None else sample.weights
-    weighted = widths if weights is None else weights * widths
-    counts, sums = _sums(codes, labelling.k, ranks, weights, weighted)
+    sums, counts = _sums(widths, weights, codes, labelling.k, ranks)
     mean, means = float(sums.sum() / population), sums / np.where(counts > 0, counts, np.nan)
     error = rows = None
     if sample is not None:
         error = sample.standard_error(widths)
         output, rows, weights = output.of_rows(scored), output.array(scored), output.array(weights)
-    elif len(scored) < space.n:
-        codes = labelling.codes
-        position = np.where(codes >= 0, np.cumsum(codes >= 0) - 1, -1)
-        widths, neighbors = np.append(widths, np.nan)[position], np.append(neighbors, -1)[position]
+    elif scored.shape[0] < space.n:
+        device = device_of(widths)
+        codes = labelling.codes_at(slice(None), device)
+        position = xp.where(codes >= 0, xp.cumulative_sum(xp.astype(codes >= 0, xp.int64)), 0)
+        widths, neighbors = (
+            xp.take(xp.concat([device.full((1,), blank, values.dtype), values]), position)
+            for values, blank in ((widths, math.nan), (neighbors, -1))
+        )
     return SilhouetteResult(
         widths=output.per_row(widths, "width"),
         neighbors=output.per_row(labelling.decode(neighbors), "neighbor"),

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._cluster.weighted_data import Labeller, WeightedData
+from .._cluster.weighted_data import Labeller, WeightedData, sums_by_label
 from .._core import memory
-from .._core.devices import HOST, HostArray, to_host
+from .._core.devices import HOST, Array, HostArray, to_host
 from .._distance.dissimilarity import check_space
 from .._distance.space import Space
 from .._inputs.arrays import Data
@@ -54,7 +54,7 @@ def within_squares(space: Space, labelling: Labelling) -> HostArray:
     """The sum of squares of each cluster."""
     if space.is_euclidean:
         weighted = WeightedData(space.data)
-        means = space.device.asarray(cluster_means(weighted, labelling)[None])
+        means = _means(weighted, labelling)
         return to_host(weighted.squares(_codes(weighted, labelling), means))[0]
     space.check_squares(space.source.dtype)
     sizes = labelling.sizes
@@ -101,18 +101,21 @@ def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
 def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray:
     xp, centers, total = data.device.xp, data.device.asarray(means), np.zeros(labelling.k)
     for first, last, block in data.blocks():
-        codes = labelling.codes_at(slice(first, last))
-        diffs = xp.astype(block, xp.float64) - xp.take(centers, data.device.asarray(codes), axis=0)
-        total += np.bincount(codes, to_host(xp.sqrt(xp.sum(diffs * diffs, axis=1))), labelling.k)
+        codes = labelling.codes_at(slice(first, last), data.device)
+        diffs = xp.astype(block, xp.float64) - xp.take(centers, codes, axis=0)
+        radii = xp.sqrt(xp.sum(diffs * diffs, axis=1))
+        total += to_host(sums_by_label(radii, None, codes, labelling.k))[:, 0]
     return data.ranks.sum(total) / labelling.sizes
 
 
 def cluster_means(weighted: WeightedData, labelling: Labelling) -> HostArray:
-    return to_host(weighted.means(weighted.totals(_codes(weighted, labelling), (1, labelling.k))))[
-        0
-    ]
+    return to_host(_means(weighted, labelling))[0]
+
+
+def _means(weighted: WeightedData, labelling: Labelling) -> Array:
+    return weighted.means(weighted.totals(_codes(weighted, labelling), (1, labelling.k)))
 
 
 def _codes(weighted: WeightedData, labelling: Labelling) -> Labeller:
-    put = weighted.data.device.asarray
-    return lambda part: put(labelling.codes_at(slice(part.first, part.last))[None, :])
+    device = weighted.data.device
+    return lambda part: labelling.codes_at(slice(part.first, part.last), device)[None, :]

@@ -18,6 +18,7 @@ from .agreement import low_to_high
 from .bootstrap import bootstrap_jaccard
 from .bound_method import BoundMethod, bind_method
 from .choose_k import CRITERIA, ChooseKResult
+from .refits import Refit, labelled
 from .separation import TEST_ROWS, SeparationTest, could_be_group, is_small, separation_test
 from .silhouette import rows_per_cluster, silhouettes, usual_sample
 
@@ -302,10 +303,12 @@ def _resampled_references(
     """The Jaccard similarity and width of each group's counterpart, (2, groups), in references cut
     into as many clusters; and each reference's mean Jaccard similarity."""
     base, copula, means, alike = check_labels(codes), groups.copula(random), [], []
-    for _ in range(count):
-        reference = groups.reference(copula.donors(random))
-        k = reference.distinct_rows(base.k) if groups.method.takes_k else None
-        (found,) = reference.labellings([k], random)
+    references = [groups.reference(copula.donors(random)) for _ in range(count)]
+    refits = [
+        Refit(each, [each.distinct_rows(base.k) if groups.method.takes_k else None], random)
+        for each in references
+    ]
+    for (reference, *_), (found,) in labelled(refits):
         if found.k < 2:
             advance(bootstraps)
             continue

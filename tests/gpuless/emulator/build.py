@@ -37,6 +37,7 @@ COMMENT = re.compile(r"//.*")
 DYNAMIC_SHARED = re.compile(
     r"extern\s+__shared__\s+(?:(?:__align__|alignas)\(\w+\)\s+)?([\w ]+?)\s+(\w+)\[\];"
 )
+KERNEL_MACRO = re.compile(r"(#define (\w+) (__global__ .*))")
 BOUNDED_KERNEL_HEAD = re.compile(r"__launch_bounds__(\((?:[^()]|\([^()]*\))*\))[^{;]*\{")
 
 
@@ -69,6 +70,8 @@ def source_lines(library, offset):
 def _translate(source):
     """Rewrite the two constructs that a macro cannot express, keeping line numbers."""
     source = COMMENT.sub("", source)
+    for definition, name, head in KERNEL_MACRO.findall(source):
+        source = re.sub(rf"\b{name}\b", head, source.replace(definition, ""))
     source = DYNAMIC_SHARED.sub(r"\1* const \2 = (\1*)emu_dynamic_shared;", source)
     return BOUNDED_KERNEL_HEAD.sub(r"\g<0> emu_launch_bounds\1;", source)
 

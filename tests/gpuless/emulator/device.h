@@ -62,6 +62,7 @@ EMU_MIN_MAX(emu::u64, emu::u64, emu::u64)
 inline int abs(int a) { return a < 0 ? -a : a; }
 inline long long abs(long long a) { return a < 0 ? -a : a; }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline emu::u64 __umul64hi(emu::u64 a, emu::u64 b) { return (unsigned __int128)a * b >> 64; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline float rsqrtf(float x) { return 1.0f / __builtin_sqrtf(x); }
 constexpr float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
@@ -102,6 +103,24 @@ inline T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize)
   const bool inside = (emu_lane ^ flip) < (emu_lane & -width) + width;
   return __shfl_sync(mask, value, inside ? emu_lane ^ flip : emu_lane);
 }
+
+// Blocks
+
+namespace emu {
+// Threads wait again, so that none can vote again before all have read the count. The sanitizer
+// does not look, since a real barrier needs no memory.
+EMU_UNCHECKED inline int barrier_or(int vote, int line) {
+  static int votes;
+  votes += vote != 0;
+  emu_barrier(line);
+  const int any = votes != 0;
+  emu_barrier(line);
+  votes = 0;
+  emu_barrier(line);
+  return any;
+}
+}  // namespace emu
+#define __syncthreads_or(vote) emu::barrier_or(vote, __LINE__)
 
 // Atomics. Fibers switch only at barriers and warp functions, so a plain update is atomic.
 

@@ -12,18 +12,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.devices import Array, HostArray, to_host
+from ..._core.devices import Array, HostArray, all_to_host, to_host
 from ..._kernels.sequential.hartigan import quick_transfer
+from ..._kernels.tolerances import LENIENCE
 from .lloyd import BatchedLloyd
-
-# Rows are watched if they would gain at so many times their weight: others' moves may tip them.
-_LENIENCE = 32.0
 
 
 def transfer_rows(lloyd: BatchedLloyd) -> None:
     """Alternate single moves with Lloyd's steps until no start has a move left."""
     data = lloyd.weighted.data
-    device, xp, ks = data.device, data.device.xp, to_host(lloyd.ks)
+    device, xp, ks = data.device, data.device.xp, lloyd.host_ks
     unsettled = ks > 1
     tried: list[set[bytes]] = [set() for _ in ks]
     while unsettled.any():
@@ -61,13 +59,20 @@ def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
     for part in weighted.parts():
         labels = lloyd.labels(part, ks)
         rivals = weighted.kernels.transfer_candidates(
-            part.rows, part.weights, labels, lloyd.state.centers, ks, inverse_sizes, _LENIENCE
+            part.rows, part.weights, labels, lloyd.state.centers, ks, inverse_sizes, LENIENCE
         )
         picks = xp.nonzero(xp.max(rivals, axis=0) >= 0)[0]
         if count := picks.shape[0]:
-            yield (
-                to_host(picks) + data.first + part.first,
-                to_host(xp.take(part.rows, picks, axis=0)),
-                np.ones(count) if part.weights is None else to_host(xp.take(part.weights, picks)),
-                *(to_host(xp.take(each, picks, axis=1)) for each in (rivals, labels)),
+            ones = part.weights is None
+            weights = (
+                data.device.full((count,), 1.0, xp.float64)
+                if ones
+                else xp.take(part.weights, picks)
             )
+            positions, *about = all_to_host(
+                picks,
+                xp.take(part.rows, picks, axis=0),
+                weights,
+                *(xp.take(each, picks, axis=1) for each in (rivals, labels)),
+            )
+            yield positions + data.first + part.first, *about

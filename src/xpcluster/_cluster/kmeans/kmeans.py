@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._core.arguments import Seed, child_streams, one_of, whole_number
 from ..._core.devices import HostArray
 from ..._core.progress import track
@@ -102,9 +104,7 @@ def kmeans_for_each(
     device: str | None = None,
 ) -> list[KMeansResult]:
     """`kmeans` for several k, which share the seeding and every pass over the data."""
-    nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
-    max_iter = min(max_iter, 2**62)  # it is counted down in 64 bits
-    hartigan = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
+    nstart, hartigan, max_iter = checked_options(nstart, algorithm, max_iter)
     check_range(data.low, data.high, data.dtype, data.output)
     if isinstance(init, str):
         one_of(init, "init", SEEDINGS)
@@ -127,6 +127,20 @@ def kmeans_for_each(
     return fits
 
 
+def checked_options(
+    nstart: int = DEFAULT_STARTS, algorithm: str = "hartigan", max_iter: int = DEFAULT_MAX_ITER
+) -> tuple[int, bool, int]:
+    """The starts, whether to make Hartigan's transfers, and the most passes."""
+    nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
+    hartigan = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
+    return nstart, hartigan, min(max_iter, 2**62)  # it is counted down in 64 bits
+
+
+def start_streams(entropy: int, nstart: int) -> list[np.random.Generator]:
+    """The stream that draws samples, then each start's."""
+    return child_streams(entropy, 1 + nstart)
+
+
 def search(
     weighted: WeightedData,
     ks: Sequence[int],
@@ -146,7 +160,7 @@ def search(
             return converge(weighted, [Start.at(0, init, max_iter)], advance, hartigan=hartigan), []
         entropy, kept, dropped = weighted.data.ranks.generator(rng).integers(2**63).item(), [], []
         for schedule, own_ks in schedules(weighted, ks, nstart).items():
-            sampling, *streams = child_streams(entropy, 1 + nstart)
+            sampling, *streams = start_streams(entropy, nstart)
             halving = SuccessiveHalving(weighted, own_ks, schedule, sampling)
             seeds = seed(halving.first_sample, init, streams, max(own_ks))
             starts = [Start.at(s, own[:k], max_iter) for k in own_ks for s, own in enumerate(seeds)]

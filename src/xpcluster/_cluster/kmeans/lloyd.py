@@ -11,8 +11,9 @@ from ..._kernels.metric import SQEUCLIDEAN
 from ..weighted_data import Part
 from .memory_plan import MemoryPlan
 
-# Reading the state makes the host wait for a GPU, so it is not done at every step.
-_STEPS_PER_CHECK = 4
+# Reading the state makes the host wait for a GPU, so it is done after this many steps, and then
+# more seldom. At most a fifth of a long run then comes after the last start has converged.
+_FEWEST_STEPS, _MOST_STEPS = 4, 32
 
 
 class BatchedLloyd:
@@ -29,11 +30,10 @@ class BatchedLloyd:
         self.weighted, device = plan.weighted, plan.weighted.data.device
         starts, k, p = centers.shape
         self._plan, self._xp, self._advance = plan, device.xp, advance
-        self.ks = device.asarray(ks, device.xp.int32)
-        given = centers, centers, ks.astype(np.int32), steps_allowed.astype(np.int64)
+        self.host_ks, self.ks = ks, device.asarray(ks.astype(np.int32))
+        given = centers, centers, np.array([ks, 0 * ks], np.int32), steps_allowed.astype(np.int64)
         self.state = LloydState(*(device.asarray(each.copy()) for each in given))
         self.totals = self.weighted.zeros(starts, k, p + 2)
-        self._in_use = device.arange(k) < self.ks[:, None]
         self._forget()
 
     def labels(self, part: Part, ks: Array | None = None) -> Array:
@@ -41,42 +41,47 @@ class BatchedLloyd:
         if part.first in self._assignments:
             return self._assignments[part.first].labels
         fresh = self._new_assignment(part)
-        fresh.step(part.rows, part.weights, self.state.assigned_to, self.ks if ks is None else ks)
+        work = self.state.assigned_to, self.ks if ks is None else ks
+        fresh.step(part.rows, part.weights, *work, self._xp.zeros_like(self.totals))
         return fresh.labels
 
-    def converge(self, tolerance: float = 0.0, steps_per_check: int = _STEPS_PER_CHECK) -> None:
+    def converge(self, tolerance: float = 0.0) -> None:
         """Iterate until no start's centres move, or their squared shifts add up to `tolerance`."""
-        xp = self._xp
-        # A pass over parts that come and go costs far more than a look at the state.
-        eager = self._plan.remembered < self.weighted.data.n and not self.weighted.data.others
-        state, recenter = self.state, self.weighted.kernels.recenter
-        while True:
-            # Rounding can pass a row to and fro for ever, so centres that recur have converged.
-            earlier = xp.asarray(state.centers, copy=True)
-            for step in range(1, steps_per_check + 1):
-                if not eager or xp.any(state.active > 0):
-                    self._assign(state.centers, state.active)
-                    recurring = earlier if step == steps_per_check else None
-                    recenter(state, self.totals, self.weighted.anchor, recurring, tolerance)
-            needy = xp.any(self._empty(), axis=1) & (state.steps_left > 0)
-            flags = to_host(xp.stack([state.active > 0, needy]))
-            # Ranks follow the first, so that none can be left waiting for another.
-            moving, has_empty = self.weighted.data.ranks.gather(flags)[0]
-            if has_empty.any():
-                self._refill(has_empty)
-            elif not moving.any():
-                return
+        taken = 0
+        while self._run(steps := _steps_to_next_check(taken), tolerance):
+            taken += steps
 
     def step(self) -> None:
         """One step, after which the centres are the means of the labels."""
-        self.converge(math.inf, steps_per_check=1)
+        while self._run(1, math.inf):
+            pass
+
+    def _run(self, steps: int, tolerance: float) -> bool:
+        """Take so many steps, refill any empty clusters, and say whether a start still moves."""
+        xp, state, data = self._xp, self.state, self.weighted.data
+        # A pass over parts that come and go costs far more than a look at the state.
+        eager = self._plan.remembered < data.n and not data.others
+        # Rounding can pass a row to and fro for ever, so centres that recur have converged.
+        earlier = xp.asarray(state.centers, copy=True)
+        for step in range(1, steps + 1):
+            if not eager or xp.any(state.active > 0):
+                self._assign(state.centers, state.active)
+                recurring = earlier if step == steps else None
+                self.weighted.kernels.recenter(
+                    state, self.totals, self.weighted.anchor, recurring, tolerance
+                )
+        # Ranks follow the first, so that none can be left waiting for another.
+        moving, has_empty = data.ranks.gather(to_host(state.status) > 0)[0]
+        if has_empty.any():
+            self._refill(has_empty)
+        return bool(moving.any() or has_empty.any())
 
     def move(self, centers: Array, starts: Array) -> None:
         """Give the marked starts new centres, from which they resume."""
         xp, state = self._xp, self.state
         starts = starts & (state.steps_left > 0)
         state.centers[...] = xp.where(starts[:, None, None], centers, state.centers)
-        state.active[...] = xp.where(starts, self.ks, state.active)
+        state.status[0, :] = xp.where(starts, self.ks, state.active)
 
     def move_to_means(self, totals: Array, starts: Array) -> None:
         xp, centers = self._xp, self.state.centers
@@ -101,12 +106,11 @@ class BatchedLloyd:
         passing = None
         for part in self.weighted.parts():
             assignment = self._assignments.get(part.first) or self._new_assignment(part)
-            found = assignment.step(part.rows, part.weights, centers, ks)
             if part.last <= self._plan.remembered:
-                self._assignments[part.first] = assignment
-                self._remembered_totals += found
+                self._assignments[part.first], running = assignment, self._remembered_totals
             else:
-                passing = found if passing is None else passing + found
+                running = passing = self._xp.zeros_like(self.totals) if passing is None else passing
+            assignment.step(part.rows, part.weights, centers, ks, running)
         own = self._remembered_totals
         if passing is not None:
             self._passing_totals = self._xp.where(
@@ -121,17 +125,12 @@ class BatchedLloyd:
             part.rows, self.weighted.anchor, self.state.centers.shape[0]
         )
 
-    def _empty(self) -> Array:
-        return self._in_use & (self.totals[..., -1] == 0)
-
     def _refill(self, starts: HostArray) -> None:
         """Put the centres of empty clusters on the rows that lie farthest from any centre."""
-        data, empty, needy = self.weighted.data, self._empty(), np.flatnonzero(starts).tolist()
-        vacant, centers, ks = (
-            to_host(empty),
-            to_host(self.state.centers).copy(),
-            to_host(self.ks).tolist(),
-        )
+        data, needy, ks = self.weighted.data, np.flatnonzero(starts).tolist(), self.host_ks.tolist()
+        in_use = data.device.arange(self.totals.shape[1]) < self.ks[:, None]
+        empty = in_use & (self.totals[..., -1] == 0)
+        vacant, centers = to_host(empty), to_host(self.state.centers).copy()
         count = int(vacant[needy].sum(axis=1).max())
         found = [self._farthest(part, needy, ks, count) for part in self.weighted.parts()]
         far, positions = (np.hstack(side) for side in zip(*data.ranks.chain(found), strict=True))
@@ -143,7 +142,8 @@ class BatchedLloyd:
         self.move(data.device.asarray(centers), data.device.asarray(starts))
         # This counts as a step, or rows too close to tell apart would be tried for ever.
         self.state.steps_left[...] -= data.device.asarray(starts.astype(np.int64))
-        self.state.active[...] = self._xp.where(self.state.steps_left > 0, self.state.active, 0)
+        self.state.status[0, :] = self._xp.where(self.state.steps_left > 0, self.state.active, 0)
+        self.state.status[1, :] = 0
 
     def _farthest(
         self, part: Part, starts: list[int], ks: list[int], count: int
@@ -159,3 +159,7 @@ class BatchedLloyd:
             distances.append(xp.take(far, positions[-1]))
         offset = self.weighted.data.first + part.first
         return to_host(xp.stack(distances)), to_host(xp.stack(positions)) + offset
+
+
+def _steps_to_next_check(taken: int) -> int:
+    return min(_MOST_STEPS, _FEWEST_STEPS * max(1, taken // (4 * _FEWEST_STEPS)))

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from ..._core import memory
 from ..weighted_data import WeightedData
 
-# Starts run side by side while their state is within this many times the data, or this size.
-_STATE_RATIO = 4
-_SMALL_STATE = 128 << 20
+# Starts run side by side while their state is within so many times the data, or so many blocks.
+_STATE_RATIO, _STATE_BLOCKS = 4, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ def plan_memory(weighted: WeightedData, k: int, starts: int, scratch: int = 0) -
     # A label, a margin and a rival, and a share of the partial sums; then copies of the centres.
     per_row = 8 + data.dtype.itemsize + -(-(data.p + 2) // 8)
     per_start = 64 * k * (data.p + 2) + scratch
-    room = max(_STATE_RATIO * data.nbytes, _SMALL_STATE)
+    room = max(_STATE_RATIO * data.nbytes, _STATE_BLOCKS * memory.block_bytes(device))
     if not memory.fits(min(room, starts * (data.n * per_row + per_start) * 4 // 3), device):
         room = memory.budget(device) * 3 // 4
     side_by_side = room // (data.n * per_row + per_start)

@@ -10,25 +10,49 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..._core import memory
-from ..._core.devices import Array, HostArray, to_host
+from ..._core.devices import Array, HostArray, device_of, to_host
 from ..._core.progress import track
+from ..._kernels import SmallTableKernels, Tables
 from ..._kernels.layout import SEED_BLOCK
+from ..._kernels.tolerances import SAME_POTENTIAL
 from ..weighted_data import Part, WeightedData
+from . import small_tables
 from .memory_plan import MemoryPlan, plan_memory
 
-# Candidates this close in potential are equally good, and rounding must not choose among them.
-_SAME_POTENTIAL = 1 + 1e-6
 SEEDINGS = ("k-means++", "random")
 
 
 def seed(
     weighted: WeightedData, name: str, streams: list[np.random.Generator], k: int
 ) -> HostArray:
+    data = weighted.data
+    if name == "k-means++" and (kernels := small_tables.kernels_at_hand(weighted, k)):
+        groups = memory.spans(
+            len(streams), small_tables.starts_at_once(kernels, data.device, data.n, data.p, k)
+        )
+        stacks = (
+            seed_tables(kernels, small_tables.as_tables(weighted, b - a), streams[a:b], k)
+            for a, b in groups
+        )
+        return np.concatenate([to_host(stack) for stack in stacks])
     method = _random_rows if name == "random" else _plus_plus
     draws = _trials(k) if name == "k-means++" else 0 if weighted.weights is None else k
     fitted = plan_memory(weighted, k, len(streams), scratch=40 * SEED_BLOCK * draws)
     groups = memory.spans(len(streams), fitted.starts)
     return np.concatenate([to_host(method(fitted, streams[a:b], k)) for a, b in groups])
+
+
+def seed_tables(
+    kernels: SmallTableKernels, tables: Tables, streams: list[np.random.Generator], k: int
+) -> Array:
+    """`_plus_plus`, from the same draws, with a worker for each start."""
+    trials, xp = np.array([1, *map(_trials, range(1, k))]), device_of(tables.rows).xp
+    uniforms = np.empty((len(streams), trials.sum()))
+    for own, stream, n in zip(uniforms, streams, np.diff(tables.spans)[:, 0].tolist(), strict=True):
+        own[0] = (stream.integers(n) + 0.5) / n if tables.weights is None else stream.random()
+        stream.random(out=own[1:])
+    picks = xp.reshape(kernels.plus_plus(tables, trials, uniforms), (-1,))
+    return xp.reshape(xp.take(tables.rows, picks, axis=0), (len(streams), k, -1))
 
 
 def _trials(chosen: int) -> int:
@@ -76,7 +100,7 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
         for step in range(k):
             own = seeds.potentials(candidates)
             potential = weighted.data.ranks.sum(own)
-            good = potential <= xp.min(potential, axis=1, keepdims=True) * _SAME_POTENTIAL
+            good = potential <= xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
             best = xp.argmax(xp.astype(good, xp.int8), axis=1, keepdims=True)
             seeds.centers.append(_each_starts(weighted, candidates, best))
             if step < k - 1:

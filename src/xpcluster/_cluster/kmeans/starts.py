@@ -1,14 +1,15 @@
 """One start of k-means as the host sees it, and groups of starts taken through the data."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core import memory
-from ..._core.devices import HostArray, to_host
+from ..._core.devices import Array, HostArray, all_to_host, to_host
 from ..weighted_data import WeightedData
+from . import small_tables
 from .hartigan import transfer_rows
 from .lloyd import BatchedLloyd
 from .memory_plan import plan_memory
@@ -58,30 +59,69 @@ def converge(
     With a `tolerance`, a start stops as soon as its centres shift by less.
     """
     ended = [start for start in starts if not start.steps_left]
-    if not (starts := [start for start in starts if start.steps_left]):
+    ended += _each_in_one_go(
+        weighted, [start for start in starts if start.steps_left], advance, tolerance, hartigan
+    )
+    done = {(start.k, start.number) for start in ended}
+    if not (starts := [start for start in starts if (start.k, start.number) not in done]):
         return ended
-    data = weighted.data
     fitted = plan_memory(weighted, max(start.k for start in starts), len(starts))
     for first, last in memory.spans(len(starts), fitted.starts):
         group = starts[first:last]
-        ks = np.array([start.k for start in group])
-        centers = np.zeros((len(group), ks.max(), data.p), data.dtype)
-        for s, start in enumerate(group):
-            centers[s, : start.k] = start.centers
-        allowed = np.array([start.steps_left for start in group])
-        lloyd = BatchedLloyd(fitted, centers, ks, allowed, advance)
+        lloyd = BatchedLloyd(fitted, *_stacked(group), advance)
         lloyd.converge(tolerance)
         if not tolerance:
             _finish(lloyd, hartigan)
 
         withinss = lloyd.weighted.squares(lloyd.labels, weighted.means(lloyd.totals))
         state = lloyd.state
-        found = map(to_host, (state.centers, state.assigned_to, state.steps_left, withinss))
-        for start, centers, assigned_to, left, squares in zip(group, *found, strict=True):
-            k = start.k
-            ended.append(Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k]))
+        ended += _unstacked(group, state.centers, state.assigned_to, state.steps_left, withinss)
         del lloyd  # before the next group's state is made
     return ended
+
+
+def _each_in_one_go(
+    weighted: WeightedData,
+    starts: list[Start],
+    advance: Callable[[int], object],
+    tolerance: float,
+    hartigan: bool,
+) -> list[Start]:
+    """Those of the starts that a single worker each can take to the end."""
+    data, ended = weighted.data, []
+    suited = {k: small_tables.kernels_at_hand(weighted, k) for k in {start.k for start in starts}}
+    starts = [start for start in starts if suited[start.k]]
+    if not (kernels := next(filter(None, suited.values()), None)):
+        return []
+    step = small_tables.starts_at_once(
+        kernels, data.device, data.n, data.p, max(each.k for each in starts)
+    )
+    for first, last in memory.spans(len(starts), step):
+        centers, ks, steps = _stacked(group := starts[first:last])
+        tables = small_tables.as_tables(weighted, len(group))
+        found = kernels.converge(
+            tables, data.device.asarray(centers), ks, steps, tolerance, hartigan
+        )
+        ended += [start for start in _unstacked(group, *found[:4]) if start.steps_left >= 0]
+        advance(1)
+    return ended
+
+
+def _stacked(starts: Sequence[Start]) -> tuple[HostArray, HostArray, HostArray]:
+    """The centres, padded with zeros to the largest k; each k; and the steps left."""
+    ks, first = np.array([start.k for start in starts]), starts[0].centers
+    centers = np.zeros((len(starts), ks.max(), first.shape[1]), first.dtype)
+    for s, start in enumerate(starts):
+        centers[s, : start.k] = start.centers
+    return centers, ks, np.array([start.steps_left for start in starts])
+
+
+def _unstacked(starts: Sequence[Start], *fields: Array) -> Iterator[Start]:
+    for start, centers, assigned_to, left, squares in zip(
+        starts, *all_to_host(*fields), strict=True
+    ):
+        k = start.k
+        yield Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k])
 
 
 def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
@@ -104,11 +144,12 @@ def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
 def _finish(lloyd: BatchedLloyd, hartigan: bool) -> None:
     # An outlier that passed through a cluster can leave its totals so wrong that counting again
     # moves rows. The refinement is then due once more.
+    xp = lloyd.weighted.data.device.xp
     for _ in range(2):
         if hartigan:
             transfer_rows(lloyd)
-        before = to_host(lloyd.state.steps_left).copy()
+        before = xp.asarray(lloyd.state.steps_left, copy=True)
         lloyd.recount()
         lloyd.converge()
-        if np.array_equal(before, to_host(lloyd.state.steps_left)):
+        if xp.all(before == lloyd.state.steps_left):
             break

@@ -1,6 +1,8 @@
 """Kernels for NumPy arrays: serial Numba functions on explicit vectors, run by our thread pool."""
 
-from .means import assignment, recenter, squares, totals, transfer_candidates
+from ..portable import uniforms
+from .hartigan import transfer_candidates
+from .means import assignment, recenter, squares, totals
 from .pairs import cluster_sums, distances, nearest, slice_operations, within_cluster_stats
 from .radius import swap_costs, within
 from .seeds import locate, potentials
@@ -18,6 +20,7 @@ __all__ = [
     "swap_costs",
     "totals",
     "transfer_candidates",
+    "uniforms",
     "within",
     "within_cluster_stats",
 ]

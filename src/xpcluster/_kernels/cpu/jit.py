@@ -62,5 +62,6 @@ def read_only(array: HostArray) -> HostArray:
 @cache
 def _digest(folder: Path) -> str:
     here = Path(__file__).parent
-    sources = sorted({*folder.glob("*.py"), *here.glob("*.py"), here.with_name("layout.py")})
+    constants = here.with_name("layout.py"), here.with_name("tolerances.py")
+    sources = sorted({*folder.glob("*.py"), *here.glob("*.py"), *constants})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -5,7 +5,7 @@ import numpy as np
 from ..._core.devices import HostArray
 from .. import LloydState
 from ..layout import rounding_slack
-from .chunks import BLOCK, fill_weights, inputs, merged, over_chunks, partials
+from .chunks import BLOCK, inputs, merged, over_chunks, partials
 from .jit import compiled, inlined, read_only
 from .simd import (
     SQUARE,
@@ -21,7 +21,7 @@ from .simd import (
     where,
     width,
 )
-from .tiles import fetch, fill, gather, index_dtype, lane_count, new_tile, next_squares, vectors
+from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_squares, vectors
 
 # Wide rows make shorter blocks, which stay in the cache for the next start.
 _BLOCK_BYTES = 1 << 19
@@ -47,8 +47,13 @@ class assignment:
         self._slack = rounding_slack(rows.shape[1], np.finfo(rows.dtype).eps)
 
     def step(
-        self, rows: HostArray, weights: HostArray | None, centers: HostArray, ks: HostArray
-    ) -> HostArray:
+        self,
+        rows: HostArray,
+        weights: HostArray | None,
+        centers: HostArray,
+        ks: HostArray,
+        running: HostArray,
+    ) -> None:
         if self._previous is not None:
             shifts = centers - self._previous
             lengths = np.sqrt(np.einsum("skp,skp->sk", shifts, shifts), dtype=np.float64)
@@ -63,10 +68,12 @@ class assignment:
             picks = np.zeros(BLOCK + SQUARE, np.uint64)
             scratch = new_tile(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
             work = read_only(centers.reshape(-1, p)), ks, first, last, chosen
-            _assign(*inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk])
+            assign_rows(
+                *inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk]
+            )
 
         over_chunks(task, rows, k, ks.nonzero()[0])
-        return merged(change)
+        running += merged(change)
 
 
 def recenter(
@@ -76,7 +83,9 @@ def recenter(
     earlier: HostArray | None,
     tolerance: float,
 ) -> None:
-    _recenter(*stack, totals, anchor, stack.assigned_to if earlier is None else earlier, tolerance)
+    move_centers(
+        *stack, totals, anchor, stack.assigned_to if earlier is None else earlier, tolerance
+    )
 
 
 def totals(
@@ -97,41 +106,10 @@ def squares(
     out = partials(rows, means.shape[1], means.shape)
 
     def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
-        _squares(*inputs(rows, weights), labels, means, first, last, chosen, out[chunk])
+        add_squares(*inputs(rows, weights), labels, means, first, last, chosen, out[chunk])
 
     over_chunks(task, rows, means.shape[1], np.arange(len(labels)))
     return merged(out).sum(axis=2)
-
-
-def transfer_candidates(
-    rows: HostArray,
-    weights: HostArray | None,
-    labels: HostArray,
-    centers: HostArray,
-    ks: HostArray,
-    inverse_sizes: HostArray,
-    lenience: float,
-) -> HostArray:
-    p = rows.shape[1]
-    slack = rounding_slack(p, np.finfo(rows.dtype).eps)
-    out = np.full(labels.shape, -1, np.int32)
-
-    def task(_: int, first: int, last: int, chosen: HostArray) -> None:
-        scratch = new_tile(rows), vectors(1, rows.dtype), vectors(1, index_dtype(rows))
-        work = (
-            read_only(centers.reshape(-1, p)),
-            ks,
-            inverse_sizes,
-            slack,
-            lenience,
-            first,
-            last,
-            chosen,
-        )
-        _transfer_candidates(*inputs(rows, weights), labels, *work, *scratch, out)
-
-    over_chunks(task, rows, centers.shape[1], np.flatnonzero(ks > 1))
-    return out
 
 
 @inlined
@@ -157,7 +135,7 @@ def move_row(
 
 
 @compiled
-def _assign(
+def assign_rows(
     rows: HostArray,
     weights: HostArray,
     anchor: HostArray,
@@ -230,22 +208,24 @@ def _assign(
 
 
 @compiled
-def _recenter(
+def move_centers(
     centers: HostArray,
     assigned_to: HostArray,
-    active: HostArray,
+    status: HostArray,
     steps_left: HostArray,
     totals: HostArray,
     anchor: HostArray,
     earlier: HostArray,
     tolerance: float,
 ) -> None:
-    starts, k, p = centers.shape
+    starts, _, p = centers.shape
     for s in range(starts):
-        if not active[s]:
+        k = status[0, s]
+        if k == 0:
             continue
-        moved, novel, shift = False, False, 0.0
+        moved, novel, empty, shift = False, False, False, 0.0
         for c in range(k):
+            empty = empty or totals[s, c, p + 1] == 0
             for j in range(p):
                 old = assigned_to[s, c, j] = centers[s, c, j]
                 if totals[s, c, p + 1] > 0 and totals[s, c, p] > 0:
@@ -255,7 +235,8 @@ def _recenter(
                 shift += np.float64(new - old) * np.float64(new - old)
         steps_left[s] -= moved and novel
         if not (moved and novel and steps_left[s] > 0 and shift >= tolerance):
-            active[s] = 0
+            status[0, s] = 0
+        status[1, s] = empty and steps_left[s] > 0
         for c in range(0 if novel else k):
             for j in range(p):
                 centers[s, c, j] = assigned_to[s, c, j]
@@ -279,7 +260,7 @@ def _totals(
 
 
 @compiled
-def _squares(
+def add_squares(
     rows: HostArray,
     weights: HostArray,
     labels: HostArray,
@@ -297,41 +278,3 @@ def _squares(
                 for j in range(rows.shape[1]):
                     diff = rows[i, j] - means[s, c, j]
                     out[s, c, j] += weight * diff * diff
-
-
-@compiled
-def _transfer_candidates(
-    rows: HostArray,
-    weights: HostArray,
-    labels: HostArray,
-    centers: HostArray,
-    ks: HostArray,
-    inverse_sizes: HostArray,
-    slack: float,
-    lenience: float,
-    first: int,
-    last: int,
-    starts: HostArray,
-    tile: HostArray,
-    weight: HostArray,
-    own: HostArray,
-    out: HostArray,
-) -> None:
-    k = inverse_sizes.shape[1]
-    for base in range(first, last, width(tile)):
-        fill(tile, rows, base)
-        used = fill_weights(weight, weights, base, last)
-        for s in starts:
-            for lane in range(used):
-                own[0, lane] = labels[s, base + lane]
-            stay = own_share = ahead = filled(tile, 0)
-            cost, rival = filled(tile, np.inf), filled(own, 0)
-            for c in range(ks[s]):
-                found, ahead = next_squares(tile, centers, s * k, s * k + c, s * k + ks[s], ahead)
-                share, is_own = load(weight, 0) * inverse_sizes[s, c], load(own, 0) == c
-                stay, own_share = where(is_own, found, stay), where(is_own, share, own_share)
-                joining = where(is_own, np.inf, found / (1 + share))
-                cost, rival = minimum(joining, cost), where(joining < cost, c, rival)
-            store(own, 0, where(stay > cost * (1 - slack - own_share * lenience), rival, -1))
-            for lane in range(used):
-                out[s, base + lane] = own[0, lane]

@@ -1,9 +1,9 @@
 """Kernels for CuPy arrays: the .cu files beside this one, compiled by NVRTC on first use."""
 
-from ..portable import locate
-from .means import assignment, potentials, recenter, squares, totals, transfer_candidates
+from .means import assignment, recenter, squares, totals, transfer_candidates
 from .pairs import cluster_sums, distances, nearest, slice_operations, within_cluster_stats
 from .radius import swap_costs, within
+from .seeds import locate, potentials, uniforms
 
 __all__ = [
     "assignment",
@@ -18,6 +18,7 @@ __all__ = [
     "swap_costs",
     "totals",
     "transfer_candidates",
+    "uniforms",
     "within",
     "within_cluster_stats",
 ]

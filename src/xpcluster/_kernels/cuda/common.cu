@@ -1,13 +1,16 @@
 // What all kernels share. NVRTC has no standard headers, so nothing is included.
 //
-// Warps work independently: there is no shared memory and no barrier. An address that is added to
-// belongs to one thread, so sums have a fixed order and results repeat.
+// An address that is added to belongs to one thread, so sums have a fixed order and results repeat.
+// Warps work independently, except in small_tables.cu, where a block works as one.
 
 typedef long long i64;
 
 constexpr int WARP = 32;
 constexpr int THREADS = 128;
 constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// Partial sums up to this many are merged by one thread, and more by a warp.
+constexpr int FEW_PARTIALS = 64;
 
 // Asking for just one resident block keeps the compiler from spilling registers to fit in more.
 #define KERNEL __global__ void __launch_bounds__(THREADS, 1)
@@ -19,7 +22,9 @@ __device__ __forceinline__ T infinity() {
 
 __device__ __forceinline__ int lane() { return threadIdx.x % WARP; }
 
-__device__ __forceinline__ i64 warp() { return ((i64)blockIdx.x * THREADS + threadIdx.x) / WARP; }
+__device__ __forceinline__ i64 thread() { return (i64)blockIdx.x * THREADS + threadIdx.x; }
+
+__device__ __forceinline__ i64 warp() { return thread() / WARP; }
 
 // The total, in lane 0.
 __device__ __forceinline__ double warp_sum(double value) {
@@ -28,13 +33,17 @@ __device__ __forceinline__ double warp_sum(double value) {
   return value;
 }
 
-// Adds up `partials`, (count, size), in an order that depends on `count` alone.
+// Adds up `partials`, (count, size), in an order that depends on `count` alone. With `drain`, the
+// sums are added to `out`, and the partials are zeroed for their next use.
 KERNEL
-merge(const double* __restrict__ partials, i64 count, i64 size, double* __restrict__ out) {
-  const i64 item = warp();
+merge(double* __restrict__ partials, i64 count, i64 size, bool drain, double* __restrict__ out) {
+  const int team = count > FEW_PARTIALS ? WARP : 1;
+  const i64 item = thread() / team;
   if (item >= size) return;
   double total = 0;
-  for (i64 i = lane(); i < count; i += WARP) total += partials[i * size + item];
-  total = warp_sum(total);
-  if (lane() == 0) out[item] = total;
+#pragma unroll 8
+  for (i64 i = lane() % team; i < count; i += team) total += partials[i * size + item];
+  if (team > 1) total = warp_sum(total);
+  if (lane() % team == 0) out[item] = drain ? out[item] + total : total;
+  for (i64 i = lane() % team; drain && i < count; i += team) partials[i * size + item] = 0;
 }

@@ -13,6 +13,7 @@ _DTYPES = {"double": "float64", "i64": "int64", "int": "int32", "bool": "bool"}
 # Enough to occupy the largest GPUs. Results do not depend on it.
 _WARPS_WANTED = 16_384
 _MOST_SHARES = 4096
+_NULL = np.uint64(0)
 
 
 def launch(
@@ -23,23 +24,29 @@ def launch(
     shares: int = 1,
     dtype: str | None = None,
     rows: source.Scanner | None = None,
+    block: str = "THREADS",
 ) -> None:
-    """Run on the current device and stream. None stands for a null pointer."""
-    device = cupy.cuda.runtime.getDevice()
-    checked = []
-    for value, (name, c_type, pointer) in zip(arguments, source.parameters(kernel), strict=True):
-        wanted = np.dtype(dtype if c_type == "T" else _DTYPES[c_type])
+    """Run on the current device and stream. None stands for a null pointer.
+
+    `block` names the source's constant for the threads in a block.
+    """
+    device, checked = cupy.cuda.runtime.getDevice(), []
+    for value, (name, wanted, pointer) in zip(arguments, _parameters(kernel, dtype), strict=True):
         if not pointer:
             checked.append(wanted.type(value))
         elif value is None:
-            checked.append(np.uint64(0))
-        elif value.dtype == wanted and value.flags.c_contiguous and value.device.id == device:
+            checked.append(_NULL)
+        elif value.dtype == wanted and value.flags.c_contiguous and value.data.device_id == device:
             checked.append(value)
         else:
             raise TypeError(f"{name} of {kernel} must be contiguous {wanted} on cuda:{device}")
     function = _function(source.instantiation(kernel, dtype, rows), device)
-    grid = (-(-warps // source.WARPS_PER_BLOCK), shares)
-    function(grid, (source.WARP * source.WARPS_PER_BLOCK,), tuple(checked))
+    threads = source.constant(block)
+    function((-(-warps * source.WARP // threads), shares), (threads,), tuple(checked))
+
+
+def warps_for(threads: int) -> int:
+    return -(-threads // source.WARP)
 
 
 def shares(warps: int, most: int) -> int:
@@ -58,9 +65,29 @@ def padded(points: Array, columns: int) -> Array:
 
 def merged(partials: Array) -> Array:
     """The sum over the first axis. CuPy's own would change its order with the other axes."""
-    out = cupy.empty(partials.shape[1:], cupy.float64)
-    launch("merge", (partials, len(partials), out.size, out), warps=out.size)
+    if len(partials) == 1:
+        return partials[0]
+    return _merge(partials, cupy.empty(partials.shape[1:], cupy.float64), drain=False)
+
+
+def drain(partials: Array, running: Array) -> None:
+    """Add that sum to `running`, and zero the partials."""
+    _merge(partials, running, drain=True)
+
+
+def _merge(partials: Array, out: Array, *, drain: bool) -> Array:
+    few = len(partials) <= source.constant("FEW_PARTIALS")
+    warps = warps_for(out.size) if few else out.size
+    launch("merge", (partials, len(partials), out.size, drain, out), warps=warps)
     return out
+
+
+@cache
+def _parameters(kernel: str, dtype: str | None) -> list[tuple[str, np.dtype[Any], bool]]:
+    return [
+        (name, np.dtype(dtype if c_type == "T" else _DTYPES[c_type]), pointer)
+        for name, c_type, pointer in source.parameters(kernel)
+    ]
 
 
 @cache

@@ -1,28 +1,82 @@
 // The steps of k-means. A thread loads its rows once and takes them through a share of the starts.
 // Centres are (starts, k, padded p), labels (starts, n). `weights` may be null.
 
+// The rows, as they count in a cluster's totals: p sums, the weight, and the rows that have any.
+template <class T>
+struct Terms {
+  const T* data;
+  int p;
+  const double *weights, *anchor;
+
+  __device__ double weight(i64 row) const { return weights ? weights[row] : 1.0; }
+
+  __device__ double at(i64 row, int j) const {
+    const double own = weight(row);
+    return j < p ? own * (data[row * p + j] - anchor[j]) : j == p ? own : double(own > 0);
+  }
+
+  // Each lane's row, `first + lane()`, leaves cluster `from` for `to` if they differ. -1 is no
+  // cluster to leave. Each lane owns some columns of the warp's `totals`.
+  __device__ __forceinline__ void move(i64 first, int from, int to, double* totals) const {
+    for (unsigned moved = __ballot_sync(ALL_LANES, from != to); moved; moved &= moved - 1) {
+      const int source = __ffs(moved) - 1;
+      const i64 joined = __shfl_sync(ALL_LANES, to, source);
+      const i64 left = __shfl_sync(ALL_LANES, from, source);
+      for (int j = lane(); j < p + 2; j += WARP) {
+        const double amount = at(first + source, j);
+        // Atomic only so that the thread need not wait for the old value.
+        atomicAdd(totals + joined * (p + 2) + j, amount);
+        if (left >= 0) atomicAdd(totals + left * (p + 2) + j, -amount);
+      }
+    }
+  }
+};
+
+// Gives the warp's rows to the nearest of `k` centres from `first` on. Only rows that move touch
+// the totals.
+template <class T, class Rows>
+__device__ __forceinline__ void reassign(const Rows& rows, const Terms<T>& terms, const T* centers,
+                                         i64 first, int k, int* labels, double* totals) {
+  constexpr int Q = Rows::Q;
+  T best[Q];
+  int winner[Q] = {}, was[Q];
+#pragma unroll
+  for (int q = 0; q < Q; ++q) best[q] = infinity<T>(), was[q] = rows.has(q) ? labels[rows.row(q)] : 0;
+  rows.scan(centers, first, first + k, [&](i64 i, const T (&d)[Q]) {
+#pragma unroll
+    for (int q = 0; q < Q; ++q)
+      if (d[q] < best[q]) best[q] = d[q], winner[q] = int(i - first);
+  });
+  bool moved = false;
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    if (!rows.has(q)) winner[q] = was[q];
+    if (winner[q] != was[q]) labels[rows.row(q)] = winner[q], moved = true;
+  }
+  if (!__any_sync(ALL_LANES, moved)) return;
+#pragma unroll
+  for (int q = 0; q < Q; ++q) terms.move(rows.first + q * WARP, was[q], winner[q], totals);
+}
+
+// Lloyd's pass. A warp takes a chunk of rows. `changes` is (chunks, starts, k, p + 2), zeroed.
 template <class T, class Rows>
 KERNEL
 assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
-       const int* __restrict__ ks, int* __restrict__ labels) {
-  constexpr int Q = Rows::Q;
-  if (first_row<Rows>() >= n) return;
-  const Rows rows(data, n, p, first_row<Rows>(), Metric<T>{SQEUCLIDEAN});
+       const int* __restrict__ ks, const double* __restrict__ weights,
+       const double* __restrict__ anchor, i64 chunk_rows, int* __restrict__ labels,
+       double* __restrict__ changes) {
   const Share share(starts);
-  for (i64 s = share.begin; s < share.end; ++s) {
-    if (ks[s] == 0) continue;
-    T best[Q];
-    int winner[Q] = {};
-#pragma unroll
-    for (int q = 0; q < Q; ++q) best[q] = infinity<T>();
-    rows.scan(centers, s * k, s * k + ks[s], [&](i64 i, const T (&d)[Q]) {
-#pragma unroll
-      for (int q = 0; q < Q; ++q)
-        if (d[q] < best[q]) best[q] = d[q], winner[q] = int(i - s * k);
-    });
-#pragma unroll
-    for (int q = 0; q < Q; ++q)
-      if (rows.has(q)) labels[s * n + rows.row(q)] = winner[q];
+  i64 begin = share.begin;
+  while (begin < share.end && ks[begin] == 0) ++begin;
+  if (begin == share.end) return;
+  const Terms<T> terms{data, p, weights, anchor};
+  const i64 end = min((warp() + 1) * chunk_rows, n);
+  for (i64 first = warp() * chunk_rows; first < end; first += WARP * Rows::Q) {
+    const Rows rows(data, n, p, first, Metric<T>{SQEUCLIDEAN});
+    for (i64 s = begin; s < share.end; ++s) {
+      double* totals = changes + (warp() * starts + s) * k * (p + 2);
+      if (ks[s]) reassign(rows, terms, centers, s * k, ks[s], labels + s * n, totals);
+    }
   }
 }
 
@@ -35,64 +89,66 @@ struct Chunk {
         end(min(begin + rows, n)) {}
 };
 
-// Adds each row to the totals of its cluster in `fresh`. With `held`, only rows whose label differs
-// are touched: they leave their old cluster, and `held` is brought up to date. Each lane owns some
-// columns of `partials`, (chunks, starts, k, p + 2), zeroed. `ks` may be null.
+// `partials` is (chunks, starts, k, p + 2), zeroed.
 template <class T>
 KERNEL
-accumulate(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weights,
-           const double* __restrict__ anchor, i64 starts, i64 k, const int* __restrict__ ks,
-           i64 chunk_rows, const int* __restrict__ fresh, int* __restrict__ held,
-           double* __restrict__ partials) {
+totals(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weights,
+       const double* __restrict__ anchor, i64 starts, i64 k, i64 chunk_rows,
+       const int* __restrict__ labels, double* __restrict__ partials) {
   const Chunk chunk(n, starts, chunk_rows);
-  if (ks && ks[chunk.start] == 0) return;
-  double* totals = partials + warp() * k * (p + 2);
-  for (i64 base = chunk.begin; base < chunk.end; base += WARP) {
-    const i64 at = chunk.start * n + base + lane();
-    const bool inside = base + lane() < chunk.end;
-    const int mine = inside ? fresh[at] : -1, was = inside && held ? held[at] : -1;
-    if (held && mine != was) held[at] = mine;
-    for (unsigned moved = __ballot_sync(ALL_LANES, mine != was); moved; moved &= moved - 1) {
-      const int source = __ffs(moved) - 1;
-      const i64 to = __shfl_sync(ALL_LANES, mine, source), from = __shfl_sync(ALL_LANES, was, source);
-      const i64 row = base + source;
-      const double weight = weights ? weights[row] : 1.0;
-      for (int j = lane(); j < p + 2; j += WARP) {
-        const double amount =
-            j < p ? weight * (data[row * p + j] - anchor[j]) : j == p ? weight : double(weight > 0);
-        // Atomic only so that the thread need not wait for the old value.
-        atomicAdd(totals + to * (p + 2) + j, amount);
-        if (from >= 0) atomicAdd(totals + from * (p + 2) + j, -amount);
-      }
-    }
+  const Terms<T> terms{data, p, weights, anchor};
+  for (i64 first = chunk.begin; first < chunk.end; first += WARP) {
+    const int label = first + lane() < chunk.end ? labels[chunk.start * n + first + lane()] : -1;
+    terms.move(first, -1, label, partials + warp() * k * (p + 2));
   }
 }
 
-// A warp takes one start. `earlier` may be null.
+__device__ __forceinline__ bool is_filled(const double* totals, int p) {
+  return totals[p + 1] > 0 && totals[p] > 0;
+}
+
+// A warp takes one start. `status` is (2, starts), as in `LloydState`. `earlier` may be null.
 template <class T>
 KERNEL
-recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* __restrict__ active,
+recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* __restrict__ status,
          i64* __restrict__ steps_left, i64 starts, i64 k, int p, const double* __restrict__ totals,
          const double* __restrict__ anchor, const T* __restrict__ earlier, double tolerance) {
-  const i64 s = warp(), begin = s * k * p + lane(), end = (s + 1) * k * p;
-  if (s >= starts || active[s] == 0) return;
-  bool moved = false, novel = !earlier;
+  const i64 s = warp(), begin = s * k * p + lane();
+  if (s >= starts || status[s] == 0) return;
+  const i64 end = (s * k + status[s]) * p;
+  bool moved = false, novel = !earlier, empty = false;
   double shift = 0;
   for (i64 i = begin; i < end; i += WARP) {
     const double* own = totals + i / p * (p + 2);
     const T old = assigned_to[i] = centers[i];
-    const T mean = own[p + 1] > 0 && own[p] > 0 ? T(anchor[i % p] + own[i % p] / own[p]) : old;
+    const T mean = is_filled(own, p) ? T(anchor[i % p] + own[i % p] / own[p]) : old;
     centers[i] = mean;
-    moved |= mean != old, novel |= earlier && mean != earlier[i];
+    moved |= mean != old, novel |= earlier && mean != earlier[i], empty |= own[p + 1] == 0;
     shift = fma(double(mean - old), double(mean - old), shift);
   }
   moved = __any_sync(ALL_LANES, moved), novel = __any_sync(ALL_LANES, novel);
-  shift = warp_sum(shift);
+  empty = __any_sync(ALL_LANES, empty), shift = warp_sum(shift);
   for (i64 i = begin; !novel && i < end; i += WARP) centers[i] = assigned_to[i];
-  __syncwarp();  // every lane has read `active`
+  __syncwarp();  // every lane has read `status`
   if (lane() != 0) return;
   steps_left[s] -= moved && novel;
-  if (!(moved && novel && steps_left[s] > 0 && shift >= tolerance)) active[s] = 0;
+  if (!(moved && novel && steps_left[s] > 0 && shift >= tolerance)) status[s] = 0;
+  status[starts + s] = empty && steps_left[s] > 0;
+}
+
+// In float64, from a row to the point whose column j is `point(j)`.
+template <class T, class Point>
+__device__ __forceinline__ double squared_to(const T* data, i64 row, int p, Point point) {
+  double total = 0;
+  for (int j = 0; j < p; j += 4) {
+    const Four<T> x = four_columns(data, row, p, j);
+#pragma unroll
+    for (int c = 0; c < 4; ++c) {
+      const double diff = j + c < p ? x.at[c] - point(j + c) : 0.0;
+      total = fma(diff, diff, total);
+    }
+  }
+  return total;
 }
 
 // Each lane takes rows of its own. `partials` is (chunks, WARP, starts, k), zeroed.
@@ -106,80 +162,58 @@ squares(const T* __restrict__ data, i64 n, int p, const double* __restrict__ wei
     const int label = labels[chunk.start * n + row];
     if (label < 0) continue;
     const i64 cluster = chunk.start * k + label;
-    double total = 0;
-    for (int j = 0; j < p; ++j) {
-      const double diff = data[row * p + j] - means[cluster * p + j];
-      total = fma(diff, diff, total);
-    }
-    partials[(chunk.number * WARP + lane()) * starts * k + cluster] +=
-        weights ? weights[row] * total : total;
+    const double total = squared_to(data, row, p, [&](int j) { return means[cluster * p + j]; });
+    // Atomic only so that the thread need not wait for the old value.
+    atomicAdd(partials + (chunk.number * WARP + lane()) * starts * k + cluster,
+              weights ? weights[row] * total : total);
   }
 }
 
-// Hartigan's test. `out` is (starts, n), filled with -1.
+// Hartigan's test, for the `k` centres from `first` on. Each row's rival, or -1, goes to `out`.
+template <class T, class Rows, class InverseSize>
+__device__ __forceinline__ void find_rivals(const Rows& rows, const double* weights,
+                                            const T* centers, i64 first, int k, const int* labels,
+                                            InverseSize inverse_size, T slack, T lenience, int* out) {
+  constexpr int Q = Rows::Q;
+  T weight[Q], stay[Q] = {}, cost[Q];
+  int own[Q], rival[Q] = {};
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    weight[q] = weights ? T(weights[rows.safe_row(q)]) : T(1);
+    own[q] = labels[rows.safe_row(q)], cost[q] = infinity<T>();
+  }
+  rows.scan(centers, first, first + k, [&](i64 i, const T (&d)[Q]) {
+    const int c = int(i - first);
+    const T inverse = inverse_size(c);
+#pragma unroll
+    for (int q = 0; q < Q; ++q) {
+      const T joining = d[q] / (1 + weight[q] * inverse);
+      if (c == own[q]) stay[q] = d[q];
+      else if (joining < cost[q]) cost[q] = joining, rival[q] = c;
+    }
+  });
+#pragma unroll
+  for (int q = 0; q < Q; ++q) {
+    const T rest = 1 - slack - lenience * weight[q] * inverse_size(own[q]);
+    if (rows.has(q)) out[rows.row(q)] = stay[q] > cost[q] * rest ? rival[q] : -1;
+  }
+}
+
+// `out` is (starts, n), filled with -1.
 template <class T, class Rows>
 KERNEL
-transfer_candidates(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
-       const int* __restrict__ ks, const double* __restrict__ weights,
-       const int* __restrict__ labels, const T* __restrict__ inverse_sizes, T slack, T lenience,
-       int* __restrict__ out) {
-  constexpr int Q = Rows::Q;
+transfer_candidates(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers,
+                    i64 starts, i64 k, const int* __restrict__ ks,
+                    const double* __restrict__ weights, const int* __restrict__ labels,
+                    const double* __restrict__ inverse_sizes, T slack, T lenience,
+                    int* __restrict__ out) {
   if (first_row<Rows>() >= n) return;
   const Rows rows(data, n, p, first_row<Rows>(), Metric<T>{SQEUCLIDEAN});
   const Share share(starts);
   for (i64 s = share.begin; s < share.end; ++s) {
-    if (ks[s] < 2) continue;
-    T weight[Q], stay[Q] = {}, cost[Q];
-    int own[Q], rival[Q] = {};
-#pragma unroll
-    for (int q = 0; q < Q; ++q) {
-      weight[q] = weights ? T(weights[rows.safe_row(q)]) : T(1);
-      own[q] = labels[s * n + rows.safe_row(q)], cost[q] = infinity<T>();
-    }
-    rows.scan(centers, s * k, s * k + ks[s], [&](i64 i, const T (&d)[Q]) {
-#pragma unroll
-      for (int q = 0; q < Q; ++q) {
-        const T joining = d[q] / (1 + weight[q] * inverse_sizes[i]);
-        if (i == s * k + own[q]) stay[q] = d[q];
-        else if (joining < cost[q]) cost[q] = joining, rival[q] = int(i - s * k);
-      }
-    });
-#pragma unroll
-    for (int q = 0; q < Q; ++q) {
-      const T rest = 1 - slack - lenience * weight[q] * inverse_sizes[s * k + own[q]];
-      if (rows.has(q) && stay[q] > cost[q] * rest) out[s * n + rows.row(q)] = rival[q];
-    }
-  }
-}
-
-// A warp owns one block of rows. `out` is (starts, k, blocks), zeroed; here k counts candidates.
-template <class T, class Rows>
-KERNEL
-potentials(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts,
-           i64 k, const double* __restrict__ weights, i64 block_rows, bool keep,
-           T* __restrict__ closest, double* __restrict__ out) {
-  constexpr int Q = Rows::Q;
-  const i64 blocks = (n + block_rows - 1) / block_rows, end = min((warp() + 1) * block_rows, n);
-  const Share share(starts);
-  for (i64 first = warp() * block_rows; first < end; first += WARP * Q) {
-    const Rows rows(data, n, p, first, Metric<T>{SQEUCLIDEAN});
-    double weight[Q];
-#pragma unroll
-    for (int q = 0; q < Q; ++q) weight[q] = weights ? weights[rows.safe_row(q)] : 1.0;
-    for (i64 s = share.begin; s < share.end; ++s) {
-      T before[Q];
-#pragma unroll
-      for (int q = 0; q < Q; ++q) before[q] = rows.has(q) ? closest[s * n + rows.row(q)] : T(0);
-      rows.scan(centers, s * k, (s + 1) * k, [&](i64 i, const T (&d)[Q]) {
-        double total = 0;
-#pragma unroll
-        for (int q = 0; q < Q; ++q) {
-          total = fma(weight[q], (double)fmin(before[q], d[q]), total);
-          if (keep && d[q] < before[q]) closest[s * n + rows.row(q)] = before[q] = d[q];
-        }
-        total = warp_sum(total);
-        if (lane() == 0) atomicAdd(out + i * blocks + warp(), total);
-      });
-    }
+    const auto inverse_size = [&](int c) { return T(inverse_sizes[s * k + c]); };
+    if (ks[s] > 1)
+      find_rivals(rows, weights, centers, s * k, ks[s], labels + s * n, inverse_size, slack,
+                  lenience, out + s * n);
   }
 }

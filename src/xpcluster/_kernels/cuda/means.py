@@ -7,9 +7,11 @@ import cupy
 from ..._core.devices import Array
 from .. import LloydState
 from .. import cuda_source as source
-from ..layout import SEED_BLOCK, chunk_rows, rounding_slack
+from ..layout import chunk_rows, rounding_slack
 from ..metric import SQEUCLIDEAN
-from .launch import launch, merged, padded, shares
+from .launch import drain, launch, merged, padded, shares
+
+_CACHE_BYTES = 16 << 20
 
 
 class assignment:
@@ -17,14 +19,18 @@ class assignment:
 
     def __init__(self, rows: Array, anchor: Array, starts: int) -> None:
         self._anchor = anchor
+        self._changes: Array | None = None
         self.labels = cupy.full((starts, len(rows)), -1, cupy.int32)
-        self._fresh = cupy.empty_like(self.labels)
 
-    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
-        _scan("assign", rows, centers, ks, self._fresh)
-        return _accumulate(
-            rows, weights, self._anchor, centers.shape[1], ks, self._fresh, self.labels
-        )
+    def step(
+        self, rows: Array, weights: Array | None, centers: Array, ks: Array, running: Array
+    ) -> None:
+        size, chunks = _chunks(rows, centers.shape[1])
+        if self._changes is None:
+            self._changes = cupy.zeros((chunks, *running.shape))
+        arguments = ks, weights, self._anchor, size, self.labels, self._changes
+        scan_centers("assign", rows, centers, *arguments, warps=chunks)
+        drain(self._changes, running)
 
 
 def recenter(
@@ -35,7 +41,11 @@ def recenter(
 
 
 def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:
-    return _accumulate(rows, weights, anchor, k, None, labels, None)
+    size, chunks = _chunks(rows, k)
+    partials = cupy.zeros((chunks, len(labels), k, rows.shape[1] + 2))
+    arguments = rows, *rows.shape, weights, anchor, len(labels), k, size, labels, partials
+    launch("totals", arguments, warps=chunks * len(labels), dtype=rows.dtype.name)
+    return merged(partials)
 
 
 def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> Array:
@@ -44,7 +54,8 @@ def squares(rows: Array, weights: Array | None, labels: Array, means: Array) -> 
     partials = cupy.zeros((chunks * source.WARP, starts, k))
     arguments = rows, *rows.shape, weights, means, starts, k, size, labels, partials
     launch("squares", arguments, warps=chunks * starts, dtype=rows.dtype.name)
-    return merged(partials)
+    # In two stages, since one warp would take long over so many.
+    return merged(merged(partials.reshape(chunks, -1)).reshape(source.WARP, starts, k))
 
 
 def transfer_candidates(
@@ -58,55 +69,22 @@ def transfer_candidates(
 ) -> Array:
     out = cupy.full(labels.shape, -1, cupy.int32)
     slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)
-    inverse_sizes = inverse_sizes.astype(rows.dtype, order="C")
-    _scan(
-        "transfer_candidates",
-        rows,
-        centers,
-        ks,
-        weights,
-        labels,
-        inverse_sizes,
-        slack,
-        lenience,
-        out,
-    )
+    arguments = ks, weights, labels, cupy.ascontiguousarray(inverse_sizes), slack, lenience, out
+    scan_centers("transfer_candidates", rows, centers, *arguments)
     return out
 
 
-def potentials(
-    rows: Array, weights: Array | None, closest: Array, candidates: Array, *, keep: bool
-) -> Array:
-    blocks = -(-len(rows) // SEED_BLOCK)
-    out = cupy.zeros((*candidates.shape[:2], blocks))
-    _scan("potentials", rows, candidates, weights, SEED_BLOCK, keep, closest, out, warps=blocks)
-    return out
-
-
-def _scan(kernel: str, rows: Array, centers: Array, *rest: Any, warps: int | None = None) -> None:
+def scan_centers(
+    kernel: str, rows: Array, centers: Array, *rest: Any, warps: int | None = None
+) -> None:
     starts, k, p = centers.shape
     dtype = rows.dtype.name
     scanner = source.scanner(dtype, p, SQEUCLIDEAN)
     warps = warps or scanner.warps(len(rows))
+    # Each share reads the rows again, which costs nothing only while they stay in the cache.
+    parts = shares(warps * (1 + rows.nbytes // _CACHE_BYTES), starts)
     arguments = rows, *rows.shape, padded(centers, scanner.point_columns), starts, k, *rest
-    launch(kernel, arguments, warps=warps, shares=shares(warps, starts), dtype=dtype, rows=scanner)
-
-
-def _accumulate(
-    rows: Array,
-    weights: Array | None,
-    anchor: Array,
-    k: int,
-    ks: Array | None,
-    fresh: Array,
-    held: Array | None,
-) -> Array:
-    starts = len(fresh)
-    size, chunks = _chunks(rows, k)
-    partials = cupy.zeros((chunks, starts, k, rows.shape[1] + 2))
-    arguments = rows, *rows.shape, weights, anchor, starts, k, ks, size, fresh, held, partials
-    launch("accumulate", arguments, warps=chunks * starts, dtype=rows.dtype.name)
-    return merged(partials)
+    launch(kernel, arguments, warps=warps, shares=parts, dtype=dtype, rows=scanner)
 
 
 def _chunks(rows: Array, k: int) -> tuple[int, int]:

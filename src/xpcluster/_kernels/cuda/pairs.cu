@@ -88,11 +88,11 @@ cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restric
   }
 }
 
-// `out` is (3, m).
+// Shares take the runs of points in turn. `sums` is (grid.y, 2, m), and `peaks` is (grid.y, m).
 template <class T, class Rows>
 KERNEL
-within_cluster_stats(PAIRS, const i64* __restrict__ begins, const i64* __restrict__ ends, int longest_run,
-       double* __restrict__ out) {
+within_cluster_stats(PAIRS, const i64* __restrict__ begins, const i64* __restrict__ ends,
+                     int longest_run, double* __restrict__ sums, double* __restrict__ peaks) {
   OWN_ROWS;
   i64 begin[Q], end[Q];
   double total[Q] = {}, squares[Q] = {};
@@ -100,8 +100,9 @@ within_cluster_stats(PAIRS, const i64* __restrict__ begins, const i64* __restric
 #pragma unroll
   for (int q = 0; q < Q; ++q) begin[q] = begins[rows.safe_row(q)], end[q] = ends[rows.safe_row(q)];
   const i64 stop = ends[min(rows.first + WARP * Q, m) - 1];
-  for (i64 from = begins[rows.first], to; from < stop; from = to) {
-    to = min((from / longest_run + 1) * longest_run, stop);
+  const i64 start = begins[rows.first], round = (i64)longest_run * gridDim.y;
+  for (i64 run = start - start % round + (i64)blockIdx.y * longest_run; run < stop; run += round) {
+    const i64 from = max(run, start), to = min(run + longest_run, stop);
     T run_total[Q] = {}, run_squares[Q] = {};
     rows.scan(streamed, from, to, [&](i64 i, const T (&d)[Q]) {
 #pragma unroll
@@ -116,7 +117,8 @@ within_cluster_stats(PAIRS, const i64* __restrict__ begins, const i64* __restric
   }
 #pragma unroll
   for (int q = 0; q < Q; ++q) {
-    const i64 i = rows.row(q);
-    if (rows.has(q)) out[i] = total[q], out[m + i] = squares[q], out[2 * m + i] = peak[q];
+    if (!rows.has(q)) continue;
+    const i64 at = 2 * blockIdx.y * m + rows.row(q);
+    sums[at] = total[q], sums[at + m] = squares[q], peaks[blockIdx.y * m + rows.row(q)] = peak[q];
   }
 }

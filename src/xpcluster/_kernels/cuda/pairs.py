@@ -13,12 +13,10 @@ from .launch import launch, merged, padded, shares
 
 # Fewer points than this are not worth a share of their own.
 _SHORTEST_SHARE = 256
-_RUNS_PER_SHARE = 8
-_MOST_SUM_SHARES = 32
 
 
 def slice_operations() -> float:
-    return 5e11
+    return 1.5e12
 
 
 def distances(queries: Array, points: Array, metric: Metric, *, upper: bool = False) -> Array:
@@ -53,9 +51,7 @@ def nearest(
 def cluster_sums(
     queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
 ) -> Array:
-    # The shares fix the order of the sums, so they follow from the points alone.
-    parts = max(1, min(_MOST_SUM_SHARES, len(ends) // _RUNS_PER_SHARE))
-    sums = []
+    parts, sums = _sum_shares(len(ends)), []
     for first, last in memory.spans(
         len(queries), memory.block_rows(8 * k * parts, device_of(points))
     ):
@@ -63,15 +59,31 @@ def cluster_sums(
         scan = _Scan(queries[first:last], points, metric)
         scan.run("cluster_sums", parts, ends, len(ends), targets, targets.shape[1], k, partials)
         sums.append(merged(partials))
-    return cupy.concatenate(sums, axis=1)
+    return side_by_side(sums)
 
 
 def within_cluster_stats(
     queries: Array, points: Array, metric: Metric, begins: Array, ends: Array
 ) -> Array:
-    out = cupy.empty((3, len(queries)))
-    _Scan(queries, points, metric).run("within_cluster_stats", 1, begins, ends, LONGEST_RUN, out)
-    return out
+    parts, found = _sum_shares(len(points) // LONGEST_RUN), []
+    for first, last in memory.spans(len(queries), memory.block_rows(24 * parts, device_of(points))):
+        sums, peaks = cupy.empty((parts, 2, last - first)), cupy.empty((parts, last - first))
+        bounds = begins[first:last], ends[first:last], LONGEST_RUN
+        _Scan(queries[first:last], points, metric).run(
+            "within_cluster_stats", parts, *bounds, sums, peaks
+        )
+        found.append(cupy.concatenate([merged(sums), peaks.max(axis=0, keepdims=True)]))
+    return side_by_side(found)
+
+
+def side_by_side(blocks: list[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else cupy.concatenate(blocks, axis=1)
+
+
+def _sum_shares(runs: int) -> int:
+    """The shares fix the order of the sums, so they follow from the points alone. The more points
+    there are, the fewer queries come at a time, and the more shares it takes to fill the GPU."""
+    return max(1, min(runs // 2, max(64, runs // 256), 4096))
 
 
 class _Scan:

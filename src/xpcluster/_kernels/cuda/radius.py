@@ -6,7 +6,7 @@ from ..._core import memory
 from ..._core.devices import Array, device_of
 from ..metric import Metric
 from .launch import merged, shares
-from .pairs import _Scan
+from .pairs import _Scan, side_by_side
 
 _SHORTEST_SHARE = 256
 # Candidates come a few hundred at a time, so it is the points that must fill the GPU.
@@ -42,4 +42,4 @@ def swap_costs(
         scan = _Scan(queries[first:last], points, metric)
         scan.run("swap_costs", parts, ends, len(ends), owners, k, near, second, partials)
         sums.append(merged(partials))
-    return cupy.concatenate(sums, axis=1)
+    return side_by_side(sums)

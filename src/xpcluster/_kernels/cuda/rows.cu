@@ -14,6 +14,17 @@ __device__ __forceinline__ Four<T> load_four(const T* aligned) {
   return *reinterpret_cast<const Four<T>*>(aligned);
 }
 
+// Columns j to j + 3 of a row, with zeros past the last column.
+template <class T>
+__device__ __forceinline__ Four<T> four_columns(const T* rows, i64 row, int p, int j) {
+  const T* start = rows + row * p;
+  if (j < p && p % 4 == 0 && reinterpret_cast<i64>(rows) % 16 == 0) return load_four(start + j);
+  Four<T> four;
+#pragma unroll
+  for (int c = 0; c < 4; ++c) four.at[c] = j + c < p ? start[j + c] : T(0);
+  return four;
+}
+
 template <class T, int ROWS>
 struct Owner {
   static constexpr int Q = ROWS;
@@ -26,14 +37,8 @@ struct Owner {
   // The last row stands in past the end, so that no lane has to branch.
   __device__ i64 safe_row(int q) const { return min(row(q), n - 1); }
 
-  // Columns j to j + 3 of a row, with zeros past the last column.
   __device__ __forceinline__ Four<T> columns(int q, int j) const {
-    const T* start = rows + safe_row(q) * p;
-    if (j < p && p % 4 == 0 && reinterpret_cast<i64>(rows) % 16 == 0) return load_four(start + j);
-    Four<T> four;
-#pragma unroll
-    for (int c = 0; c < 4; ++c) four.at[c] = j + c < p ? start[j + c] : T(0);
-    return four;
+    return four_columns(rows, safe_row(q), p, j);
   }
 };
 

@@ -1,6 +1,15 @@
 """Kernels in the array API alone: they serve any array library, and are the tests' oracle."""
 
-from .means import assignment, locate, potentials, recenter, squares, totals, transfer_candidates
+from .means import (
+    assignment,
+    locate,
+    potentials,
+    recenter,
+    squares,
+    totals,
+    transfer_candidates,
+    uniforms,
+)
 from .pairs import cluster_sums, distances, nearest, slice_operations, within_cluster_stats
 from .radius import swap_costs, within
 
@@ -17,6 +26,7 @@ __all__ = [
     "swap_costs",
     "totals",
     "transfer_candidates",
+    "uniforms",
     "within",
     "within_cluster_stats",
 ]

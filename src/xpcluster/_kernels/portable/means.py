@@ -1,5 +1,7 @@
 """The steps of k-means, one start at a time."""
 
+import numpy as np
+
 from ..._core.devices import Array, device_of, to_host
 from ..._core.memory import spans
 from .. import LloydState
@@ -17,7 +19,9 @@ class assignment:
         self._anchor = anchor
         self.labels = device.full((starts, rows.shape[0]), -1, device.xp.int32)
 
-    def step(self, rows: Array, weights: Array | None, centers: Array, ks: Array) -> Array:
+    def step(
+        self, rows: Array, weights: Array | None, centers: Array, ks: Array, running: Array
+    ) -> None:
         xp = device_of(centers).xp
         before = self.labels
         self.labels = xp.stack(
@@ -33,7 +37,7 @@ class assignment:
             totals(rows, weights, self._anchor, xp.where(moved, side, -1), centers.shape[1])
             for side in (self.labels, before)
         )
-        return joined - left
+        running += joined - left
 
 
 def recenter(
@@ -48,7 +52,10 @@ def recenter(
         moved &= xp.any(means != earlier, axis=(1, 2))
     shift = xp.sum(xp.astype(means - centers, xp.float64) ** 2, axis=(1, 2))
     stack.steps_left[...] -= xp.astype(moved, xp.int64)
-    stack.active[...] = xp.where(
+    in_use = device_of(totals).arange(centers.shape[1]) < stack.active[:, None]
+    needy = xp.any(in_use & (totals[..., -1] == 0), axis=1) & (stack.steps_left > 0)
+    stack.status[1, :] = xp.where(active, xp.astype(needy, xp.int32), stack.status[1, :])
+    stack.status[0, :] = xp.where(
         moved & (stack.steps_left > 0) & (shift >= tolerance), stack.active, 0
     )
     stack.assigned_to[...] = xp.where(active[:, None, None], centers, stack.assigned_to)
@@ -162,3 +169,7 @@ def _passing(mass: Array, ahead: Array) -> tuple[Array, Array]:
     passed = (running > ahead[..., None]) | (running == running[..., -1:])
     position = xp.argmax(xp.astype(passed, xp.int8), axis=2)
     return position, xp.maximum(ahead - xp.max(xp.where(passed, 0.0, running), axis=2), 0.0)
+
+
+def uniforms(bits: np.random.PCG64, rows: Array) -> Array:
+    return device_of(rows).asarray(np.random.Generator(bits).random(rows.shape[0]))
