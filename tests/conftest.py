@@ -43,8 +43,8 @@ def pytest_collection_modifyitems(config, items):
 
     def wanted(item):
         fixtures = set(getattr(item, "fixturenames", ()))
-        if "standin" in fixtures:
-            return choice == "standin"
+        if "standin" in fixtures or "real_cupy" in fixtures:
+            return choice == ("standin" if "standin" in fixtures else "real")
         return bool(fixtures & {"backend", "cupy"}) if choice else "cupy" not in fixtures
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
@@ -93,3 +93,15 @@ def standin(cupy):
     from tests.gpuless import standin
 
     return standin
+
+
+@pytest.fixture
+def real_cupy(cupy):
+    """For what only a GPU can show."""
+    return cupy
+
+
+@pytest.fixture
+def by_passes(monkeypatch):
+    """Small tables take the way of large ones: a pass over all the rows for each step."""
+    monkeypatch.setattr("xpcluster._kernels.for_small_tables", lambda device: None)

@@ -297,7 +297,7 @@ def test_no_sync_for_each_start_or_row(standin, cupy):
     assert syncs(4800, 2)[1] < 0.05
 
 
-def test_syncs_are_rarer_than_passes(standin, cupy):
+def test_syncs_are_rarer_than_passes(standin, cupy, by_passes):
     values, _ = xc.datasets.simulate_exposures(3000, 4, rng=0)
     with standin.measure() as used:
         fit = xc.kmeans(cupy.asarray(values), 9, nstart=10, algorithm="lloyd", rng=0)

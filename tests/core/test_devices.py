@@ -9,7 +9,7 @@ import pytest
 import xpcluster as xc
 from tests.backends import assert_close, assert_same
 from tests.core.test_arrays import LABELS, X
-from xpcluster._core import devices, gpu
+from xpcluster._core import devices, gpu, upload
 
 CALLS = {
     "scale": lambda X, **on: xc.scale(X, **on),
@@ -70,17 +70,69 @@ def test_a_gpu_that_does_not_exist(cupy):
 
 def test_auto_takes_the_gpu_for_large_jobs_only(cupy, monkeypatch):
     assert xc.kmeans(X, 2, device="auto").device == "cpu"
-    monkeypatch.setattr(devices, "_AUTO_OPERATIONS", 0)
+    monkeypatch.setattr(devices, "_STARTUP_SECONDS", -1)
     assert xc.kmeans(X, 2, device="auto").device == "cuda:0"
     monkeypatch.setattr(gpu, "problem", lambda: "no driver")
     assert xc.kmeans(X, 2, device="auto").device == "cpu"
 
 
+def test_auto_counts_the_bytes_that_would_move(standin, monkeypatch):
+    monkeypatch.setattr(devices, "_STARTUP_SECONDS", 0)
+    with xc.config(threads=4), standin.measure() as used:
+        assert xc.agnes(X, "average", device="auto").device == "cpu"
+        xc.scale(X, device="auto"), xc.dist(X).square(device="auto")
+        assert used.launches == 0
+        assert xc.agnes(X, "ward", device="auto").device == "cuda:0"
+
+
+@pytest.fixture
+def untouched_gpus(standin, monkeypatch):
+    """The stand-in's machine, as a new process would find it."""
+    from tests.gpuless.standin import machine
+
+    for name, fresh in {"contexts": set(), "busy": set(), "_current": machine._Current()}.items():
+        monkeypatch.setattr(machine, name, fresh)
+    monkeypatch.setattr(gpu, "_working", set())
+    return machine
+
+
+@every_call
+def test_a_numbered_gpu_is_the_only_one_touched(untouched_gpus, call):
+    call(X, device="cuda:1")
+    assert untouched_gpus.contexts == {1}
+
+
+def test_streaming_is_pinned_and_touches_one_gpu(untouched_gpus, standin):
+    rows = np.random.default_rng(0).normal(size=(2000, 3))
+    with xc.config(memory="40 kB"), standin.measure() as used:
+        assert_close(xc.scale(rows, device="cuda:1"), xc.scale(rows), atol=1e-12)
+    assert used.pinned_to_device >= 3 * rows.nbytes
+    assert untouched_gpus.contexts == {1}
+
+
+def test_a_busy_gpu_is_named_and_asked_again(untouched_gpus):
+    untouched_gpus.busy.add(0)
+    with pytest.raises(RuntimeError, match=r"cuda:0 cannot be used now.*exclusive mode"):
+        xc.scale(X, device="cuda")
+    untouched_gpus.busy.clear()
+    assert_close(xc.scale(X, device="cuda"), xc.scale(X))
+
+
+@every_call
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_frameworks_results_stay_on_its_gpu(real_cupy, library, call):
+    module, rows = pytest.importorskip(library), X.astype(np.float32)
+    there = module.as_tensor(rows, device="cuda") if library == "torch" else module.device_put(rows)
+    result = call(there)
+    assert (type(result), result.device) == (type(there), there.device)
+    assert_close(result, call(rows), 1e-4, 1e-5)
+
+
 def test_large_uploads_go_in_pieces(standin, monkeypatch):
-    monkeypatch.setattr(devices, "_UPLOAD_BYTES", 100)
+    monkeypatch.setattr(upload, "_BUFFER_BYTES", 100)
     with standin.measure() as used:
         scaled = xc.scale(X, device="cuda")
-    assert used.largest_upload <= 100 < X.nbytes
+    assert used.largest_upload <= 100 < X.nbytes == used.pinned_to_device
     assert_close(scaled, xc.scale(X))
 
 

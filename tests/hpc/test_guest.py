@@ -1,5 +1,6 @@
 """Good manners inside someone else's program."""
 
+import gc
 import logging
 import os
 import pickle
@@ -108,6 +109,7 @@ def test_decisions_are_logged(caplog):
 
 
 def test_a_pool_limit_is_kept_and_memory_is_given_back(standin, cupy):
+    gc.collect()  # what earlier tests left
     pool = cupy.get_default_memory_pool()
     used = pool.used_bytes()
     pool.set_limit(used + X.nbytes * 3 // 4)

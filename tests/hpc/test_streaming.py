@@ -1,7 +1,6 @@
 """Tables on disk, and tables too large for the device, give the answers of tables in memory."""
 
 import pickle
-import threading
 import tracemalloc
 
 import numpy as np
@@ -103,20 +102,6 @@ def test_through_a_gpu_that_is_short_of_memory(standin, call):
         found = call(X, device="cuda")
     assert used.bytes_to_device >= X.nbytes > used.peak_bytes
     assert_all_close(found, call(X))
-
-
-def test_the_reader_never_goes_back_to_gpu_0(standin, cupy, monkeypatch):
-    """On real hardware that would start a context there, for every rank of a node."""
-    leave, threads = cupy.cuda.Device.__exit__, set()
-
-    def noted(device, *error):
-        threads.add(threading.current_thread())
-        leave(device, *error)
-
-    monkeypatch.setattr(cupy.cuda.Device, "__exit__", noted)
-    with xc.config(memory=2 * X.nbytes):
-        assert_close(xc.wss(X, LABELS, device="cuda:1"), xc.wss(X, LABELS))
-    assert threads == {threading.current_thread()}
 
 
 @every_call

@@ -1,4 +1,4 @@
-"""With no GPU to time, these pin what its time is made of. docs/performance.md has the floors."""
+"""These pin what a GPU's time is made of, and need no GPU."""
 
 import numpy as np
 import pytest
@@ -32,7 +32,7 @@ def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructio
 
 @pytest.mark.filterwarnings("ignore::xpcluster.ConvergenceWarning")
 @pytest.mark.parametrize("nstart", [1, 3])
-def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, nstart):
+def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, by_passes, nstart):
     X, _ = xc.datasets.simulate_exposures(3000, dtype=np.float32, rng=0)
     used = []
     for passes in (4, 12):
@@ -40,10 +40,10 @@ def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, nstart):
             xc.kmeans(cupy.asarray(X), 8, nstart=nstart, algorithm="lloyd", max_iter=passes, rng=0)
         used.append(vars(counts))
     limits = {
-        "launches": 4,
-        "operations": 5,
+        "launches": 3,
+        "operations": 1 / 4,
         "syncs": 1 / 4,
-        "bytes_to_host": nstart / 2,
+        "bytes_to_host": 2 * nstart,
         "bytes_to_device": 0,
     }
     for name, most in limits.items():

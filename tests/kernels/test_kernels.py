@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from tests.backends import assert_close, assert_same
+from tests.backends import assert_close, assert_same, host
 from xpcluster import _kernels
 from xpcluster._kernels.layout import SEED_BLOCK, condensed_start
 from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
@@ -233,3 +233,20 @@ def test_locate(case):
         for s in range(2)
     ]
     assert_same(found, expected)
+
+
+def test_locate_never_lands_on_a_row_with_no_mass(backend):
+    random, n = np.random.default_rng(0), 40 * SEED_BLOCK
+    closest = random.lognormal(0, 8, (1, n)) * (random.random(n) < 0.05)
+    blocks, running = closest.reshape(1, 1, -1, SEED_BLOCK).sum(axis=3), closest.cumsum()
+    # At and around the edges between rows, where a sum in another order would differ.
+    ahead = running[closest[0] > 0][::4, None] * [1 - 2e-16, 1, 1 + 2e-16]
+    arguments = map(backend, (closest, blocks, ahead.reshape(1, -1)))
+    assert closest[0, host(_kernels.at(backend.device).locate(None, *arguments))].all()
+
+
+def test_uniforms_are_numpys(backend):
+    bits, expected = (np.random.PCG64(7).advance(2**40) for _ in range(2))
+    for n in (2500, 3):
+        found = _kernels.at(backend.device).uniforms(bits, backend(np.zeros((n, 1))))
+        assert_same(found, np.random.Generator(expected).random(n))

@@ -32,7 +32,13 @@ class CenterRule:
     def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
         """Each row's cluster, and the distance to its centre."""
         with self._checked(frame, device) as data:
-            return self.on_host(data)
+            points = self._points(data)
+
+            def pairs(rows: Array) -> HostArray:
+                return np.column_stack(all_to_host(*_nearest(data, rows, points)))
+
+            nearest, squares = data.collect(pairs, HOST, self._part_rows(data)).T
+        return self._numbers[nearest.astype(np.int64)], np.sqrt(squares)
 
     def labels(self, data: Data, counts: HostArray | None = None) -> Any:
         """Each row's cluster, in the form of the input. `counts` gains each centre's rows."""
@@ -50,15 +56,6 @@ class CenterRule:
 
         labels = data.collect(label, data.output.assembly_device, self._part_rows(data))
         return data.output.per_row(labels, "cluster")
-
-    def on_host(self, data: Data) -> tuple[HostArray, HostArray]:
-        points = self._points(data)
-
-        def pairs(rows: Array) -> HostArray:
-            return np.column_stack(all_to_host(*_nearest(data, rows, points)))
-
-        nearest, squares = data.collect(pairs, HOST, self._part_rows(data)).T
-        return self._numbers[nearest.astype(np.int64)], np.sqrt(squares)
 
     @contextmanager
     def _checked(self, X: Any, device: str | None) -> Iterator[Data]:

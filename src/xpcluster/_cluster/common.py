@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arguments import Seed, generator
-from .._core.devices import HostArray, to_host
+from .._core.devices import Array, HostArray, to_host
 from .._distance.metrics import PLAIN
 from .._distance.space import Space
 from .weighted_data import WeightedData, rising_order
@@ -37,20 +37,19 @@ def random_rows(n: int, size: int, random: np.random.Generator) -> HostArray:
     return np.sort(random.choice(n, size, replace=False)) if size < n else np.arange(n)
 
 
-def cluster_order(space: Space, codes: HostArray, k: int) -> HostArray:
+def cluster_order(space: Space, codes: Array, k: int) -> HostArray:
     """Clusters from low to high mean or, where rows are not coordinates, by first appearance."""
     if k and space.name in (*PLAIN, "braycurtis") and not space.metric.has_missing:
-        weighted, labels = (
-            WeightedData(space.data),
-            space.device.asarray(codes.astype(np.int32)[None, :]),
-        )
+        weighted = WeightedData(space.data)
+        labels = space.device.asarray(codes, space.device.xp.int32)[None, :]
         totals = weighted.totals(lambda part: labels[:, part.first : part.last], (1, k))
         return rising_order(to_host(weighted.means(totals))[0])
+    codes = to_host(codes)
     return np.argsort(np.unique(codes[codes >= 0], return_index=True)[1])
 
 
-def empty_clusters(labels: HostArray, k: int) -> list[str]:
-    filled = np.count_nonzero(np.bincount(labels[labels >= 0]))
+def empty_clusters(sizes: HostArray) -> list[str]:
+    filled, k = np.count_nonzero(sizes), len(sizes)
     return [f"Only {filled} of the {k} clusters are the likeliest for any row."] * int(filled < k)
 
 

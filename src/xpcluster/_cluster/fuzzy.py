@@ -11,14 +11,14 @@ from .. import _kernels
 from .._core import memory
 from .._core.arguments import Seed, child_streams, whole_number
 from .._core.blocks import each_block, summed
-from .._core.devices import HOST, Array, HostArray, to_host
+from .._core.devices import Array, HostArray, to_host
 from .._core.progress import track
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
 from .center_rule import CenterRule, given_centers
 from .common import empty_clusters, lasting_seed, number_above, random_rows, warn_unconverged
 from .kmeans.seeding import seed
-from .result import Fit, sizes_of
+from .result import Fit
 from .weighted_data import WeightedData, require_distinct, rising_order
 
 DEFAULT_STARTS = 10
@@ -140,7 +140,9 @@ def fuzzy_for_each(
     check_range(data.low, data.high, data.dtype, data.output)
     require_distinct(data, max(ks))
     given = None if init is None else given_centers(init, data, max(ks))
-    memory.require_free(8 * data.n * sum(ks), HOST, "The table of memberships", "Use kmeans.")
+    memory.require_free(
+        8 * data.n * sum(ks), data.output.assembly_device, "The table of memberships", "Use kmeans."
+    )
 
     fits = []
     with (
@@ -235,16 +237,18 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     data, output, k = means.data, means.data.output, len(centers)
     centers = centers[rising_order(centers)]
     rule = CenterRule(centers + means.mean, output.columns)
-    memberships, labels = np.empty((data.n, k), data.dtype), rule.on_host(data)[0]
-    objective = coefficient = 0.0
+    sizes, home, xp = np.zeros(k, np.int64), output.assembly_device, data.device.xp
+    labels, sums = rule.labels(data, sizes), np.zeros(2)
+    with home.activate():
+        memberships = home.empty((data.n, k), getattr(home.xp, data.dtype.name))
     blocks = each_block(means.measurer(centers[None]), data.n, 4 * k + 2 * data.p, data.device)
-    for first, last, (_, *found) in blocks:
-        squares, shares = (to_host(each)[0] for each in found)
-        memberships[first:last] = shares.T
-        objective += float((shares**means.m * squares).sum())
-        coefficient += float((shares * shares).sum()) / data.n
+    for first, last, (_, squares, shares) in blocks:
+        sums += to_host(xp.stack([xp.sum(shares**means.m * squares), xp.sum(shares * shares)]))
+        with home.activate():
+            memberships[first:last, :] = home.asarray(shares[0, ...], memberships.dtype).T
+    objective, coefficient = float(sums[0]), float(sums[1]) / data.n
 
-    notes = empty_clusters(labels, k)
+    notes = empty_clusters(sizes)
     remedy = f"Try an m nearer 1 than {means.m:g}, fewer columns, or another method."
     if collapsed := k > 1 and coefficient - 1 / k < _COLLAPSED * (1 - 1 / k):
         notes.append(
@@ -254,10 +258,10 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     elif (pdist(centers) < _COINCIDENT * means.spread).any():
         notes.append(f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}")
     return FuzzyResult(
-        labels=output.per_row(labels, "cluster"),
+        labels=labels,
         memberships=output.table(memberships, output.index, range(k)),
         centers=output.table(rule.centers.astype(data.dtype), range(k), output.columns, "cluster"),
-        sizes=sizes_of(labels, k, output),
+        sizes=output.vector(sizes, "size", range(k), "cluster"),
         objective=objective,
         partition_coefficient=coefficient,
         collapsed=collapsed,

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.devices import HostArray, to_host
+from .._core.devices import Array, HostArray, to_host
 from .._core.notebook import as_html
 from .._inputs import frames
+from .._inputs.labels import count_labels
 from .._inputs.output_format import OutputFormat
 
 
@@ -45,5 +46,10 @@ class Fit:
         )
 
 
-def sizes_of(labels: HostArray, k: int, output: OutputFormat) -> Any:
-    return output.vector(np.bincount(labels[labels >= 0], minlength=k), "size", range(k), "cluster")
+def cluster_sizes(labels: Array, k: int) -> HostArray:
+    counts = count_labels(labels)
+    return np.array([counts[label] for label in range(k)], np.int64)
+
+
+def sizes_of(labels: Array, k: int, output: OutputFormat) -> Any:
+    return output.vector(cluster_sizes(labels, k), "size", range(k), "cluster")

@@ -9,7 +9,7 @@ from .devices import HOST, Array, Device, HostArray, to_host
 T = TypeVar("T")
 # On the host a block's temporaries stay in the cache. A GPU needs far more to be kept busy.
 _HOST_ELEMENTS = 3 << 16
-_GPU_ELEMENTS = 1 << 23
+_GPU_ELEMENTS = 1 << 25
 _BLOCKS_PER_THREAD = 16
 
 

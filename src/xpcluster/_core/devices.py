@@ -11,17 +11,17 @@ import array_api_compat as compat
 import numpy as np
 from numpy.typing import NDArray
 
-from . import gpu
+from . import gpu, threads
+from .upload import upload
 
 Array: TypeAlias = Any
 HostArray: TypeAlias = NDArray[Any]
 
 _NUMPY_TYPES = np.ndarray, np.generic
 _CUPY, _JAX = "array_api_compat.cupy", "jax.numpy"
-# CuPy pins a staging buffer as large as the upload, rounded up to a power of two.
-_UPLOAD_BYTES = 64 << 20
-# About a second of arithmetic on a few cores, which is what starting CUDA is taken to cost.
-_AUTO_OPERATIONS = 2e10
+# What "auto" assumes: a CPU thread's operations in a second, the bytes that reach a GPU in one, and
+# the seconds that it takes to start CUDA and compile a method's kernels.
+_THREAD_SPEED, _TRANSFER_SPEED, _STARTUP_SECONDS = 1e10, 1e10, 3.0
 
 
 @dataclass(frozen=True)
@@ -66,19 +66,7 @@ class Device:
 
     def activate(self) -> AbstractContextManager[Any]:
         """Make this the current CUDA device, to which CuPy sends all work."""
-        if not self.is_cuda:
-            return nullcontext()
-        import cupy
-
-        return cupy.cuda.Device(self.id)
-
-    def make_current(self) -> None:
-        """Make this the CUDA device of one of the package's own threads. Leaving `activate` there
-        would go back to GPU 0, and CUDA starts a context on any device that is made current."""
-        if self.is_cuda:
-            import cupy
-
-            cupy.cuda.Device(self.id).use()
+        return gpu.activate(self.id) if self.is_cuda else nullcontext()
 
     def wait(self) -> None:
         """Let queued work finish, so that progress is true and Ctrl-C finds little in flight."""
@@ -103,7 +91,7 @@ class Device:
             if source == self:
                 moved = array
             elif self.is_cuda:
-                moved = self.xp.asarray(array) if source.is_cuda else _upload(to_host(array))
+                moved = self.xp.asarray(array) if source.is_cuda else upload(to_host(array))
             elif self == HOST:
                 moved = to_host(array)
             elif source.is_cuda and _on_a_gpu(self.id):
@@ -169,29 +157,30 @@ def native(array: Any) -> Any:
     if "bfloat16" in str(array.dtype):  # which NumPy lacks
         xp = compat.array_namespace(array)
         array = xp.astype(array, xp.float32)
-    if _on_a_gpu(compat.device(array)):
-        return gpu.require("cuda").from_dlpack(array)
+    if (there := device_of(array).native).is_cuda:
+        cupy = gpu.require("cuda", there.id)
+        with there.activate():
+            return cupy.from_dlpack(array)
     return np.from_dlpack(array, device="cpu")
 
 
-def choose(device: str | None, home: Device, operations: float) -> Device:
-    """The place that `device=` asks for, for a job of about so many arithmetic operations."""
+def choose(device: str | None, home: Device, operations: float, moved: float = 0) -> Device:
+    """Where `device=` asks for a job to run. It has about so many arithmetic operations, and so
+    many bytes would be `moved` to a GPU and back."""
     if device is None:
         return home
     if device == "cpu":
         return HOST
     if device == "auto":
-        worthwhile = not home.is_cuda and operations >= _AUTO_OPERATIONS and not gpu.problem()
+        saved = operations / (_THREAD_SPEED * threads.count()) - moved / _TRANSFER_SPEED
+        worthwhile = not home.is_cuda and saved >= _STARTUP_SECONDS and not gpu.problem()
         return choose("cuda", home, operations) if worthwhile else home
     match = re.fullmatch(r"cuda(?::(\d+))?", device) if isinstance(device, str) else None
     if not match:
         raise ValueError(f'device must be None, "cpu", "cuda", "cuda:N" or "auto", not {device!r}')
-    runtime = gpu.require(device).cuda.runtime
-    if match[1] is None:
-        return home if home.is_cuda else Device(_CUPY, runtime.getDevice())
-    if int(match[1]) >= (count := runtime.getDeviceCount()):
-        raise ValueError(f"device={device!r} does not exist: the last GPU is cuda:{count - 1}")
-    return Device(_CUPY, int(match[1]))
+    number = int(match[1]) if match[1] else home.id if home.is_cuda else None
+    runtime = gpu.require(device, number).cuda.runtime
+    return Device(_CUPY, runtime.getDevice() if number is None else number)
 
 
 def _jax_device(platform: str, number: int) -> Device:
@@ -201,15 +190,3 @@ def _jax_device(platform: str, number: int) -> Device:
 
 def _on_a_gpu(device: Any) -> bool:
     return str(device).startswith("cuda")
-
-
-def _upload(array: HostArray) -> Array:
-    import cupy
-
-    if array.nbytes <= _UPLOAD_BYTES:
-        return cupy.asarray(array, order="C")
-    uploaded = cupy.empty(array.shape, array.dtype)
-    step = max(1, _UPLOAD_BYTES * len(array) // array.nbytes)
-    for first in range(0, len(array), step):
-        uploaded[first : first + step].set(np.ascontiguousarray(array[first : first + step]))
-    return uploaded

@@ -9,7 +9,7 @@ from . import cgroups
 from .devices import HOST, Device
 from .settings import current
 
-# Jobs this small are taken to fit, which spares them the cost of asking the system.
+# On the host, jobs this small are taken to fit.
 _SURELY_FREE = 16 << 20
 # Larger scratch blocks buy no speed.
 _HOST_BLOCK = 16 << 20
@@ -23,9 +23,9 @@ def budget(device: Device) -> int:
 
 
 def fits(nbytes: int, device: Device) -> bool:
-    if nbytes <= min(_SURELY_FREE, current().memory or _SURELY_FREE) and not device.is_cuda:
-        return True
-    return nbytes <= budget(device)
+    if nbytes > (current().memory or nbytes):
+        return False
+    return nbytes <= _surely_free(device) or nbytes <= _free(device)
 
 
 def require(nbytes: int, device: Device, what: str, remedy: str) -> None:
@@ -38,7 +38,7 @@ def require(nbytes: int, device: Device, what: str, remedy: str) -> None:
 
 def require_free(nbytes: int, device: Device, what: str, remedy: str) -> None:
     """Refuse an input or a result, which the budget does not cover, if there is no room for it."""
-    if (nbytes > _SURELY_FREE or device.is_cuda) and nbytes > (free := _free(device)):
+    if nbytes > _surely_free(device) and nbytes > (free := _free(device)):
         raise _refusal(nbytes, what, f"{in_words(free)} is free on {device.name}", remedy)
 
 
@@ -52,11 +52,12 @@ def block_bytes(device: Device) -> int:
     return _GPU_BLOCK if device.is_cuda else _HOST_BLOCK
 
 
-def block_rows(bytes_per_row: int, device: Device) -> int:
-    """How many rows of scratch work to take at a time; at least one."""
+def block_rows(bytes_per_row: int, device: Device, rows: int | None = None) -> int:
+    """How many rows of scratch work to take at a time, of `rows` if that is known; at least one."""
     block = block_bytes(device)
+    block = block if rows is None else min(block, rows * bytes_per_row)
     if not fits(2 * block if device.is_cuda else block, device):
-        block = budget(device) // 2
+        block = min(block, budget(device) // 2)
     return max(1, block // max(1, bytes_per_row))
 
 
@@ -89,6 +90,17 @@ def held_on_host() -> int:
 
 def _refusal(nbytes: int, what: str, limit: str, remedy: str) -> MemoryError:
     return MemoryError(f"{what} needs {in_words(nbytes)} ({nbytes:,} bytes), and {limit}. {remedy}")
+
+
+def _surely_free(device: Device) -> int:
+    """What is known to be free without the cost of asking the system."""
+    if not device.is_cuda:
+        return _SURELY_FREE
+    import cupy
+
+    with device.activate():
+        pool = cupy.get_default_memory_pool()
+        return 0 if pool.get_limit() else pool.free_bytes()
 
 
 def _free(device: Device) -> int:

@@ -72,7 +72,7 @@ class Rows:
     @contextmanager
     def on(self, device: str | None, operations: float, *, stream: bool = False) -> Iterator[Self]:
         """These rows for work where `device=` asks, with that device current."""
-        target = choose(device, self.device, operations)
+        target = choose(device, self.device, operations, self.nbytes)
         with target.activate():
             yield self.at(target, stream=stream)
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from . import memory
+from . import memory, threads
 from .devices import HOST, Array, Device, HostArray
 from .packing import unpacker
+from .upload import upload_into
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,18 +111,17 @@ def read_ahead(
         import cupy
 
         buffers = [cupy.empty(shape, dtype) for _ in range(2)]
-        stream = cupy.cuda.Stream(non_blocking=True)
+        stream, workers = cupy.cuda.Stream(non_blocking=True), threads.count()
 
     def fetch(number: int, first: int, last: int) -> Array:
         block = load(first, last)
         if not device.is_cuda:
             return device.asarray(block)
-        target = buffers[number % 2][: last - first]
-        target.set(block, stream=stream)
-        stream.synchronize()
+        with device.activate():
+            upload_into(target := buffers[number % 2][: last - first], block, stream, workers)
         return target
 
-    with ThreadPoolExecutor(1, "xpcluster-reader", initializer=device.make_current) as reader:
+    with ThreadPoolExecutor(1, "xpcluster-reader") as reader:
         ready: Future[Array] | None = None
         for number, span in enumerate(spans):
             device.wait()  # kernels may still be reading the buffer that is about to be filled

@@ -51,12 +51,12 @@ class Dissimilarity:
 
     def condensed(self, *, device: str | None = None) -> Any:
         """The n(n-1)/2 distances, flat, in the order of R's `dist` and SciPy's `pdist`."""
-        with self._space.on(device, self.n**2 / 2) as space:
+        with self._space.on(device, self.n**2 / 2, stored=True) as space:
             return space.output.array(space.condensed(space.output.assembly_device))
 
     def square(self, *, device: str | None = None) -> Any:
         """The n x n matrix; a frame if the rows have names."""
-        with self._space.on(device, self.n**2) as space:
+        with self._space.on(device, self.n**2, stored=True) as space:
             return space.output.table(
                 space.to(space, space.output.assembly_device), self.names, self.names
             )
@@ -155,7 +155,7 @@ def cdist(
     array([[5., 1.]])
     """
     a, b = spaces({"A": A, "B": B}, metric, allow_missing=True, p=p, kinds=kinds, weights=weights)
-    with a.on(device, a.n * b.n) as a:
+    with a.on(device, a.n * b.n, stored=True) as a:
         b = b.at(a.device)
         check_defined(a, b)
         return a.output.array(a.to(b, a.output.assembly_device))

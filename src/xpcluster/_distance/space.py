@@ -98,9 +98,14 @@ class Space:
         return replace(self, source=self.source.at(device, stream=stream), metric=metric)
 
     @contextmanager
-    def on(self, device: str | None, pairs: float, *, stream: bool = False) -> Iterator["Space"]:
-        """This space where `device=` asks, with that device current."""
-        target = choose(device, self.device, pairs * self.pair_operations)
+    def on(
+        self, device: str | None, pairs: float, *, stream: bool = False, stored: bool = False
+    ) -> Iterator["Space"]:
+        """This space where `device=` asks, with that device current. With `stored`, the distances
+        of all those pairs come back."""
+        table = 0 if self.metric.table is None else self.metric.table.shape[0]
+        moved = self.source.nbytes + (table + pairs * stored) * self.itemsize
+        target = choose(device, self.device, pairs * self.pair_operations, moved)
         with target.activate():
             yield self.at(target, stream=stream)
 
@@ -117,7 +122,7 @@ class Space:
         step = int(self.kernels.slice_operations() / (points * self.pair_operations))
         step = max(1, step // _SHORTEST_SLICE) * _SHORTEST_SLICE
         if bytes_per_query:
-            step = min(step, memory.block_rows(bytes_per_query, self.device))
+            step = min(step, memory.block_rows(bytes_per_query, self.device, queries))
         for span in memory.spans(queries, step):
             yield span
             self.device.wait()

@@ -90,7 +90,7 @@ def check_labels(
     else:
         clusters, numbers = _numbered(to_host(values), declared, argument, ranks)
 
-    own = _counts(numbers)
+    own = count_labels(numbers)
     counts = sum(ranks.gather(own), Counter[int]())
     del counts[-1]
     keys = np.array(sorted(counts), np.int64)
@@ -111,7 +111,7 @@ def order_of(labels: Any) -> list[Any] | None:
     return declared_levels(labels_of(labels))
 
 
-def _counts(numbers: Array) -> Counter[int]:
+def count_labels(numbers: Array) -> Counter[int]:
     device, counts = device_of(numbers), Counter[int]()
     with device.activate():
         for first, last in memory.spans(numbers.shape[0], memory.block_rows(24, device)):

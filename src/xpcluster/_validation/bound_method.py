@@ -123,7 +123,9 @@ class BoundMethod:
             np.ascontiguousarray(rows, space.source.dtype), space.device, space.source.dtype
         )
         return replace(
-            self, _space=replace(space, source=source, output=OutputFormat()), _on_host=True
+            self,
+            _space=replace(space, source=source, output=OutputFormat(space.device)),
+            _on_host=True,
         )
 
     @contextmanager

@@ -5,7 +5,7 @@ import types
 
 import numpy as np
 
-from .machine import Allocation, Device, Refused, count, current_device_id
+from .machine import Allocation, Device, Refused, count, current_device_id, is_pinned
 
 DLPACK_CPU, DLPACK_CUDA = 1, 2
 
@@ -67,7 +67,7 @@ class ndarray:
         self._check_twin(arr)
         if not (self.flags.c_contiguous or self.flags.f_contiguous):
             raise RuntimeError("Cannot set to non-contiguous array")
-        count(bytes_to_device=self.nbytes)
+        count(bytes_to_device=self.nbytes, pinned_to_device=self.nbytes * is_pinned(arr))
         unwrap(self)[...] = arr
 
     def _check_twin(self, host):

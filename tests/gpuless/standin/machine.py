@@ -13,6 +13,7 @@ DEVICE_COUNT = 2
 DEVICE_BYTES = 8 * 2**30
 POOL_UNIT = 512  # CuPy rounds every allocation up to this.
 INVALID_DEVICE = 101  # cudaErrorInvalidDevice
+DEVICE_UNAVAILABLE = 46  # cudaErrorDevicesUnavailable
 
 
 class Refused(AssertionError):
@@ -27,6 +28,7 @@ class Usage:
     operations: int = 0  # Calls of CuPy's own functions, methods and operators.
     syncs: int = 0  # Times that the host waited for a device.
     bytes_to_device: int = 0
+    pinned_to_device: int = 0  # Those of them that came from pinned memory.
     bytes_to_host: int = 0
     largest_upload: int = 0
     live_bytes: int = 0
@@ -102,6 +104,7 @@ class Allocation:
     """A block of one device's memory, alive for as long as any array views it."""
 
     def __init__(self, buffer):
+        start_context()
         self.buffer = buffer
         self.device_id = current_device_id()
         memory = _memories[self.device_id]
@@ -127,6 +130,7 @@ class _Current(threading.local):
     def __init__(self):
         self.stack = [0]
         self.streams = []
+        self.has_context = False
 
 
 _current = _Current()
@@ -134,6 +138,23 @@ _current = _Current()
 
 def current_device_id():
     return _current.stack[-1]
+
+
+# As in CUDA 12 and later, making a device current starts a context on it. So does any work.
+contexts = set()
+# Devices on which that fails, as it does when another process has them in exclusive mode.
+busy = set()
+
+
+def start_context():
+    if current_device_id() in busy:
+        raise sys.modules["cupy"].cuda.runtime.CUDARuntimeError(DEVICE_UNAVAILABLE)
+    contexts.add(current_device_id())
+    _current.has_context = True
+
+
+def current_context():
+    return 1 + current_device_id() if _current.has_context else 0
 
 
 def existing(device_id):
@@ -158,14 +179,24 @@ class Device:
         return f"<CUDA Device {self.id}>"
 
     def __enter__(self):
-        _current.stack.append(existing(self.id))
-        return self
+        _current.stack.append(current_device_id())
+        try:
+            return self.use()
+        except BaseException:
+            _current.stack.pop()
+            raise
 
     def __exit__(self, *exception):
         _current.stack.pop()
+        start_context()
 
     def use(self):
-        _current.stack[-1] = existing(self.id)
+        before, _current.stack[-1] = _current.stack[-1], existing(self.id)
+        try:
+            start_context()
+        except BaseException:
+            _current.stack[-1] = before
+            raise
         return self
 
     def synchronize(self):
@@ -225,6 +256,16 @@ class MemoryPool:
 
     def set_limit(self, size):
         self._memory.pool_limit = size
+
+
+class PinnedMemory(bytearray):
+    pass
+
+
+def is_pinned(values):
+    while isinstance(values, np.ndarray | memoryview):
+        values = values.base if isinstance(values, np.ndarray) else values.obj
+    return isinstance(values, PinnedMemory)
 
 
 def device_properties(device):

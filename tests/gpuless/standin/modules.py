@@ -52,6 +52,7 @@ def _cuda(real):
         CUDARuntimeError=real.runtime.CUDARuntimeError,
         getDeviceCount=lambda: machine.DEVICE_COUNT,
         getDevice=machine.current_device_id,
+        memGetInfo=lambda: machine.Device().use().mem_info,
         getDeviceProperties=machine.device_properties,
         driverGetVersion=lambda: CUDA_VERSION,
         runtimeGetVersion=lambda: CUDA_VERSION,
@@ -61,12 +62,17 @@ def _cuda(real):
         "cupy.cuda",
         Device=machine.Device,
         Stream=machine.Stream,
+        alloc_pinned_memory=machine.PinnedMemory,
         get_current_stream=machine.current_stream,
         is_available=lambda: True,
         runtime=runtime,
         device=_module("cupy.cuda.device", Device=machine.Device),
         memory=_module("cupy.cuda.memory", OutOfMemoryError=real.memory.OutOfMemoryError),
-        driver=_module("cupy.cuda.driver", CUDADriverError=real.driver.CUDADriverError),
+        driver=_module(
+            "cupy.cuda.driver",
+            CUDADriverError=real.driver.CUDADriverError,
+            ctxGetCurrent=machine.current_context,
+        ),
         compiler=_module("cupy.cuda.compiler", CompileException=real.compiler.CompileException),
     )
 

@@ -45,7 +45,7 @@ def function(name, theirs, ours):
         if args and isinstance(args[0], ndarray) and _launches_nothing(name, args[0]):
             with args[0].device:
                 return wrap(ours(*unwrap(args), **kwargs))
-        result = _compute(ours, args, kwargs)
+        result = _compute(_tree_scan if name == "cumsum" else ours, args, kwargs)
         if name in ("empty", "empty_like"):
             _poison(result._values)
         count(syncs=name in SYNCING)
@@ -141,6 +141,16 @@ def _refuse_unrepeatable(name, named):
         array = next(iter(named.values()))
         if np.dtype(named.get("dtype") or array.dtype).kind in "fc":
             raise Refused(f"{name} with axis=None does not repeat on a GPU for floats")
+
+
+def _tree_scan(a, axis=None, dtype=None):
+    """Like CuPy's, it adds in a tree. So the running sums of floats can fall, by a rounding."""
+    if np.dtype(dtype or a.dtype).kind != "f":
+        return np.cumsum(a, axis, dtype)
+    sums, step = np.moveaxis(a.astype(dtype or a.dtype), axis, 0), 1
+    while step < len(sums):
+        sums[step:], step = sums[step:] + sums[:-step], 2 * step
+    return np.ascontiguousarray(np.moveaxis(sums, 0, axis))
 
 
 def _poison(values):

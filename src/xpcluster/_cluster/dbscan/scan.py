@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..._core.devices import HostArray, to_host
+from ..._core import memory
+from ..._core.devices import HostArray, all_to_host
 from ..._distance.space import Space
 from ..._kernels.metric import SQEUCLIDEAN
 
 # Queries that have their answer drop out after each batch of points. Batches double up to a size
-# that the cache holds.
+# that the device's cache holds, which is this share of a block.
 _FIRST_BATCH = 256
-_BATCH_BYTES = 1 << 19
+_CACHED = 1 / 32
 
 
 class ScanSearch:
@@ -40,7 +41,7 @@ class ScanSearch:
         points, asking = space.take(cores), np.flatnonzero(~self._lonely[rows])
         for first, last in space.slices(len(asking), len(cores)):
             queries = space.take(rows[asking[first:last]])
-            position, least = map(to_host, space.kernels.nearest(queries, points, self._metric))
+            position, least = all_to_host(*space.kernels.nearest(queries, points, self._metric))
             found[asking[first:last]] = np.where(least <= self._radius, cores[position], -1)
             self._advance(last - first)
         return found
@@ -52,7 +53,8 @@ class ScanSearch:
         # In a shuffled order, neighbours turn up early even if the table is sorted.
         shuffled = np.random.default_rng(0).permutation(rows)
         counts, found = np.zeros(len(rows), np.int64), np.full(len(rows), -1)
-        largest = max(_FIRST_BATCH, _BATCH_BYTES // (space.source.p * space.itemsize))
+        nbytes = min(_CACHED * memory.block_bytes(space.device), memory.budget(space.device) / 4)
+        largest = max(_FIRST_BATCH, int(nbytes) // (space.source.p * space.itemsize))
         begin, size = 0, _FIRST_BATCH
         while begin < len(rows) and len(asking := np.flatnonzero(counts < enough)):
             batch = shuffled[begin : begin + size]
@@ -66,8 +68,8 @@ class ScanSearch:
                     float(self._radius),
                     (put(groups[rows[own]]), ids),
                 )
-                position = to_host(position)
-                counts[own] += to_host(count)
+                count, position = all_to_host(count, position)
+                counts[own] += count
                 found[own] = np.where(position >= 0, batch[position], found[own])
             self._advance(len(batch))
             begin, size = begin + size, min(2 * size, largest)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.devices import Array, HostArray, all_to_host, to_host
+from ..._core.devices import Array, HostArray, all_to_host
 from ..._kernels.sequential.hartigan import quick_transfer
 from ..._kernels.tolerances import LENIENCE
 from .lloyd import BatchedLloyd
@@ -28,11 +28,9 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
         active = xp.where(device.asarray(unsettled) & (lloyd.state.steps_left > 0), lloyd.ks, 0)
         if not (pieces := list(data.ranks.chain(_watched(lloyd, active)))):
             break
-        positions, rows, weights, rivals, before = (
-            np.concatenate(field, axis=axis)
-            for field, axis in zip(zip(*pieces, strict=True), (0, 0, 0, 1, 1), strict=True)
-        )
-        totals, after = to_host(lloyd.totals).copy(), before.copy()
+        (totals, *_), *fields = zip(*pieces, strict=True)
+        positions, rows, weights, rivals, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
+        totals, after = totals.copy(), before.copy()
         starts = np.flatnonzero(unsettled)
         quick_transfer(rows, weights, data.anchor, rivals, after, totals, starts)
 
@@ -52,7 +50,7 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
 
 
 def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
-    """By part, the rows that some start watches: positions, rows, weights, rivals and labels."""
+    """By part: the totals, and the watched rows' positions, values, weights, rivals and labels."""
     weighted, data, xp = lloyd.weighted, lloyd.weighted.data, lloyd.weighted.data.device.xp
     sizes = lloyd.totals[..., -2]
     inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
@@ -63,16 +61,9 @@ def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
         )
         picks = xp.nonzero(xp.max(rivals, axis=0) >= 0)[0]
         if count := picks.shape[0]:
-            ones = part.weights is None
-            weights = (
-                data.device.full((count,), 1.0, xp.float64)
-                if ones
-                else xp.take(part.weights, picks)
-            )
-            positions, *about = all_to_host(
-                picks,
-                xp.take(part.rows, picks, axis=0),
-                weights,
-                *(xp.take(each, picks, axis=1) for each in (rivals, labels)),
-            )
-            yield positions + data.first + part.first, *about
+            fields = [picks, xp.take(part.rows, picks, axis=0)]
+            fields += [xp.take(each, picks, axis=1) for each in (rivals, labels)]
+            fields += [] if part.weights is None else [xp.take(part.weights, picks)]
+            totals, positions, rows, rivals, labels, *own = all_to_host(lloyd.totals, *fields)
+            weights = own[0] if own else np.ones(count)
+            yield totals, positions + data.first + part.first, rows, weights, rivals, labels

@@ -23,6 +23,7 @@ class Samples:
     """Nested samples of any size up to the one that was drawn. Each rank keeps its own share."""
 
     _data: Data
+    _total_weight: float
     _positions: Array
     _weights: Array
     _importance: Array  # adds up to 1 over all rows
@@ -33,7 +34,8 @@ class Samples:
         (drawn,) = xp.nonzero(self._uniform < chance)
         data = self._data.subset(xp.take(self._positions, drawn))
         weights = xp.take(self._weights / xp.astype(xp.minimum(chance, 1.0), xp.float64), drawn)
-        high = np.array([max(data.ranks.gather(float(xp.max(weights)) if data.n else 0.0))])
+        # A third of a row's importance is its share of the weight, which is itself under 2.
+        high = np.array([max(2.0, 3 * self._total_weight / size)])
         bounds = {"low": 0 * high, "high": high, "output": OutputFormat()}
         return WeightedData(
             data, replace(data, values=weights[:, None], dtype=high.dtype, **bounds)
@@ -72,4 +74,4 @@ def draw(weighted: WeightedData, size: int, clusters: int, random: np.random.Gen
         )
         for field, piece, dtype in zip(fields, found, dtypes, strict=True):
             field.append(xp.astype(piece, dtype, copy=False))
-    return Samples(data, *[xp.concat(fields.pop(0)) for _ in dtypes])
+    return Samples(data, float(sizes.sum()), *[xp.concat(fields.pop(0)) for _ in dtypes])

@@ -12,6 +12,7 @@ import numpy as np
 from ..._core import memory
 from ..._core.devices import Array, HostArray, device_of, to_host
 from ..._core.progress import track
+from ..._core.ranks import ALONE
 from ..._kernels import SmallTableKernels, Tables
 from ..._kernels.layout import SEED_BLOCK
 from ..._kernels.tolerances import SAME_POTENTIAL
@@ -102,7 +103,7 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
             potential = weighted.data.ranks.sum(own)
             good = potential <= xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
             best = xp.argmax(xp.astype(good, xp.int8), axis=1, keepdims=True)
-            seeds.centers.append(_each_starts(weighted, candidates, best))
+            seeds.centers.append(xp.take_along_axis(candidates, best[..., None], axis=1))
             if step < k - 1:
                 draws = uniforms[:, sum(trials[:step]) : sum(trials[: step + 1])]
                 mass = xp.take_along_axis(own, best, axis=1)
@@ -121,12 +122,13 @@ class _Seeds:
 
     def potentials(self, candidates: Array) -> Array:
         """This rank's sum of squares with each candidate added, (starts, candidates)."""
-        weighted, total = self._weighted, self._weighted.zeros(*candidates.shape[:2])
+        weighted, total = self._weighted, None
         for part in weighted.parts():
             inputs = part.rows, part.weights, self._closest(part)
             blocks = weighted.kernels.potentials(*inputs, candidates, keep=False)
-            total += weighted.data.device.xp.sum(blocks, axis=2)
-        return total
+            own = weighted.data.device.xp.sum(blocks, axis=2)
+            total = own if total is None else total + own
+        return weighted.zeros(*candidates.shape[:2]) if total is None else total
 
     def lowered(self) -> Iterator[tuple[Part, Array, Array]]:
         """Each part, its distances with the newest centre counted, and their sums by block."""
@@ -153,25 +155,23 @@ def _draw(
 ) -> Array:
     """Rows in proportion to weight times distance, (starts, draws, p). `mass` is this rank's."""
     data, device, xp = weighted.data, weighted.data.device, weighted.data.device.xp
+
+    def rows_at(part: Part, closest: Array, blocks: Array, ahead: Array) -> Array:
+        picks = weighted.kernels.locate(part.weights, closest, blocks, ahead)
+        return xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), (*ahead.shape, -1))
+
+    if weighted.whole and data.ranks is ALONE:  # then the one part holds every draw
+        return rows_at(*next(iter(parts)), uniforms * mass)
     masses = data.ranks.concat(mass[None, ...])
     ahead = uniforms * xp.sum(masses, axis=0) - xp.sum(masses[: data.ranks.rank, ...], axis=0)
     drawn = device.full((*uniforms.shape, data.p), 0.0, data.real)
     reached = device.full(uniforms.shape, False, xp.bool)
     # The last part that a draw reaches is the one that holds it.
     for part, closest, blocks in parts:
-        picks = weighted.kernels.locate(part.weights, closest, blocks, ahead)
-        rows = xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), drawn.shape)
-        held = xp.sum(blocks, axis=2)
+        rows, held = rows_at(part, closest, blocks, ahead), xp.sum(blocks, axis=2)
         here = (ahead >= 0) & (held > 0)
         drawn, reached, ahead = xp.where(here[..., None], rows, drawn), reached | here, ahead - held
     everyones = (xp.unstack(data.ranks.concat(each[None, ...])) for each in (drawn, reached))
     for rows, here in zip(*everyones, strict=True):
         drawn = xp.where(here[..., None], rows, drawn)
     return drawn
-
-
-def _each_starts(weighted: WeightedData, stack: Array, picks: Array) -> Array:
-    """``stack[s, picks[s]]`` for every start."""
-    device, (starts, count, p) = weighted.data.device, stack.shape
-    flat = device.xp.reshape(stack, (-1, p))
-    return device.xp.take(flat, device.arange(starts) * count + picks[:, 0], axis=0)[:, None, :]

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..._core.arguments import one_of
-from ..._core.devices import HostArray, to_host
+from ..._core.devices import Array, HostArray, choose, device_of, to_host
 from ..._inputs import frames
 from ..._inputs.arrays import Data, check_array, check_range
 from ..._inputs.output_format import OutputFormat
 from ..._inputs.per_column import by_name, for_each_column, is_named
 from .point_masses import PointMass, find_point_masses
-from .resolution import UNIT_FLOOR, Floor, variance_floor
+from .resolution import UNIT_FLOOR, Floor, even_floor, is_recurring, usual_step, variance_floor
 
 KINDS = ("continuous", "binary", "categorical", "count")
 MOST_LEVELS = 100
@@ -41,9 +41,10 @@ class Column:
         return 0 if self.constant else free[self.kind]
 
 
-def describe(X: Any, kinds: Any) -> tuple[Data, tuple[Column, ...]]:
-    """The table with its categories as codes, and its columns."""
+def describe(X: Any, kinds: Any, device: str | None = None) -> tuple[Data, tuple[Column, ...]]:
+    """The table with its categories as codes, and its columns, which are sorted at `device`."""
     data, labels = _as_numbers(X, None)
+    target = choose(device, data.device, 0)
     output, asked = data.output, _asked_kinds(kinds, data)
 
     def one(j: int) -> Column:
@@ -55,10 +56,10 @@ def describe(X: Any, kinds: Any) -> tuple[Data, tuple[Column, ...]]:
         if j not in labels and asked[j] in (None, "continuous"):
             alone = OutputFormat(columns=[j if output.columns is None else output.columns[j]])
             check_range(data.low[j : j + 1], data.high[j : j + 1], np.dtype(float), alone)
-        with data.device.activate():
-            values = to_host(data.values[:, j]).astype(np.float64)
-        seen = values[~np.isnan(values)] if data.has_missing else values
-        return _column(seen, labels.get(j), asked[j], name)
+        with target.activate():
+            values = target.asarray(data.values[:, j], target.xp.float64)
+            seen = values[values == values] if data.has_missing else values
+            return _column(seen, labels.get(j), asked[j], name)
 
     columns = tuple(map(one, range(data.p)))
     return _coded(data, labels, columns), columns
@@ -145,26 +146,44 @@ def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
     ]
 
 
-def _column(values: HostArray, labels: list[Any] | None, kind: str | None, name: str) -> Column:
-    distinct, counts = np.unique(values, return_counts=True)
-    two_valued = len(distinct) == 2 and len(values) >= _FEWEST_FOR_BINARY
+def _column(values: Array, labels: list[Any] | None, kind: str | None, name: str) -> Column:
     if kind == "count":
         return Column("count")
+    xp, (distinct, counts) = device_of(values).xp, _distinct(values)
+    levels = distinct.shape[0]
+    two_valued = levels == 2 and values.shape[0] >= _FEWEST_FOR_BINARY
     if labels is not None or kind in ("binary", "categorical") or (kind is None and two_valued):
-        if kind == "binary" and len(distinct) > 2:
-            raise ValueError(f"{name} is said to be binary, but has {len(distinct)} values")
-        if len(distinct) > MOST_LEVELS:
+        if kind == "binary" and levels > 2:
+            raise ValueError(f"{name} is said to be binary, but has {levels} values")
+        if levels > MOST_LEVELS:
             raise ValueError(
-                f"{name} has {len(distinct):,} categories, and a mixture takes {MOST_LEVELS}. If "
+                f"{name} has {levels:,} categories, and a mixture takes {MOST_LEVELS}. If "
                 "it names the rows, make it the index; if it should hold numbers, convert it."
             )
-        return Column("categorical", tuple(labels or distinct.tolist()))
-    if len(distinct) == 1:
+        return Column("categorical", tuple(labels or to_host(distinct).tolist()))
+    if levels == 1:
         return Column("continuous", center=float(distinct[0]), constant=True)
-    center, scale = float(values.mean()), float(values.std())
+    center, scale = to_host(xp.stack([xp.mean(values), xp.std(values)])).tolist()
+    step = usual_step(distinct, scale)
+    if not is_recurring(int(xp.max(counts)), values.shape[0]):
+        return Column("continuous", (), center, scale, (), even_floor(step))
+    distinct, counts = to_host(distinct), to_host(counts)
     point_masses = find_point_masses(distinct, counts, scale**2)
-    floor = variance_floor(distinct, counts, center, scale)
+    floor = variance_floor(distinct, counts, center, scale, step)
     return Column("continuous", (), center, scale, point_masses, floor)
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """With their counts, and in order, which the array API's `unique_counts` does not promise."""
+    device = device_of(values)
+    xp, ordered, end = (
+        device.xp,
+        device.xp.sort(values, stable=False),
+        device.full((1,), True, device.xp.bool),
+    )
+    (edges,) = xp.nonzero(xp.concat([end, ordered[1:] != ordered[: ordered.shape[0] - 1], end]))
+    firsts = edges[: edges.shape[0] - 1]
+    return xp.take(ordered, firsts), edges[1:] - firsts
 
 
 def _coded(data: Data, labels: dict[int, list[Any]], columns: Sequence[Column]) -> Data:

@@ -8,13 +8,11 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.blocks import each_block, summed
-from ..._core.devices import Array, HostArray, to_host
+from ..._core.devices import Array, HostArray
 from ..._core.lazy import cached_property
 from ..._core.rows import Rows
 from .model import MixtureModel, Parameters
 
-# The most features that are kept from step to step.
-_KEPT_NUMBERS = 1 << 20
 # Far smaller probabilities would be subnormal, and slow.
 _LEAST_LOG = -300.0
 
@@ -82,17 +80,13 @@ class EM:
         total = summed(block, self.rows.n, width + starts * k, device)
         return total[:starts], total[starts:].reshape(width, starts, k).transpose(1, 2, 0)
 
-    def posteriors(self, parameters: Parameters) -> Iterator[tuple[slice, HostArray, HostArray]]:
+    def posteriors(self, parameters: Parameters) -> Iterator[tuple[slice, Array, Array]]:
         """For one start: blocks of rows, their memberships, (k, rows), and their log densities."""
         posterior, k = self._posterior(parameters), parameters.proportions.shape[1]
-
-        def block(first: int, last: int) -> list[HostArray]:
-            return [to_host(each)[0] for each in posterior(first, last)[1:]]
-
         for first, last, (shares, densities) in each_block(
-            block, self.rows.n, self.model.width + k, self.rows.device
+            lambda *span: posterior(*span)[1:], self.rows.n, self.model.width + k, self.rows.device
         ):
-            yield slice(first, last), shares, densities
+            yield slice(first, last), shares[0, ...], densities[0, ...]
 
     def sums_by_label(self, labels: HostArray, k: int) -> HostArray:
         """Summed features under each labelling, (labellings, k, width). -1 is left out."""
@@ -135,7 +129,8 @@ class EM:
     def _kept(self) -> Array | None:
         """The features of a small table, which then need not be made again at every step."""
         numbers = self.rows.n * self.model.width
-        small = numbers <= _KEPT_NUMBERS and memory.fits(32 * numbers, self.rows.device)
+        device = self.rows.device
+        small = 16 * numbers <= memory.block_bytes(device) and memory.fits(32 * numbers, device)
         return self._featurer(self.rows.values) if small else None
 
     @cached_property

@@ -120,10 +120,15 @@ def mixture_for_each(
         raise TypeError(f"select must be True or False, not {select!r}")
     if select and full:
         raise ValueError('select judges each column alone, so it needs covariance="diagonal"')
-    data, columns = describe(X, kinds)
+    data, columns = describe(X, kinds, device)
     require_distinct(data, max(ks))
     given = _given_labels(init, data, max(ks))
-    memory.require_free(8 * data.n * sum(ks), HOST, "The table of probabilities", "Use kmeans.")
+    memory.require_free(
+        8 * data.n * sum(ks),
+        data.output.assembly_device,
+        "The table of probabilities",
+        "Use kmeans.",
+    )
 
     def fit(em: EM, k: int) -> MixtureResult:
         numbers = k * data.p ** (1 + em.model.full)
@@ -141,7 +146,7 @@ def mixture_for_each(
         track("mixture", None, "steps") as advance,
         threads.serial_blas,
     ):
-        n = int(np.count_nonzero(values_per_row(data)))
+        n = int(data.device.xp.count_nonzero(values_per_row(data, data.device)))
         em = EM(model_for(data, columns, full), data, advance, math.log(n) / 2 if select else None)
         fits = [fit(em, k) for k in ks]
         if covariance == "auto" and _measurements(columns) > 1:

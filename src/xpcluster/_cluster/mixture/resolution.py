@@ -6,11 +6,11 @@ the floor depends on where the cluster lies.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.devices import HostArray
+from ..._core.devices import Array, HostArray, to_host
 
 # Sums of squares in float64 cannot resolve a variance far below this share of the column's.
 _LEAST_VARIANCE = 1e-10
@@ -32,18 +32,35 @@ class Floor(NamedTuple):
 UNIT_FLOOR = Floor((0.0,), (1.0,))
 
 
-def variance_floor(values: HostArray, counts: HostArray, center: float, scale: float) -> Floor:
-    """From a column's distinct values, sorted, and how often each occurs."""
+def usual_step(values: Array, scale: float) -> float:
+    """Between a column's distinct values, which are sorted; in standard units."""
+    count = values.shape[0]
+    every = 1 + count // _STEPS_SEEN
+    seen = np.sort(to_host(values[1::every] - values[: count - 1 : every])) / scale
+    return max(float(seen[(len(seen) - 1) // 2]), math.sqrt(2 * math.pi * _LEAST_VARIANCE))
+
+
+def is_recurring(count: Any, rows: int) -> Any:
+    """Whether a value that so many rows hold may have been rounded, or be a point mass."""
+    return count >= max(2, _LEAST_SHARE * rows)
+
+
+def even_floor(step: float) -> Floor:
+    return Floor((0.0,), (step**2 / (2 * math.pi),))
+
+
+def variance_floor(
+    values: HostArray, counts: HostArray, center: float, scale: float, usual: float
+) -> Floor:
+    """From a column's distinct values, sorted, how often each occurs, and their `usual_step`."""
     steps = np.diff(values) / scale
-    seen = np.sort(steps[:: 1 + len(values) // _STEPS_SEEN])
-    usual = max(float(seen[(len(seen) - 1) // 2]), math.sqrt(2 * math.pi * _LEAST_VARIANCE))
     widths = np.full(len(values), usual)
     if len(values) > 2:
-        rounded = np.flatnonzero(counts >= max(2, _LEAST_SHARE * counts.sum()))
+        rounded = np.flatnonzero(is_recurring(counts, counts.sum()))
         widths[rounded] = np.maximum(_cell_widths(steps, rounded), usual)
     wider = widths > usual * (1 + 1e-6)
     if not wider.any():
-        return Floor((0.0,), (usual**2 / (2 * math.pi),))
+        return even_floor(usual)
     knots = np.convolve(wider, [True] * 3, "same")
     at, variances = (values[knots] - center) / scale, widths[knots] ** 2 / (2 * math.pi)
     return Floor(tuple(at.tolist()), tuple(variances.tolist()))

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
-from ..._core.devices import HostArray
+from ..._core import memory
+from ..._core.devices import Array, HostArray, device_of
 from ..._inputs.arrays import Data
 from ..._inputs.output_format import OutputFormat
 from ..common import empty_clusters
-from ..result import Fit, sizes_of
+from ..result import Fit, cluster_sizes
 from ..weighted_data import rising_order
 from .em import EM, Run
 from .identification import undetermined
@@ -107,6 +107,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     fitted = run.parameters.of_clusters(rising_order(_means(model, run.parameters)[:, ranked]))
     rule = MixtureRule(tuple(model.columns), output.columns, model.full, fitted)
     labels, probabilities, _ = rule.classify(data)
+    sizes = cluster_sizes(labels, k)
 
     differs, c = run.evidence[0] > 0, len(model.continuous)
     free = np.array([column.free_parameters for column in model.columns])
@@ -124,7 +125,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         identified -= undetermined([len(column.levels) for column in telling], k)
 
     selected = None if em.penalty is None else tuple(names[differs])
-    notes = [*fit_notes(model, fitted, names, degenerate), *empty_clusters(labels, k)]
+    notes = [*fit_notes(model, fitted, names, degenerate), *empty_clusters(sizes)]
     if identified < count:
         notes.append(identification_note(count, identified))
     if selected is not None and k > 1:
@@ -135,7 +136,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     return MixtureResult(
         labels=output.per_row(labels, "cluster"),
         probabilities=output.table(probabilities, output.index, range(k)),
-        sizes=sizes_of(labels, k, output),
+        sizes=output.vector(sizes, "size", clusters),
         proportions=output.vector(fitted.proportions[0].copy(), "proportion", clusters),
         centers=output.table(_means(model, fitted)[:, numeric], clusters, list(names[numeric])),
         covariances=_covariances(model, fitted, output, clusters, names),
@@ -149,7 +150,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         n_parameters=count,
         n_identified=identified,
         bic=bic,
-        icl=bic + 2 * float(entr(probabilities).sum(axis=1)[labels >= 0].sum()),
+        icl=bic + 2 * _entropy(probabilities, labels),
         selected=selected,
         evidence=None
         if selected is None
@@ -164,6 +165,17 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         device=data.device.name,
         _rule=rule,
     )
+
+
+def _entropy(probabilities: Array, labels: Array) -> float:
+    device = device_of(labels)
+    xp, (n, k), total = device.xp, probabilities.shape, 0.0
+    with device.activate():
+        for first, last in memory.spans(n, memory.block_rows(32 * k, device, n)):
+            shares = probabilities[first:last, :]
+            own = xp.sum(shares * xp.log(xp.where(shares > 0, shares, 1.0)), axis=1)
+            total -= float(xp.sum(xp.where(labels[first:last] >= 0, own, 0.0)))
+    return total
 
 
 def _means(model: MixtureModel, parameters: Parameters) -> HostArray:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..._core import memory, threads
-from ..._core.devices import HOST, HostArray, to_host
+from ..._core.devices import HOST, Array, Device, HostArray, to_host
 from ..._core.schema import (
     are_distinct_labels,
     check,
@@ -35,9 +35,11 @@ _FIELDS = {
 
 
 class Placement(NamedTuple):
-    labels: HostArray  # -1 for a row with no value at all
-    probabilities: HostArray
-    neg_log_density: HostArray  # in standard units, and divided by the row's number of values
+    """Each field is where the results for its data are assembled."""
+
+    labels: Array  # -1 for a row with no value at all
+    probabilities: Array
+    log_density: Array  # in standard units, and without `log_factorials`
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +55,11 @@ class MixtureRule:
 
     def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
         """Each row's likeliest cluster, and minus its log density for each value that it has."""
-        placed = self.apply(frame, device)[1]
-        return placed.labels, placed.neg_log_density
+        data, placed = self.apply(frame, device)
+        with data.device.activate():
+            constant = log_factorials(data, model_for(data, self.columns, self.full))
+            values = np.maximum(to_host(values_per_row(data, HOST)), 1)
+        return to_host(placed.labels), (constant - to_host(placed.log_density)) / values
 
     def apply(self, X: Any, device: str | None) -> tuple[Data, Placement]:
         data = encode(X, self.columns, self.names)
@@ -63,18 +68,22 @@ class MixtureRule:
 
     def classify(self, data: Data) -> Placement:
         model, k = model_for(data, self.columns, self.full), self.parameters.proportions.shape[1]
-        memory.require_free(8 * data.n * (k + 3), HOST, "The probabilities", "Take fewer rows.")
-        placed = Placement(np.empty(data.n, np.int64), np.empty((data.n, k)), np.empty(data.n))
+        home, xp = data.output.assembly_device, data.output.assembly_device.xp
+        memory.require_free(8 * data.n * (k + 3), home, "The probabilities", "Take fewer rows.")
+        with home.activate():
+            probabilities = home.empty((data.n, k), xp.float64)
+            densities = home.empty((data.n,), xp.float64)
         with threads.serial_blas:
-            for rows, shares, densities in EM(model, data).posteriors(self.parameters):
-                placed.labels[rows], placed.probabilities[rows] = shares.argmax(axis=0), shares.T
-                placed.neg_log_density[rows] = -densities
-        values = values_per_row(data)
-        placed.labels[values == 0] = -1
-        placed.neg_log_density[:] = (
-            placed.neg_log_density + log_factorials(data, model)
-        ) / np.maximum(values, 1)
-        return placed
+            for rows, shares, own in EM(model, data).posteriors(self.parameters):
+                with home.activate():
+                    probabilities[rows, :], densities[rows] = (
+                        home.asarray(shares).T,
+                        home.asarray(own),
+                    )
+        values = values_per_row(data, home)
+        with home.activate():
+            labels = xp.where(values > 0, xp.argmax(probabilities, axis=1), -1)
+        return Placement(labels, probabilities, densities)
 
     def to_dict(self) -> dict[str, Any]:
         """Means and variances are in each column's standard units; piles are in its own."""
@@ -126,17 +135,18 @@ def missing_measurement(data: Data, model: MixtureModel) -> str | None:
     return first_cell(data, lambda block: xp.isnan(block) & gaussian)
 
 
-def values_per_row(data: Data) -> HostArray:
+def values_per_row(data: Data, device: Device) -> Array:
     if not data.has_missing:
-        return np.broadcast_to(data.p, data.n)
+        with device.activate():
+            return device.full((data.n,), data.p, device.xp.int32)
     return data.collect(
-        lambda rows: data.device.xp.count_nonzero(rows == rows, axis=1), HOST, 1 << 16
+        lambda rows: data.device.xp.count_nonzero(rows == rows, axis=1), device, 1 << 16
     )
 
 
 def log_factorials(data: Data, model: MixtureModel) -> HostArray:
     """The part of each row's Poisson likelihood that no parameter affects."""
-    total = np.zeros(data.n)
+    total = np.zeros(data.n if len(model.counts) else 1)
     for j in model.counts.tolist():
         total += gammaln(np.nan_to_num(to_host(data.values[:, j])).astype(np.float64) + 1)
     return total

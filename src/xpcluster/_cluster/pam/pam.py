@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.arguments import Seed, child_streams, whole_number
-from ..._core.devices import HOST, HostArray, to_host
+from ..._core.devices import HOST, Array, HostArray
 from ..._core.progress import track
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
@@ -165,17 +165,17 @@ def _start(
     else:
         found = improve(part, scatter(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
     medoids = np.sort(rows[found.rows])
-    return medoids, float(_nearest(space, medoids)[1].sum(dtype=np.float64))
+    xp = space.device.xp
+    return medoids, float(xp.sum(_nearest(space, medoids)[1], dtype=xp.float64))
 
 
-def _nearest(space: Space, medoids: HostArray) -> tuple[HostArray, HostArray]:
-    points = space.take(medoids)
+def _nearest(space: Space, medoids: HostArray) -> tuple[Array, Array]:
+    points, xp = space.take(medoids), space.device.xp
     parts = [
-        map(to_host, space.kernels.nearest(space.rows[first:last, :], points, space.metric))
+        space.kernels.nearest(space.rows[first:last, :], points, space.metric)
         for first, last in space.slices(space.n, len(medoids))
     ]
-    codes, distances = map(np.concatenate, zip(*parts, strict=True))
-    codes[medoids] = np.arange(len(medoids))  # different rows can be at distance 0
+    codes, distances = map(xp.concat, zip(*parts, strict=True))
     return codes, distances
 
 
@@ -184,8 +184,10 @@ def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PA
     best = [start for start in found if not is_lower(totals.min(), start[1])]
     medoids, total = best[0]
     k, codes = len(medoids), _nearest(space, medoids)[0]
+    for code, row in enumerate(medoids.tolist()):  # different rows can be at distance 0
+        codes[row] = code
     order = cluster_order(space, codes, k)
-    labels = np.argsort(order)[codes]
+    labels = space.device.xp.take(space.device.asarray(np.argsort(order)), codes)
     sampled = (
         f"This is sampled PAM: each start sought its medoids among {size:,} random rows of the "
         f"{space.n:,}, and was scored on all of them."

@@ -5,6 +5,7 @@ they are needed, which for most metrics is quicker than reading them from a matr
 """
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ..._kernels.layout import LONGEST_RUN
 # An eager search makes the best swap among so many candidates before it looks at more.
 EAGER_CANDIDATES = 256
 _RUN = 32
+_SLICES_AHEAD = 1e-3
 
 
 class Medoids:
@@ -95,10 +97,19 @@ def improve(space: Space, rows: HostArray, candidates: HostArray, step: int) -> 
     """
     medoids = Medoids(space, rows)
     groups = [candidates[first:last] for first, last in memory.spans(len(candidates), step)]
+    # A GPU prices many groups in the time of one, though a swap makes the later prices stale.
+    pairs = space.kernels.slice_operations() * _SLICES_AHEAD / space.pair_operations
+    ahead, priced = max(1, int(pairs / (step * space.n))), deque[HostArray]()
     turn = idle = 0
     while idle < len(groups) and medoids.total > 0:
+        if not priced:
+            coming = [
+                groups[(turn + i) % len(groups)] for i in range(min(ahead, len(groups) - idle))
+            ]
+            ends = np.cumsum([len(group) for group in coming])
+            priced.extend(np.split(medoids.costs(np.concatenate(coming)), ends[:-1], axis=1))
         group, turn, idle = groups[turn % len(groups)], turn + 1, idle + 1
-        costs, slots = medoids.costs(group), np.argsort(medoids.rows)
+        costs, slots = priced.popleft(), np.argsort(medoids.rows)
         change = (costs[slots] + costs[-1]).T
         change[(group[:, None] == medoids.rows).any(axis=1)] = np.inf
         if change.min() < 0:
@@ -106,6 +117,7 @@ def improve(space: Space, rows: HostArray, candidates: HostArray, step: int) -> 
             swapped = medoids.swapped(slots[slot], group[candidate])
             if is_lower(swapped.total, medoids.total):  # or else the gain was rounding
                 medoids, idle = swapped, 0
+                priced.clear()
     return medoids
 
 

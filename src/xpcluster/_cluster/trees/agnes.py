@@ -68,15 +68,19 @@ def agnes(
             raise ValueError('micro_clusters needs method="ward" and complete Euclidean data')
         with space.on(device, space.n * count, stream=True) as space:
             return compressed_ward(space, count, rng)
-    with space.on(device, 2 * space.n**2) as space:
+    stored = keeps_distances(space, method)
+    with space.on(device, space.n**2 * (0.5 if stored else 2), stored=stored) as space:
         return agglomerate(space, method)
+
+
+def keeps_distances(space: Space, method: str) -> bool:
+    return method != "single" and not (method == "ward" and space.is_euclidean)
 
 
 def agglomerate(space: Space, method: str) -> Tree:
     if method == "single":
         pairs, heights = single.merges(space)
     else:
-        on_centroids = method == "ward" and space.is_euclidean
-        clusters = Centroids(space) if on_centroids else Matrix(space, method)
+        clusters = Matrix(space, method) if keeps_distances(space, method) else Centroids(space)
         pairs, heights = rounds.merges(clusters, space.n, method)
     return build_tree(space, method, pairs, heights)

@@ -62,7 +62,8 @@ def diana(
     require_rows(space)
     if k is not None and (k := whole_number(k, "k", least=2)) > space.n:
         raise ValueError(f"k = {k} is too many clusters for {space.n} rows")
-    with space.on(device, 3 * space.n**2) as space:
+    # The splinter groups, which take twice as long again, are grown on the host.
+    with space.on(device, space.n**2) as space:
         return divide(space, space.n if k is None else k)
 
 

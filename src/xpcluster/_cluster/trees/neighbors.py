@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._core.devices import HostArray, to_host
+from ..._core.devices import HostArray, all_to_host
 from ..._distance.space import Space
 
 
@@ -29,6 +29,6 @@ def search(
             (xp.take(all_ids, picks), all_ids),
             None if all_sizes is None else (xp.take(all_sizes, picks), all_sizes),
         )
-        positions[first:last], distances[first:last] = map(to_host, found)
+        positions[first:last], distances[first:last] = all_to_host(*found)
         advance(last - first)
     return positions, distances

@@ -120,7 +120,7 @@ class Tree:
             raise ValueError(
                 "the cophenetic correlation needs a whole tree, with a leaf for each row"
             )
-        with space.on(device, self.n**2 / 2) as space:
+        with space.on(device, self.n**2 / 2, stored=True) as space:
             return cophenetic.correlation(space, self.order, self.heights[self._boundaries])
 
     def to_newick(self, names: Any = None) -> str:

@@ -19,34 +19,42 @@ class Centroids:
     poor_rounds, poor_share = 12, 1 / 200
 
     def __init__(self, space: Space, sizes: HostArray | None = None) -> None:
-        rows = to_host(space.rows)
-        self._space = replace(space, metric=SQEUCLIDEAN)
-        self._centroids = rows - np.clip(0.0, rows.min(axis=0), rows.max(axis=0)).astype(np.float64)
+        self._space, device = replace(space, metric=SQEUCLIDEAN), space.device
+        self._centroids = device.asarray(space.rows, device.xp.float64) - device.asarray(
+            space.data.anchor
+        )
         self._sizes = np.ones(space.n) if sizes is None else sizes.astype(np.float64)
         self._neighbor = np.full(space.n, -1)
 
     def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
-        space = self._space.with_rows(self._centroids.astype(self._space.source.dtype, copy=False))
+        space = self._space.with_rows(
+            self._space.device.asarray(self._centroids, self._space.source.real)
+        )
         stale = np.flatnonzero(self._neighbor < 0)
         self._neighbor[stale] = search(space, stale, names, self._sizes, advance)[0]
         return self._neighbor
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
-        centroids, sizes = self._centroids, self._sizes
-        diff, share = centroids[b] - centroids[a], sizes[b] / (sizes[a] + sizes[b])
-        rises = np.einsum("ij,ij->i", diff, diff) * sizes[a] * share
-        centroids[a] += diff * share[:, None]  # duplicates stay exactly equal
+        centroids, sizes, device = self._centroids, self._sizes, self._space.device
+        xp, share = device.xp, sizes[b] / (sizes[a] + sizes[b])
+        first, second = (xp.take(centroids, device.asarray(side), axis=0) for side in (a, b))
+        diff = second - first
+        rises = to_host(xp.sum(diff * diff, axis=1)) * sizes[a] * share
+        merged = first + diff * device.asarray(share[:, None])  # duplicates stay exactly equal
+        sources = np.arange(len(kept))
+        sources[a] = len(kept) + np.arange(len(a))
+        centroids = xp.take(xp.concat([centroids, merged]), device.asarray(sources[kept]), axis=0)
         sizes[a] += sizes[b]
         renamed = np.where(kept, np.cumsum(kept) - 1, -1)
         renamed[a if len(a) else ...] = -1  # ties can outdate neighbours that remain
         self._neighbor = renamed[self._neighbor[kept]]
-        self._centroids, self._sizes = centroids[kept], sizes[kept]
+        self._centroids, self._sizes = centroids, sizes[kept]
         return _heights(rises)
 
     def chain(
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
-        (m, p), packed = self._centroids.shape, pack(self._centroids, self._sizes, names)
+        (m, p), packed = self._centroids.shape, pack(to_host(self._centroids), self._sizes, names)
         pairs, rises = chain.follow(packed, m, m * p, advance)
         return pairs, _heights(rises)
 

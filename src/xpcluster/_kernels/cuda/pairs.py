@@ -53,7 +53,7 @@ def cluster_sums(
 ) -> Array:
     parts, sums = _sum_shares(len(ends)), []
     for first, last in memory.spans(
-        len(queries), memory.block_rows(8 * k * parts, device_of(points))
+        len(queries), memory.block_rows(8 * k * parts, device_of(points), len(queries))
     ):
         partials = cupy.zeros((parts, k, last - first))
         scan = _Scan(queries[first:last], points, metric)
@@ -66,7 +66,9 @@ def within_cluster_stats(
     queries: Array, points: Array, metric: Metric, begins: Array, ends: Array
 ) -> Array:
     parts, found = _sum_shares(len(points) // LONGEST_RUN), []
-    for first, last in memory.spans(len(queries), memory.block_rows(24 * parts, device_of(points))):
+    for first, last in memory.spans(
+        len(queries), memory.block_rows(24 * parts, device_of(points), len(queries))
+    ):
         sums, peaks = cupy.empty((parts, 2, last - first)), cupy.empty((parts, last - first))
         bounds = begins[first:last], ends[first:last], LONGEST_RUN
         _Scan(queries[first:last], points, metric).run(

@@ -36,7 +36,7 @@ def swap_costs(
 ) -> Array:
     # The shares fix the order of the sums, so they follow from the points alone.
     parts = max(1, min(_MOST_SWAP_SHARES, len(points) // _SHORTEST_SHARE))
-    step, sums = memory.block_rows(8 * (k + 1) * parts, device_of(points)), []
+    step, sums = memory.block_rows(8 * (k + 1) * parts, device_of(points), len(queries)), []
     for first, last in memory.spans(len(queries), step):
         partials = cupy.zeros((parts, k + 1, last - first))
         scan = _Scan(queries[first:last], points, metric)

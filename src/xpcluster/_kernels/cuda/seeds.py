@@ -23,11 +23,8 @@ def potentials(
 
 
 def locate(weights: Array | None, closest: Array, blocks: Array, ahead: Array) -> Array:
-    out, draws = (
-        cupy.empty(ahead.shape, cupy.int64),
-        (cupy.ascontiguousarray(ahead), ahead.shape[1]),
-    )
-    arguments = weights, closest, *closest.shape, blocks, SEED_BLOCK, *draws, out
+    out = cupy.empty(ahead.shape, cupy.int64)
+    arguments = weights, closest, *closest.shape, blocks, SEED_BLOCK, ahead, ahead.shape[1], out
     launch("locate", arguments, warps=out.size, dtype=closest.dtype.name)
     return out
 
