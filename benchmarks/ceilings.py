@@ -65,22 +65,29 @@ def _jobs(X: Any, m: int, target: Device) -> Iterator[tuple[str, Job, int, int]]
     pairs = len(few) * m
     yield "distances", lambda: kernels.distances(few, some, _EUCLIDEAN), pairs, pairs * X.itemsize
 
-    anchor = target.asarray(np.zeros(_P))
     for starts in (1, _STARTS):
-        ks = target.asarray(np.full(starts, _K, np.int32))
         stacks = _successive_centers(X[: min(n, 20_000)], starts, target)
-        work, totals = (n * _K * starts, X.nbytes), target.asarray(np.zeros((starts, _K, _P + 2)))
-
-        def step(assignment: Any, ks: Any = ks, stacks: Any = stacks, totals: Any = totals) -> Any:
-            assignment.step(X, None, next(stacks), ks, totals)
-            return assignment
-
-        def first_pass(starts: int = starts, step: Any = step) -> Any:
-            return step(kernels.assignment(X, anchor, starts))
-
-        label = f"{starts} start{'s' * (starts > 1)}"
+        work, label = (n * _K * starts, X.nbytes), f"{starts} start{'s' * (starts > 1)}"
+        first_pass = partial(_Lloyd, X, stacks, starts, target)
         yield f"first Lloyd pass, {label}", first_pass, *work
-        yield f"tenth Lloyd pass, {label}", partial(step, first_pass()), *work
+        yield f"tenth Lloyd pass, {label}", first_pass().next_pass, *work
+
+
+class _Lloyd:
+    """Passes as k-means makes them, new centres included, but each from the next of `stacks`."""
+
+    def __init__(self, X: Any, stacks: Iterator[Any], starts: int, target: Device) -> None:
+        self._X, self._stacks, put = X, stacks, target.asarray
+        centers, status = np.zeros((starts, _K, _P), X.dtype), np.full((2, starts), _K, np.int32)
+        given = centers, centers.copy(), status, np.full(starts, 2**62)
+        self._state = _kernels.LloydState(*map(put, given))
+        self._totals = put(np.zeros((starts, _K, _P + 2)))
+        self._assignment = _kernels.at(target).assignment(X, put(np.zeros(_P)), starts)
+        self.next_pass()
+
+    def next_pass(self) -> None:
+        self._state.centers[...] = next(self._stacks)
+        self._assignment.iterate(self._X, None, self._state, self._totals, None, 0.0)
 
 
 def _successive_centers(X: Any, starts: int, target: Device) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """What only the CUDA kernels can get wrong: compiling for real cards, and launching."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -34,7 +36,9 @@ def instantiations():
 
 
 def test_every_kernel_is_listed():
-    assert len({name.split("<")[0] for name in instantiations()}) == source.text().count("KERNEL\n")
+    assert len({name.split("<")[0] for name in instantiations()}) == len(
+        re.findall(r"(?m)^(\w*KERNEL|__global__ .*)$", source.text())
+    )
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

@@ -40,7 +40,7 @@ def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, by_passes, nstart):
             xc.kmeans(cupy.asarray(X), 8, nstart=nstart, algorithm="lloyd", max_iter=passes, rng=0)
         used.append(vars(counts))
     limits = {
-        "launches": 3,
+        "launches": 2,
         "operations": 1 / 4,
         "syncs": 1 / 4,
         "bytes_to_host": 2 * nstart,

@@ -125,6 +125,26 @@ def test_assignment_follows_moving_centres(case, weighted):
         assert_same(totals, brute_totals(rows, weights, anchor, labels, 5))
 
 
+@pytest.mark.parametrize("k", [5, 20], ids=["fused on CUDA", "in two kernels"])
+def test_iterate_is_a_step_and_then_new_centres(backend, k):
+    case = Case(backend, np.float32, 6)
+    rows, centers, anchor = case.rows(2700), case.rows(3, k), np.ones(6)
+    given = centers, centers, np.int32([[k, 0, 3], [0] * 3]), np.full(3, 9)
+    state = _kernels.LloydState(*(backend.device.xp.asarray(backend(a), copy=True) for a in given))
+    totals = backend.device.full((3, k, 8), 0.0, backend.device.xp.float64)
+    assignment = case.kernels.assignment(backend(rows), backend(anchor), 3)
+    for _ in range(2):
+        assignment.iterate(backend(rows), None, state, totals, None, 0.0)
+        labels = np.full((3, 2700), -1)
+        for s, own in ((0, k), (2, 3)):
+            labels[s] = cdist(rows, centers[s, :own], "sqeuclidean").argmin(axis=1)
+            means = [rows[labels[s] == c].mean(axis=0, dtype=float) for c in range(own)]
+            centers[s, :own] = means
+        assert_same(assignment.labels, labels)
+        assert_same(totals, brute_totals(rows, np.ones(2700), anchor, labels, k))
+        assert_close(state.centers, centers, 1e-6, 1e-7)
+
+
 def test_recenter(case):
     # Starts: moving, resting, at its means, out of steps, shifting little, back where it was.
     means, anchor = case.rows(6, 40), np.ones(case.p)

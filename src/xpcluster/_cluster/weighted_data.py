@@ -10,6 +10,7 @@ import numpy as np
 from .. import _kernels
 from .._core.devices import Array, HostArray, all_to_host, device_of, to_host
 from .._core.lazy import cached_property
+from .._core.ranks import ALONE
 from .._core.rows import Rows
 from .._inputs.arrays import Data
 
@@ -49,7 +50,7 @@ class WeightedData:
         )
 
     def parts(self) -> Iterable[Part]:
-        return [self.whole] if self.whole else self._in_parts()
+        return [self._whole] if self._whole else self._in_parts()
 
     def totals(self, labeller: Labeller, shape: tuple[int, int]) -> Array:
         """`Kernels.totals` for `shape`, which is (labellings, k)."""
@@ -85,8 +86,13 @@ class WeightedData:
     def _step(self) -> int:
         return self.step or self.data.part_rows(bytes_per_row=40)
 
+    @property
+    def alone(self) -> Part | None:
+        """The only part of the only rank, if the rows are that."""
+        return self._whole if self.data.ranks is ALONE else None
+
     @cached_property
-    def whole(self) -> Part | None:
+    def _whole(self) -> Part | None:
         """The only part, if the rows are at hand all at once."""
         at_hand = self.data.resident and self._step >= self.data.n
         return next(self._in_parts(), None) if at_hand else None

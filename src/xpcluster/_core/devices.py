@@ -148,6 +148,11 @@ def all_to_host(*arrays: Array) -> list[HostArray]:
     return [pieces[i].view(array.dtype).reshape(array.shape) for i, array in enumerate(arrays)]
 
 
+def short_integer(xp: Any, count: int) -> Any:
+    """The shortest signed type for numbers up to `count`, which is the quickest to sort or move."""
+    return getattr(xp, np.min_scalar_type(-count - 1).name)
+
+
 def native(array: Any) -> Any:
     """PyTorch and JAX arrays as NumPy or CuPy views, so that they reach the tuned kernels."""
     if compat.is_torch_array(array):

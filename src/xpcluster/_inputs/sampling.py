@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core import memory
 from .._core.arguments import Seed, generator
-from .._core.devices import HostArray, to_host
+from .._core.devices import HostArray, short_integer, to_host
 from .._core.ranks import ALONE, Ranks
 from .labels import Labelling, check_labels
 
@@ -40,12 +40,12 @@ def sample_by_cluster(
     chosen = np.concatenate(drawn)
     rows, weights = [np.empty(0, np.int64)], [np.empty(0)]
     device, n = labelling.device, int(labelling.own_sizes.sum())
-    xp, short = device.xp, np.min_scalar_type(-len(sizes)).name  # which sorts quickest
+    xp, short = device.xp, short_integer(device.xp, labelling.k)
     with device.activate():
         for first, last in memory.spans(n, memory.block_rows(32, device)):
-            own = xp.astype(labelling.codes_at(slice(first, last), device), getattr(xp, short))
+            own = xp.astype(labelling.codes_at(slice(first, last), device), short)
             order = xp.argsort(own, stable=True)
-            codes = device.asarray(np.arange(-1, labelling.k + 1).astype(short))
+            codes = device.asarray(np.arange(-1, labelling.k + 1), short)
             edges = to_host(xp.searchsorted(xp.take(own, order), codes))
             counts, low = np.diff(edges), starts + passed
             begins, ends = np.searchsorted(chosen, [low, low + np.where(sizes > 0, counts, 0)])

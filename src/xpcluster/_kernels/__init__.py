@@ -30,6 +30,17 @@ class CenterAssignment(Protocol):
         kept.
         """
 
+    def iterate(
+        self,
+        rows: Array,
+        weights: Array | None,
+        state: "LloydState",
+        totals: Array,
+        earlier: Array | None,
+        tolerance: float,
+    ) -> None:
+        """`step` and then `Kernels.recenter`, where these rows are all that there are."""
+
 
 class LloydState(NamedTuple):
     """The state of several k-means starts."""

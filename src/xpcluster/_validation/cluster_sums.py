@@ -7,7 +7,7 @@ from operator import mul
 import numpy as np
 
 from .._core import memory
-from .._core.devices import Array, device_of
+from .._core.devices import Array, device_of, short_integer
 from .._distance.space import Space
 from .._inputs.labels import Labelling
 from .._kernels.layout import LONGEST_RUN
@@ -68,7 +68,7 @@ def _packed(codes: Sequence[Array], ks: Sequence[int]) -> Iterator[Array]:
     xp, first = device_of(codes[0]).xp, 0
     while first < len(ks):
         sizes = [size for size in accumulate(ks[first:], mul) if size < 2**62]
-        dtype = getattr(xp, np.min_scalar_type(-2 * sizes[-1]).name)
+        dtype = short_integer(xp, 2 * sizes[-1])
         key = xp.astype(codes[first], dtype)
         for own, size in zip(codes[first + 1 :], sizes[:-1], strict=False):
             key += xp.astype(own, dtype) * size

@@ -10,7 +10,16 @@ import numpy as np
 from .._cluster.weighted_data import sums_by_label
 from .._core import memory
 from .._core.arguments import Seed, whole_number
-from .._core.devices import HOST, Array, Device, HostArray, all_to_host, device_of, to_host
+from .._core.devices import (
+    HOST,
+    Array,
+    Device,
+    HostArray,
+    all_to_host,
+    device_of,
+    short_integer,
+    to_host,
+)
 from .._core.lazy import cached_property
 from .._core.notebook import as_html
 from .._core.progress import track
@@ -152,6 +161,7 @@ def silhouettes(
     """
     device, ranks, strata = space.device, space.source.ranks, labellings[-1]
     xp, drawn = device.xp, None
+    short = short_integer(xp, max(labelling.k for labelling in labellings))
     if sample is not None and sample < strata.sizes.sum():
         floor = rows_per_cluster(sample, strata)
         rows = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False, ranks=ranks)
@@ -180,11 +190,11 @@ def silhouettes(
             for total, size, labelling in zip(sums, sizes, labellings, strict=True):
                 codes = labelling.codes_at(own, device)
                 batch.append((*_widths(device, total[:, share], size, codes), codes))
-            stacks = [xp.stack(field) for field in zip(*batch, strict=True)]
-            for out, stack in zip(
-                found, all_to_host(*stacks) if home == HOST else stacks, strict=True
-            ):
-                with home.activate():
+            widths, *clusters = map(xp.stack, zip(*batch, strict=True))
+            stacks = [widths, *(xp.astype(each, short) for each in clusters)]
+            stacks = all_to_host(*stacks) if home == HOST else stacks
+            with home.activate():
+                for out, stack in zip(found, stacks, strict=True):
                     out[:, first:last] = home.asarray(stack, out.dtype)
     with home.activate():
         return [

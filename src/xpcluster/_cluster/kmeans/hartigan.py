@@ -12,10 +12,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._core.devices import Array, HostArray, all_to_host
+from ..._core.devices import Array, HostArray, all_to_host, short_integer
 from ..._kernels.sequential.hartigan import quick_transfer
 from ..._kernels.tolerances import LENIENCE
 from .lloyd import BatchedLloyd
+from .small_tables import MOST_ROWS
 
 
 def transfer_rows(lloyd: BatchedLloyd) -> None:
@@ -43,10 +44,11 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
         unsettled, totals = data.ranks.gather((unsettled, totals))[0]
         if unsettled.any():
             lloyd.move_to_means(device.asarray(totals), device.asarray(unsettled))
-            lloyd.step()
+            # In a large table a move can set off a long slide, which Lloyd follows more cheaply.
+            (lloyd.converge if data.total > MOST_ROWS else lloyd.step)()
     state = lloyd.state
     lloyd.move(state.centers, xp.any(state.centers != state.assigned_to, axis=(1, 2)))
-    lloyd.converge()
+    lloyd.settle()
 
 
 def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
@@ -62,8 +64,9 @@ def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
         picks = xp.nonzero(xp.max(rivals, axis=0) >= 0)[0]
         if count := picks.shape[0]:
             fields = [picks, xp.take(part.rows, picks, axis=0)]
-            fields += [xp.take(each, picks, axis=1) for each in (rivals, labels)]
+            both = xp.stack([xp.take(each, picks, axis=1) for each in (rivals, labels)])
+            fields += [xp.astype(both, short_integer(xp, sizes.shape[1]))]
             fields += [] if part.weights is None else [xp.take(part.weights, picks)]
-            totals, positions, rows, rivals, labels, *own = all_to_host(lloyd.totals, *fields)
+            totals, positions, rows, both, *own = all_to_host(lloyd.totals, *fields)
             weights = own[0] if own else np.ones(count)
-            yield totals, positions + data.first + part.first, rows, weights, rivals, labels
+            yield totals, positions + data.first + part.first, rows, weights, *both.astype(np.int32)

@@ -12,8 +12,8 @@ from ..weighted_data import Part
 from .memory_plan import MemoryPlan
 
 # Reading the state makes the host wait for a GPU, so it is done after this many steps, and then
-# more seldom. At most a fifth of a long run then comes after the last start has converged.
-_FEWEST_STEPS, _MOST_STEPS = 4, 32
+# more seldom. At most a third of a long run then comes after the last start has converged.
+_FEWEST_STEPS, _MOST_STEPS = 8, 32
 
 
 class BatchedLloyd:
@@ -51,6 +51,11 @@ class BatchedLloyd:
         while self._run(steps := _steps_to_next_check(taken), tolerance):
             taken += steps
 
+    def settle(self) -> None:
+        """`converge`, for starts that are all but sure to rest after one step."""
+        if self._run(1, 0.0):
+            self.converge()
+
     def step(self) -> None:
         """One step, after which the centres are the means of the labels."""
         while self._run(1, math.inf):
@@ -62,19 +67,29 @@ class BatchedLloyd:
         # A pass over parts that come and go costs far more than a look at the state.
         eager = self._plan.remembered < data.n and not data.others
         # Rounding can pass a row to and fro for ever, so centres that recur have converged.
-        earlier = xp.asarray(state.centers, copy=True)
+        earlier = xp.asarray(state.centers, copy=True) if steps > _FEWEST_STEPS else None
         for step in range(1, steps + 1):
             if not eager or xp.any(state.active > 0):
-                self._assign(state.centers, state.active)
-                recurring = earlier if step == steps else None
-                self.weighted.kernels.recenter(
-                    state, self.totals, self.weighted.anchor, recurring, tolerance
-                )
+                self._iterate(earlier if step == steps else None, tolerance)
         # Ranks follow the first, so that none can be left waiting for another.
         moving, has_empty = data.ranks.gather(to_host(state.status) > 0)[0]
         if has_empty.any():
             self._refill(has_empty)
         return bool(moving.any() or has_empty.any())
+
+    def _iterate(self, earlier: Array | None, tolerance: float) -> None:
+        weighted, state = self.weighted, self.state
+        if (part := weighted.alone) and part.last <= self._plan.remembered:
+            if not self._assignments:
+                self._assignments[0] = self._new_assignment(part)
+            self.totals = self._remembered_totals
+            self._assignments[0].iterate(
+                part.rows, part.weights, state, self.totals, earlier, tolerance
+            )
+            self._advance(1)
+        else:
+            self._assign(state.centers, state.active)
+            weighted.kernels.recenter(state, self.totals, weighted.anchor, earlier, tolerance)
 
     def move(self, centers: Array, starts: Array) -> None:
         """Give the marked starts new centres, from which they resume."""
@@ -162,4 +177,4 @@ class BatchedLloyd:
 
 
 def _steps_to_next_check(taken: int) -> int:
-    return min(_MOST_STEPS, _FEWEST_STEPS * max(1, taken // (4 * _FEWEST_STEPS)))
+    return min(_MOST_STEPS, _FEWEST_STEPS * max(1, taken // (2 * _FEWEST_STEPS)))

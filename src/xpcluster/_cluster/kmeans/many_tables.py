@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.devices import Device, HostArray, all_to_host, to_host
+from ..._core.devices import Device, HostArray, all_to_host, short_integer, to_host
 from ..._kernels import SmallTableKernels, Tables
 from . import small_tables
 from .halving import THOROUGH_ROWS
@@ -73,7 +73,7 @@ def _label(
     withinss, steps_left = all_to_host(found.withinss, found.steps_left)
     wss = np.reshape([math.fsum(own) for own in withinss.tolist()], (-1, nstart))
     best = device.asarray(np.arange(len(ks)) * nstart + wss.argmin(axis=1))
-    labels = to_host(xp.astype(xp.take(found.labels, best, axis=0), np.min_scalar_type(ks.max())))
+    labels = to_host(xp.astype(xp.take(found.labels, best, axis=0), short_integer(xp, ks.max())))
     given_up = set(owners[(steps_left.reshape(-1, nstart) < 0).any(axis=1)].tolist())
     return [
         None if t in given_up else list(labels[owners == t, : len(table.rows)])

@@ -12,7 +12,6 @@ import numpy as np
 from ..._core import memory
 from ..._core.devices import Array, HostArray, device_of, to_host
 from ..._core.progress import track
-from ..._core.ranks import ALONE
 from ..._kernels import SmallTableKernels, Tables
 from ..._kernels.layout import SEED_BLOCK
 from ..._kernels.tolerances import SAME_POTENTIAL
@@ -101,8 +100,8 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
         for step in range(k):
             own = seeds.potentials(candidates)
             potential = weighted.data.ranks.sum(own)
-            good = potential <= xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
-            best = xp.argmax(xp.astype(good, xp.int8), axis=1, keepdims=True)
+            level = xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
+            best = xp.argmin(xp.maximum(potential, level), axis=1, keepdims=True)
             seeds.centers.append(xp.take_along_axis(candidates, best[..., None], axis=1))
             if step < k - 1:
                 draws = uniforms[:, sum(trials[:step]) : sum(trials[: step + 1])]
@@ -160,7 +159,7 @@ def _draw(
         picks = weighted.kernels.locate(part.weights, closest, blocks, ahead)
         return xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), (*ahead.shape, -1))
 
-    if weighted.whole and data.ranks is ALONE:  # then the one part holds every draw
+    if weighted.alone:  # then the one part holds every draw
         return rows_at(*next(iter(parts)), uniforms * mass)
     masses = data.ranks.concat(mass[None, ...])
     ahead = uniforms * xp.sum(masses, axis=0) - xp.sum(masses[: data.ranks.rank, ...], axis=0)

@@ -5,15 +5,16 @@ import numpy as np
 from ... import _kernels
 from ..._core import memory, threads
 from ..._core.devices import Device
-from ..._core.ranks import ALONE
 from ..._kernels import SmallTableKernels, Tables
 from ..weighted_data import WeightedData
+
+MOST_ROWS = 1 << 16
 
 
 def kernels_for(device: Device, n: int, p: int, k: int) -> SmallTableKernels | None:
     """None if passes over all the rows are the quicker way, or the only one."""
     kernels = _kernels.for_small_tables(device)
-    if kernels is None or not kernels.suits(n, p, k):
+    if kernels is None or n > MOST_ROWS or not kernels.suits(n, p, k):
         return None
     needed = _start_bytes(n, p, k) + kernels.scratch_bytes(n, p)
     return kernels if memory.fits(needed, device) else None
@@ -22,8 +23,7 @@ def kernels_for(device: Device, n: int, p: int, k: int) -> SmallTableKernels | N
 def kernels_at_hand(weighted: WeightedData, k: int) -> SmallTableKernels | None:
     """The same, for rows that may be on disk or on other ranks."""
     data = weighted.data
-    at_hand = data.ranks is ALONE and weighted.whole is not None
-    return kernels_for(data.device, data.n, data.p, k) if at_hand else None
+    return kernels_for(data.device, data.n, data.p, k) if weighted.alone else None
 
 
 def as_tables(weighted: WeightedData, starts: int) -> Tables:

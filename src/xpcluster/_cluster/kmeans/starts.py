@@ -150,6 +150,6 @@ def _finish(lloyd: BatchedLloyd, hartigan: bool) -> None:
             transfer_rows(lloyd)
         before = xp.asarray(lloyd.state.steps_left, copy=True)
         lloyd.recount()
-        lloyd.converge()
+        lloyd.settle()
         if xp.all(before == lloyd.state.steps_left):
             break

@@ -104,7 +104,8 @@ def improve(space: Space, rows: HostArray, candidates: HostArray, step: int) -> 
     while idle < len(groups) and medoids.total > 0:
         if not priced:
             coming = [
-                groups[(turn + i) % len(groups)] for i in range(min(ahead, len(groups) - idle))
+                groups[(turn + i) % len(groups)]
+                for i in range(min(ahead, 4 + 2 * idle, len(groups) - idle))
             ]
             ends = np.cumsum([len(group) for group in coming])
             priced.extend(np.split(medoids.costs(np.concatenate(coming)), ends[:-1], axis=1))

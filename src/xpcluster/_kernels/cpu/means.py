@@ -75,6 +75,18 @@ class assignment:
         over_chunks(task, rows, k, ks.nonzero()[0])
         running += merged(change)
 
+    def iterate(
+        self,
+        rows: HostArray,
+        weights: HostArray | None,
+        state: LloydState,
+        totals: HostArray,
+        earlier: HostArray | None,
+        tolerance: float,
+    ) -> None:
+        self.step(rows, weights, state.centers, state.active, totals)
+        recenter(state, totals, self._anchor, earlier, tolerance)
+
 
 def recenter(
     stack: LloydState,

@@ -1,7 +1,7 @@
 // What all kernels share. NVRTC has no standard headers, so nothing is included.
 //
 // An address that is added to belongs to one thread, so sums have a fixed order and results repeat.
-// Warps work independently, except in small_tables.cu, where a block works as one.
+// Warps work independently, except where a comment says that a block works as one.
 
 typedef long long i64;
 

@@ -33,7 +33,7 @@ struct Terms {
 };
 
 // Gives the warp's rows to the nearest of `k` centres from `first` on. Only rows that move touch
-// the totals.
+// the totals, which may be null.
 template <class T, class Rows>
 __device__ __forceinline__ void reassign(const Rows& rows, const Terms<T>& terms, const T* centers,
                                          i64 first, int k, int* labels, double* totals) {
@@ -53,31 +53,50 @@ __device__ __forceinline__ void reassign(const Rows& rows, const Terms<T>& terms
     if (!rows.has(q)) winner[q] = was[q];
     if (winner[q] != was[q]) labels[rows.row(q)] = winner[q], moved = true;
   }
-  if (!__any_sync(ALL_LANES, moved)) return;
+  if (!totals || !__any_sync(ALL_LANES, moved)) return;
 #pragma unroll
   for (int q = 0; q < Q; ++q) terms.move(rows.first + q * WARP, was[q], winner[q], totals);
 }
 
-// Lloyd's pass. A warp takes a chunk of rows. `changes` is (chunks, starts, k, p + 2), zeroed.
+// The sum of some partial sums, `stride` apart, which are zeroed for their next use.
+template <int COUNT>
+__device__ __forceinline__ double drained(double* partials, i64 stride) {
+  double total = 0;
+#pragma unroll
+  for (int i = 0; i < COUNT; ++i) total += partials[i * stride];
+#pragma unroll
+  for (int i = 0; i < COUNT; ++i) partials[i * stride] = 0;
+  return total;
+}
+
+// Lloyd's pass. A warp takes a chunk of rows. `changes` is (chunks, starts, k, p + 2), zeroed, with
+// chunks for whole blocks; if it is null, only the labels are found. With `of_blocks`, which is
+// (blocks, starts, k, p + 2), each block's changes are then moved there.
 template <class T, class Rows>
 KERNEL
 assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
        const int* __restrict__ ks, const double* __restrict__ weights,
-       const double* __restrict__ anchor, i64 chunk_rows, int* __restrict__ labels,
-       double* __restrict__ changes) {
+       const double* __restrict__ anchor, i64 chunk_rows, int* __restrict__ labels, double* changes,
+       double* __restrict__ of_blocks) {
   const Share share(starts);
   i64 begin = share.begin;
   while (begin < share.end && ks[begin] == 0) ++begin;
   if (begin == share.end) return;
   const Terms<T> terms{data, p, weights, anchor};
-  const i64 end = min((warp() + 1) * chunk_rows, n);
+  const i64 end = min((warp() + 1) * chunk_rows, n), cells = k * (p + 2);
   for (i64 first = warp() * chunk_rows; first < end; first += WARP * Rows::Q) {
     const Rows rows(data, n, p, first, Metric<T>{SQEUCLIDEAN});
     for (i64 s = begin; s < share.end; ++s) {
-      double* totals = changes + (warp() * starts + s) * k * (p + 2);
+      double* totals = changes ? changes + (warp() * starts + s) * cells : nullptr;
       if (ks[s]) reassign(rows, terms, centers, s * k, ks[s], labels + s * n, totals);
     }
   }
+  if (!of_blocks) return;
+  __syncthreads();
+  constexpr int WARPS = THREADS / WARP;
+  double* own = changes + blockIdx.x * WARPS * starts * cells;
+  for (i64 i = begin * cells + threadIdx.x; i < share.end * cells; i += THREADS)
+    if (ks[i / cells]) of_blocks[blockIdx.x * starts * cells + i] = drained<WARPS>(own + i, starts * cells);
 }
 
 // The rows of one start that a warp adds up. Consecutive warps take the same rows for different
@@ -89,17 +108,23 @@ struct Chunk {
         end(min(begin + rows, n)) {}
 };
 
-// `partials` is (chunks, starts, k, p + 2), zeroed.
+// Adds each row to the totals of its cluster. With `held`, it also leaves its cluster there, and
+// `held` is brought up to date. `partials` is (chunks, starts, k, p + 2), zeroed. `ks` may be null.
 template <class T>
 KERNEL
 totals(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weights,
-       const double* __restrict__ anchor, i64 starts, i64 k, i64 chunk_rows,
-       const int* __restrict__ labels, double* __restrict__ partials) {
+       const double* __restrict__ anchor, i64 starts, i64 k, const int* __restrict__ ks,
+       i64 chunk_rows, const int* __restrict__ labels, int* __restrict__ held,
+       double* __restrict__ partials) {
   const Chunk chunk(n, starts, chunk_rows);
+  if (ks && ks[chunk.start] == 0) return;
   const Terms<T> terms{data, p, weights, anchor};
   for (i64 first = chunk.begin; first < chunk.end; first += WARP) {
-    const int label = first + lane() < chunk.end ? labels[chunk.start * n + first + lane()] : -1;
-    terms.move(first, -1, label, partials + warp() * k * (p + 2));
+    const i64 at = chunk.start * n + first + lane();
+    const bool inside = first + lane() < chunk.end;
+    const int label = inside ? labels[at] : -1, was = inside && held ? held[at] : -1;
+    if (held && label != was) held[at] = label;
+    terms.move(first, was, label, partials + warp() * k * (p + 2));
   }
 }
 
@@ -107,15 +132,43 @@ __device__ __forceinline__ bool is_filled(const double* totals, int p) {
   return totals[p + 1] > 0 && totals[p] > 0;
 }
 
-// A warp takes one start. `status` is (2, starts), as in `LloydState`. `earlier` may be null.
+constexpr int MERGERS = 512;
+
+// Adds `count` partial sums, `stride` apart, to each of `cells` totals. A block works as one.
+__device__ __forceinline__ void merge_into(double* totals, i64 cells, const double* partials,
+                                           i64 count, i64 stride) {
+  constexpr int WARPS = MERGERS / WARP;
+  __shared__ double of_warp[WARPS][WARP];
+  for (i64 first = 0; first < cells; first += WARP) {
+    const i64 cell = min(first + lane(), cells - 1);
+    double total = 0;
+#pragma unroll 16
+    for (i64 i = threadIdx.x / WARP; i < count; i += WARPS) total += partials[i * stride + cell];
+    of_warp[threadIdx.x / WARP][lane()] = total;
+    __syncthreads();
+    if (first + threadIdx.x == cell) {
+      for (int w = 1; w < WARPS; ++w) total += of_warp[w][lane()];
+      totals[cell] += total;
+    }
+    __syncthreads();
+  }
+}
+
+// A block takes one start. It first adds any `changes`, (count, starts, k, p + 2), to the totals.
+// `status` is (2, starts), as in `LloydState`. `earlier` may be null.
 template <class T>
-KERNEL
-recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* __restrict__ status,
-         i64* __restrict__ steps_left, i64 starts, i64 k, int p, const double* __restrict__ totals,
-         const double* __restrict__ anchor, const T* __restrict__ earlier, double tolerance) {
-  const i64 s = warp(), begin = s * k * p + lane();
-  if (s >= starts || status[s] == 0) return;
-  const i64 end = (s * k + status[s]) * p;
+__global__ void __launch_bounds__(MERGERS, 1)
+recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* status,
+         i64* __restrict__ steps_left, i64 starts, i64 k, int p, double* totals,
+         const double* __restrict__ anchor, const T* __restrict__ earlier, double tolerance,
+         const double* __restrict__ changes, i64 count) {
+  const i64 s = blockIdx.x, cells = k * (p + 2), own_k = status[s];
+  if (own_k == 0) return;
+  if (changes)
+    merge_into(totals + s * cells, own_k * (p + 2), changes + s * cells, count, starts * cells);
+  __syncthreads();  // every thread has read `status`
+  if (threadIdx.x >= WARP) return;
+  const i64 begin = s * k * p + lane(), end = (s * k + own_k) * p;
   bool moved = false, novel = !earlier, empty = false;
   double shift = 0;
   for (i64 i = begin; i < end; i += WARP) {
@@ -129,7 +182,6 @@ recenter(T* __restrict__ centers, T* __restrict__ assigned_to, int* __restrict__
   moved = __any_sync(ALL_LANES, moved), novel = __any_sync(ALL_LANES, novel);
   empty = __any_sync(ALL_LANES, empty), shift = warp_sum(shift);
   for (i64 i = begin; !novel && i < end; i += WARP) centers[i] = assigned_to[i];
-  __syncwarp();  // every lane has read `status`
   if (lane() != 0) return;
   steps_left[s] -= moved && novel;
   if (!(moved && novel && steps_left[s] > 0 && shift >= tolerance)) status[s] = 0;

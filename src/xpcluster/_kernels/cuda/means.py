@@ -9,9 +9,11 @@ from .. import LloydState
 from .. import cuda_source as source
 from ..layout import chunk_rows, rounding_slack
 from ..metric import SQEUCLIDEAN
-from .launch import drain, launch, merged, padded, shares
+from .launch import drain, launch, merged, padded, shares, warps_for
 
 _CACHE_BYTES = 16 << 20
+# Rows that a warp holds at once, at most.
+_TILE = 128
 
 
 class assignment:
@@ -19,32 +21,70 @@ class assignment:
 
     def __init__(self, rows: Array, anchor: Array, starts: int) -> None:
         self._anchor = anchor
-        self._changes: Array | None = None
         self.labels = cupy.full((starts, len(rows)), -1, cupy.int32)
+        self._buffers: tuple[Array, Array] | None = None
 
     def step(
         self, rows: Array, weights: Array | None, centers: Array, ks: Array, running: Array
     ) -> None:
-        size, chunks = _chunks(rows, centers.shape[1])
-        if self._changes is None:
-            self._changes = cupy.zeros((chunks, *running.shape))
-        arguments = ks, weights, self._anchor, size, self.labels, self._changes
-        scan_centers("assign", rows, centers, *arguments, warps=chunks)
-        drain(self._changes, running)
+        size, chunks = _chunks(rows, k := centers.shape[1])
+        changes, spare = self._allocated(rows, running)
+        if _is_fused(rows, k):
+            arguments = ks, weights, self._anchor, size, self.labels, changes, None
+            scan_centers("assign", rows, centers, *arguments, warps=chunks)
+        else:
+            arguments = ks, None, None, _TILE, spare, None, None
+            scan_centers("assign", rows, centers, *arguments, warps=-(-len(rows) // _TILE))
+            _add_rows(rows, weights, self._anchor, ks, spare, self.labels, changes)
+        drain(changes, running)
+
+    def iterate(
+        self,
+        rows: Array,
+        weights: Array | None,
+        state: LloydState,
+        totals: Array,
+        earlier: Array | None,
+        tolerance: float,
+    ) -> None:
+        of_blocks = None
+        if _is_fused(rows, k := totals.shape[1]):
+            (size, chunks), (changes, of_blocks) = _chunks(rows, k), self._allocated(rows, totals)
+            arguments = state.active, weights, self._anchor, size, self.labels, changes, of_blocks
+            scan_centers("assign", rows, state.centers, *arguments, warps=chunks)
+        else:
+            self.step(rows, weights, state.centers, state.active, totals)
+        recenter(state, totals, self._anchor, earlier, tolerance, of_blocks)
+
+    def _allocated(self, rows: Array, totals: Array) -> tuple[Array, Array]:
+        """Each chunk's changes; and each block's, or else the fresh labels."""
+        if self._buffers is None:
+            warps = warps_for(source.constant("THREADS"))
+            blocks = -(-_chunks(rows, k := totals.shape[1])[1] // warps)
+            spare = (
+                cupy.empty((blocks, *totals.shape)) if _is_fused(rows, k) else self.labels.copy()
+            )
+            self._buffers = cupy.zeros((blocks * warps, *totals.shape)), spare
+        return self._buffers
 
 
 def recenter(
-    stack: LloydState, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
+    stack: LloydState,
+    totals: Array,
+    anchor: Array,
+    earlier: Array | None,
+    tolerance: float,
+    changes: Array | None = None,
 ) -> None:
-    arguments = *stack, *stack.centers.shape, totals, anchor, earlier, tolerance
-    launch("recenter", arguments, warps=len(totals), dtype=stack.centers.dtype.name)
+    count, warps = 0 if changes is None else len(changes), warps_for(source.constant("MERGERS"))
+    arguments = *stack, *stack.centers.shape, totals, anchor, earlier, tolerance, changes, count
+    dtype = stack.centers.dtype.name
+    launch("recenter", arguments, warps=len(totals) * warps, dtype=dtype, block="MERGERS")
 
 
 def totals(rows: Array, weights: Array | None, anchor: Array, labels: Array, k: int) -> Array:
-    size, chunks = _chunks(rows, k)
-    partials = cupy.zeros((chunks, len(labels), k, rows.shape[1] + 2))
-    arguments = rows, *rows.shape, weights, anchor, len(labels), k, size, labels, partials
-    launch("totals", arguments, warps=chunks * len(labels), dtype=rows.dtype.name)
+    partials = cupy.zeros((_chunks(rows, k)[1], len(labels), k, rows.shape[1] + 2))
+    _add_rows(rows, weights, anchor, None, labels, None, partials)
     return merged(partials)
 
 
@@ -85,6 +125,28 @@ def scan_centers(
     parts = shares(warps * (1 + rows.nbytes // _CACHE_BYTES), starts)
     arguments = rows, *rows.shape, padded(centers, scanner.point_columns), starts, k, *rest
     launch(kernel, arguments, warps=warps, shares=parts, dtype=dtype, rows=scanner)
+
+
+def _add_rows(
+    rows: Array,
+    weights: Array | None,
+    anchor: Array,
+    ks: Array | None,
+    labels: Array,
+    held: Array | None,
+    partials: Array,
+) -> None:
+    _, starts, k, _ = partials.shape
+    size, chunks = _chunks(rows, k)
+    arguments = rows, *rows.shape, weights, anchor, starts, k, ks, size, labels, held, partials
+    launch("totals", arguments, warps=chunks * starts, dtype=rows.dtype.name)
+
+
+def _is_fused(rows: Array, k: int) -> bool:
+    """Whether the warps that add up the rows also measure them. With many clusters they are too
+    few, since each needs totals of its own."""
+    size, chunks = _chunks(rows, k)
+    return size <= 1024 or chunks >= 2048
 
 
 def _chunks(rows: Array, k: int) -> tuple[int, int]:

@@ -113,14 +113,8 @@ struct Start {
   __device__ __forceinline__ void assign() {
     double* changes = totals + (1 + threadIdx.x / WARP) * cells();
     each_tile([&](const Rows& rows) { reassign(rows, terms, centers, 0, k, labels, changes); });
-    for (int i = threadIdx.x; i < cells(); i += TEAM) {
-      double change = 0;
-#pragma unroll
-      for (int w = 1; w <= TEAM_WARPS; ++w) change += totals[w * cells() + i];
-#pragma unroll
-      for (int w = 1; w <= TEAM_WARPS; ++w) totals[w * cells() + i] = 0;
-      totals[i] += change;
-    }
+    for (int i = threadIdx.x; i < cells(); i += TEAM)
+      totals[i] += drained<TEAM_WARPS>(totals + cells() + i, cells());
     __syncthreads();
   }
 

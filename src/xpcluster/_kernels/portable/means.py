@@ -39,6 +39,18 @@ class assignment:
         )
         running += joined - left
 
+    def iterate(
+        self,
+        rows: Array,
+        weights: Array | None,
+        state: LloydState,
+        totals: Array,
+        earlier: Array | None,
+        tolerance: float,
+    ) -> None:
+        self.step(rows, weights, state.centers, state.active, totals)
+        recenter(state, totals, self._anchor, earlier, tolerance)
+
 
 def recenter(
     stack: LloydState, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
