@@ -56,7 +56,6 @@ def count(name: str, rows: int) -> Record:
         CALLS[name][1](X, labels)
     # A launch counts for as much as the arrays that it is given.
     filled = sum(nbytes * min(1, warps / _H100_WARPS) for warps, nbytes in used.grids)
-    given = sum(nbytes for _, nbytes in used.grids)
     return {
         "call": name,
         "rows": rows,
@@ -64,5 +63,5 @@ def count(name: str, rows: int) -> Record:
         "waits": used.syncs,
         "bytes_up": used.bytes_to_device,
         "bytes_down": used.bytes_to_host,
-        "warps_filled": round(filled / given, 3) if given else None,
+        "warps_filled": round(filled / sum(nbytes for _, nbytes in used.grids), 3),
     }

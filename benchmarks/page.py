@@ -156,6 +156,14 @@ def _agreement(records: list[Record]) -> Rows:
         yield record["tree"], *(f"{record[key]:.2f}" for key in keys)
 
 
+def _counts(records: list[Record]) -> Rows:
+    yield "Call", "Rows", "Launches", "Waits", "Uploaded", "Downloaded", "Warps filled"
+    for record in records:
+        counts = (f"{record[key]:,}" for key in ("rows", "launches", "waits"))
+        moved = (f"{record[key] / 1e6:,.2f} MB" for key in ("bytes_up", "bytes_down"))
+        yield f"`{record['call']}`", *counts, *moved, f"{record['warps_filled']:.0%}"
+
+
 def _times(records: list[Record]) -> Rows:
     yield "Command", "Time"
     yield from ((record["case"], _time(record["seconds"])) for record in records)
@@ -185,6 +193,7 @@ _TABLES = {
     "sizes": _capacity,
     "ranks": _ranks,
     "agreement": _agreement,
+    "counts": _counts,
     "times": _times,
 }
 

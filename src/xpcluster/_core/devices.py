@@ -142,7 +142,8 @@ def all_to_host(*arrays: Array) -> list[HostArray]:
     # The widest types go first, so that each array begins on a multiple of its item size.
     order = sorted(range(len(arrays)), key=lambda i: -arrays[i].itemsize)
     with device.activate():
-        packed = cupy.concatenate([arrays[i].ravel().view(np.uint8) for i in order]).get()
+        flat = [each if each.flags.c_contiguous else each.copy() for each in arrays]
+        packed = cupy.concatenate([flat[i].reshape(-1).view(np.uint8) for i in order]).get()
     ends = np.cumsum([arrays[i].nbytes for i in order])
     pieces = dict(zip(order, np.split(packed, ends[:-1]), strict=True))
     return [pieces[i].view(array.dtype).reshape(array.shape) for i, array in enumerate(arrays)]

@@ -42,6 +42,8 @@ def function(name, theirs, ours):
             _refuse_device_sizes(args[0])
         if name == "reshape":
             _refuse_device_sizes(args[1:])
+        if name == "ravel" and len(named) == 1:  # unlike NumPy's, it may give a strided view
+            return args[0].reshape(-1)
         if args and isinstance(args[0], ndarray) and _launches_nothing(name, args[0]):
             with args[0].device:
                 return wrap(ours(*unwrap(args), **kwargs))

@@ -10,9 +10,9 @@ from ..._distance.space import Space
 from ..._kernels.metric import SQEUCLIDEAN
 
 # Queries that have their answer drop out after each batch of points. Batches double up to a size
-# that the device's cache holds, which is this share of a block.
+# that the device's cache holds.
 _FIRST_BATCH = 256
-_CACHED = 1 / 32
+_BATCHES_IN_A_BLOCK = 32
 
 
 class ScanSearch:
@@ -53,8 +53,8 @@ class ScanSearch:
         # In a shuffled order, neighbours turn up early even if the table is sorted.
         shuffled = np.random.default_rng(0).permutation(rows)
         counts, found = np.zeros(len(rows), np.int64), np.full(len(rows), -1)
-        nbytes = min(_CACHED * memory.block_bytes(space.device), memory.budget(space.device) / 4)
-        largest = max(_FIRST_BATCH, int(nbytes) // (space.source.p * space.itemsize))
+        row_bytes = _BATCHES_IN_A_BLOCK * space.source.p * space.itemsize
+        largest = max(_FIRST_BATCH, memory.block_rows(row_bytes, space.device))
         begin, size = 0, _FIRST_BATCH
         while begin < len(rows) and len(asking := np.flatnonzero(counts < enough)):
             batch = shuffled[begin : begin + size]
