@@ -11,7 +11,7 @@ from .harness import Record
 
 K, COLUMNS, MILLION = 8, 16, 10**6
 # 132 multiprocessors, which each hold 16 warps of a kernel that has 128 registers.
-_H100_WARPS = 132 * 16
+H100_WARPS = 132 * 16
 
 # Each call's rows, and the call, given the data and their true labels.
 CALLS: dict[str, tuple[int, Callable[[Any, Any], object]]] = {
@@ -55,7 +55,7 @@ def count(name: str, rows: int) -> Record:
     with emulator.unchecked(), standin.skipping("cluster_sums"), standin.measure() as used:
         CALLS[name][1](X, labels)
     # A launch counts for as much as the arrays that it is given.
-    filled = sum(nbytes * min(1, warps / _H100_WARPS) for warps, nbytes in used.grids)
+    filled = sum(nbytes * min(1, warps / H100_WARPS) for warps, nbytes in used.grids)
     return {
         "call": name,
         "rows": rows,

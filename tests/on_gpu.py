@@ -17,7 +17,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 MOST_SECONDS = 480
-# Importing JAX's or PyTorch's CUDA libraries in more workers than this gains nothing.
+# Each holds a CUDA context, of about half a gigabyte.
 _WORKERS = min(12, os.cpu_count())
 
 

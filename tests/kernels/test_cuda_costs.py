@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 import xpcluster as xc
+from benchmarks import costs
 from tests import gpuless
 from tests.gpuless import nvrtc, sass
 from xpcluster._kernels import cuda_source as source
+from xpcluster._kernels.layout import LONGEST_RUN
 from xpcluster._kernels.metric import SQEUCLIDEAN
 
 
@@ -48,3 +50,32 @@ def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, by_passes, nstart):
     }
     for name, most in limits.items():
         assert (used[1][name] - used[0][name]) / 8 <= most, name
+
+
+@pytest.mark.parametrize(
+    ("call", "rows", "launches", "waits", "kilobytes_down"),
+    [
+        ("scale", 3000, 14, 3, 1),
+        ("pca", 3000, 35, 4, 3),
+        ("wss", 3000, 26, 4, 1),
+        ("kmeans", 26_000, 127, 16, 65),
+        ("silhouette", 10_000, 71, 6, 1),
+        ("choose_k", 400, 657, 67, 301),
+        ("stability", 100, 2930, 218, 335),
+    ],
+)
+def test_what_a_method_asks_of_the_device(standin, call, rows, launches, waits, kilobytes_down):
+    found = costs.count(call, rows)
+    assert found["launches"] <= launches
+    assert found["waits"] <= waits
+    assert found["bytes_down"] <= 1000 * kilobytes_down
+    if call == "silhouette":
+        assert found["warps_filled"] > 0.9
+
+
+def test_a_silhouette_of_ten_million_rows_would_fill_the_card(standin, cupy):
+    from xpcluster._kernels.cuda import pairs
+
+    rows, scanner = 10**7, source.scanner("float32", 16, SQEUCLIDEAN)
+    queries = int(pairs.slice_operations() / (rows * 20))
+    assert scanner.warps(queries) * pairs._sum_shares(rows // LONGEST_RUN) >= costs.H100_WARPS

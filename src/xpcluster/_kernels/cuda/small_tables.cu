@@ -90,8 +90,6 @@ struct Start {
   T *centers, *assigned_to;
   int *labels, *rivals;
   double* totals;  // the start's, then each warp's changes to them
-  i64 steps_left;
-  int passes_left;  // below 0 once the start is given up
 
   __device__ int p() const { return terms.p; }
   __device__ int cells() const { return k * (p() + 2); }
@@ -118,7 +116,8 @@ struct Start {
     __syncthreads();
   }
 
-  // Moves the centres to the means. Returns their squared shifts, which are above 0 if any moved.
+  // Moves the centres to the means. Returns their squared shifts, which are above 0 if any moved,
+  // and not finite if a cluster is empty.
   __device__ __forceinline__ double recenter() {
     double shift = 0;
     for (int i = threadIdx.x; i < k * p(); i += TEAM) {
@@ -129,18 +128,7 @@ struct Start {
       const T mean = centers[c * padded + j] = T(terms.anchor[j] + own[j] / own[p()]);
       if (mean != old) shift += fmax(double(mean - old) * double(mean - old), 1e-307);
     }
-    shift = team_sum(shift);
-    if (!isfinite(shift)) passes_left = -1;
-    return shift;
-  }
-
-  __device__ __forceinline__ void lloyd(double tolerance) {
-    while (--passes_left >= 0) {
-      assign();
-      const double shift = recenter();
-      if (shift > 0 && --steps_left == 0) passes_left = -1;
-      if (shift == 0 || shift < tolerance) return;
-    }
+    return team_sum(shift);
   }
 
   __device__ __forceinline__ bool gains(i64 row, double least_gain) const {
@@ -203,7 +191,7 @@ struct Start {
   }
 };
 
-// `SmallTables.converge`. Centres are (starts, most_k, padded), and `scratch` is
+// `SmallTableKernels.converge`. Centres are (starts, most_k, padded), and `scratch` is
 // (starts, 1 + TEAM_WARPS, most_k, p + 2).
 template <class T, class Rows>
 TEAM_KERNEL
@@ -218,30 +206,29 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
       {all_rows + first * p, p, all_weights ? all_weights + first : nullptr, anchor},
       spans[2 * s + 1] - first, ks[s], padded, centers + at, assigned_to + at,
       labels + s * most_rows, rivals + s * most_rows,
-      scratch + s * (1 + TEAM_WARPS) * most_k * (p + 2), steps_left[s], most_passes};
-  start.forget();
-  start.lloyd(tolerance);
-  if (tolerance == 0) {
-    bool transferred = false;
-    while (hartigan && start.k > 1 && start.passes_left >= 0 &&
-           start.transfer(slack, lenience, least_gain, most_sweeps)) {
-      start.recenter();
-      start.lloyd(infinity<double>());
-      transferred = true;
+      scratch + s * (1 + TEAM_WARPS) * most_k * (p + 2)};
+  // One loop serves every stage, so that each step is compiled once. Rounding builds up in running
+  // totals, so the last means come from a RECOUNT, and a CHECK sees that they move no row.
+  enum { LLOYD, TRANSFERS, SETTLING, RECOUNT, CHECK, DONE } stage = LLOYD;
+  i64 steps = steps_left[s];
+  for (int passes = 0; passes < most_passes && stage != DONE; ++passes) {
+    if (passes == 0 || stage == RECOUNT) start.forget();
+    start.assign();
+    const double shift = start.recenter();
+    const bool moved = shift > 0;
+    if (!isfinite(shift) || (moved && (stage == CHECK || (stage != RECOUNT && --steps == 0)))) break;
+    if (stage == RECOUNT || stage == CHECK) stage = moved ? CHECK : DONE;
+    if (stage == LLOYD && (!moved || shift < tolerance))
+      stage = tolerance > 0 ? DONE : hartigan && start.k > 1 ? TRANSFERS : SETTLING;
+    if (stage == TRANSFERS) {
+      if (start.transfer(slack, lenience, least_gain, most_sweeps)) start.recenter();
+      else stage = SETTLING;
     }
-    if (transferred) start.lloyd(0);
-    // Rounding builds up in running totals, so the last means come from fresh ones.
-    if (start.passes_left >= 0) {
-      const i64 steps = start.steps_left;
-      start.forget();
-      start.assign();
-      if (start.recenter() > 0) start.lloyd(0);
-      if (start.steps_left != steps) start.passes_left = -1;
-    }
+    if (stage == SETTLING && !moved) stage = RECOUNT;
   }
   for (int c = 0; c < most_k; ++c) {
-    const double found = c < start.k && start.passes_left >= 0 ? start.squares(c) : 0.0;
+    const double found = c < start.k && stage == DONE ? start.squares(c) : 0.0;
     if (threadIdx.x == 0) withinss[s * most_k + c] = found;
   }
-  if (threadIdx.x == 0) steps_left[s] = start.passes_left >= 0 ? start.steps_left : -1;
+  if (threadIdx.x == 0) steps_left[s] = stage == DONE ? steps : -1;
 }
