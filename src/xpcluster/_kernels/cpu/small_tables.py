@@ -1,5 +1,7 @@
 """k-means of small tables. A task takes one start all the way, through the same compiled steps."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._core import threads
@@ -9,15 +11,16 @@ from ..layout import rounding_slack
 from ..tolerances import LENIENCE, MOST_PASSES, SAME_POTENTIAL
 from .chunks import BLOCK, inputs
 from .hartigan import find_rivals, sweep
-from .jit import compiled, inlined
+from .jit import compiled, inlined, read_only
 from .means import add_squares, assign_rows, move_centers
 from .simd import SQUARE, filled, lane_sum, load, minimum, store, width
 from .tiles import all_tiles, index_dtype, lane_count, new_tile, squared_distances, vectors
 
 # Rows times centres times columns times starts that repay waking a thread.
 _TASK_OPERATIONS = 2e5
-# The stages of a start.
-_LLOYD, _TRANSFERS, _SETTLING, _RECOUNT, _CHECK = range(5)
+# The stages of a start. Rounding builds up in running totals, so the last means come from a
+# recount, and a check sees that they move no row.
+_LLOYD, _TRANSFERS, _SETTLING, _RECOUNT, _CHECK, _DONE = range(6)
 
 
 def suits(n: int, p: int, k: int) -> bool:
@@ -65,43 +68,60 @@ def converge(
     def task(starts: HostArray) -> None:
         first, last = tables.spans[starts[0]]
         rows, weights = _table(tables, first, last)
-        n, lanes = len(rows), lane_count(rows)
-        scratch = (
-            *(np.empty((1, n), np.int32) for _ in range(3)),
-            np.full((1, n + -n % lanes), np.inf, dtype),
-            *(np.zeros((1, k, p + 2)) for _ in range(2)),
-            *(np.zeros((1, k, p)) for _ in range(2)),
-            *(np.zeros(max(n, k), np.int64) for _ in range(2)),
-            np.zeros((1, k)),
-            np.zeros((2, 1), np.int32),
-            np.zeros(1, np.int64),
-            np.zeros(1),
-            *(new_tile(rows), np.zeros(BLOCK + SQUARE, np.uint64)),
-            *(vectors(1, dtype), vectors(1, index_dtype(rows))),
-        )
+        work = _Scratch.of(rows, k)
         for s in starts.tolist():
-            own = (
-                found.centers[s : s + 1],
-                found.assigned_to[s : s + 1],
-                found.steps_left[s : s + 1],
-            )
-            flat = found.centers[s].view()
-            flat.flags.writeable = False
-            _converge(
-                rows,
-                weights,
-                tables.anchor,
-                ks[s],
-                *options,
-                flat,
-                *own,
-                found.withinss[s],
-                *scratch,
-            )
-            labels[s, :n] = scratch[0]
+            state = (field[s : s + 1] for field in found[:4])
+            points = read_only(found.centers[s])
+            _converge(rows, weights, tables.anchor, ks[s], *options, points, *state, work)
+            labels[s, : len(rows)] = work.labels
 
     threads.run(task, _tasks(tables, ks))
     return found
+
+
+class _Scratch(NamedTuple):
+    """In the shapes that the steps take for a stack of one start."""
+
+    labels: HostArray
+    due: HostArray
+    drift: HostArray
+    totals: HostArray
+    status: HostArray
+    start: HostArray  # the number of that start
+    rivals: HostArray  # these are for Hartigan's transfers
+    inverse_sizes: HostArray
+    moved_labels: HostArray
+    moved_totals: HostArray
+    stamps: HostArray
+    means: HostArray  # and these for the sums of squares
+    squares: HostArray
+    tile: HostArray
+    picks: HostArray
+    reals: HostArray
+    integers: HostArray
+
+    @classmethod
+    def of(cls, rows: HostArray, k: int) -> "_Scratch":
+        n, p = rows.shape
+        return cls(
+            labels=np.empty((1, n), np.int32),
+            due=np.full((1, n + -n % lane_count(rows)), np.inf, rows.dtype),
+            drift=np.zeros(1),
+            totals=np.zeros((1, k, p + 2)),
+            status=np.zeros((2, 1), np.int32),
+            start=np.zeros(1, np.int64),
+            rivals=np.empty((1, n), np.int32),
+            inverse_sizes=np.zeros((1, k)),
+            moved_labels=np.empty((1, n), np.int32),
+            moved_totals=np.zeros((1, k, p + 2)),
+            stamps=np.zeros((2, max(n, k)), np.int64),
+            means=np.zeros((1, k, p)),
+            squares=np.zeros((1, k, p)),
+            tile=new_tile(rows),
+            picks=np.zeros(BLOCK + SQUARE, np.uint64),
+            reals=vectors(1, rows.dtype),
+            integers=vectors(1, index_dtype(rows)),
+        )
 
 
 def _table(tables: Tables, first: int, last: int) -> tuple[HostArray, HostArray]:
@@ -192,6 +212,44 @@ def _drift(centers: HostArray, assigned_to: HostArray, k: int) -> float:
     return np.sqrt(most) + np.sqrt(second)
 
 
+@inlined
+def _move_to_means(centers: HostArray, totals: HostArray, anchor: HostArray, k: int) -> None:
+    p = len(anchor)
+    for c in range(k):
+        for j in range(p):
+            centers[0, c, j] = anchor[j] + totals[0, c, j] / totals[0, c, p]
+
+
+@inlined
+def _transfer(
+    rows: HostArray,
+    weights: HostArray,
+    anchor: HostArray,
+    points: HostArray,
+    k: int,
+    slack: float,
+    work: _Scratch,
+) -> bool:
+    """Whether any row gains by a move. The totals that would follow are in `moved_totals`."""
+    (n, p), zero, work.status[0, 0] = rows.shape, np.int64(0), k
+    for c in range(k):
+        work.inverse_sizes[0, c] = 1 / work.totals[0, c, p]
+        for j in range(p + 2):
+            work.moved_totals[0, c, j] = work.totals[0, c, j]
+    test = points, work.status[0], work.inverse_sizes, slack, LENIENCE, zero, n, work.start
+    find_rivals(
+        rows, weights, work.labels, *test, work.tile, work.reals, work.integers, work.rivals
+    )
+    for i in range(n):
+        work.moved_labels[0, i], work.stamps[0, i] = work.labels[0, i], 0
+    moves = work.rivals, work.moved_labels, work.moved_totals
+    sweep(rows, weights, anchor, *moves, work.start, work.stamps[0], work.stamps[1])
+    moved = False
+    for i in range(n):
+        moved = moved or work.moved_labels[0, i] != work.labels[0, i]
+    return moved
+
+
 @compiled
 def _converge(
     rows: HostArray,
@@ -206,84 +264,49 @@ def _converge(
     assigned_to: HostArray,
     steps_left: HostArray,
     withinss: HostArray,
-    labels: HostArray,
-    moved_labels: HostArray,
-    rivals: HostArray,
-    due: HostArray,
-    totals: HostArray,
-    moved_totals: HostArray,
-    means: HostArray,
-    squares: HostArray,
-    checked: HostArray,
-    changed: HostArray,
-    inverse_sizes: HostArray,
-    status: HostArray,
-    start: HostArray,
-    drift: HostArray,
-    tile: HostArray,
-    picks: HostArray,
-    reals: HostArray,
-    integers: HostArray,
+    work: _Scratch,
 ) -> None:
-    """Arrays are those of a stack of one start. `points` is `centers`, as a table."""
-    (n, p), ks, stage = rows.shape, status[0], _LLOYD
+    """`points` is `centers` as a table."""
+    (n, p), stage, status, totals = rows.shape, _LLOYD, work.status, work.totals
     zero = np.int64(0)  # a literal would have the steps compiled once more
     for passes in range(MOST_PASSES):
         if passes == 0 or stage == _RECOUNT:
+            work.drift[0] = 0
             for i in range(n):
-                labels[0, i], due[0, i] = -1, -1
+                work.labels[0, i], work.due[0, i] = -1, -1
             for c in range(k):
                 for j in range(p + 2):
                     totals[0, c, j] = 0
-            drift[0] = 0
         else:
-            drift[0] += _drift(centers, assigned_to, k) * (1 + slack)
-        ks[0], before = k, steps_left[0]
-        state = drift, slack, labels, due, tile, picks, reals, integers, totals
-        assign_rows(rows, weights, anchor, points, ks, zero, n, start, *state)
-        move_centers(
-            centers, assigned_to, status, steps_left, totals, anchor, assigned_to, tolerance
-        )
-        if status[1, 0] or not steps_left[0]:
-            break
+            work.drift[0] += _drift(centers, assigned_to, k) * (1 + slack)
+        status[0, 0], before = k, steps_left[0]
+        margins = work.drift, slack, work.labels, work.due
+        scratch = work.tile, work.picks, work.reals, work.integers
+        arguments = rows, weights, anchor, points, status[0], zero, n, work.start
+        assign_rows(*arguments, *margins, *scratch, totals)
+        state = centers, assigned_to, status, steps_left
+        move_centers(*state, totals, anchor, assigned_to, tolerance)
         moved = steps_left[0] < before
-        if stage == _RECOUNT:  # which is no step
-            stage, steps_left[0] = _CHECK, before
-        elif stage == _CHECK and moved:
+        if status[1, 0] or not steps_left[0] or (moved and stage == _CHECK):
             break
-        elif stage == _LLOYD and not ks[0] and not tolerance:
-            stage = _TRANSFERS if hartigan and k > 1 else _SETTLING
 
+        if stage >= _RECOUNT:  # which are no steps
+            stage, steps_left[0] = _CHECK if moved else _DONE, before
+        if stage == _LLOYD and not status[0, 0]:
+            stage = _DONE if tolerance else _TRANSFERS if hartigan and k > 1 else _SETTLING
         if stage == _TRANSFERS:
-            ks[0] = k
-            for c in range(k):
-                inverse_sizes[0, c] = 1 / totals[0, c, p]
-                for j in range(p + 2):
-                    moved_totals[0, c, j] = totals[0, c, j]
-            test = points, ks, inverse_sizes, slack, LENIENCE, zero, n, start
-            find_rivals(rows, weights, labels, *test, tile, reals, integers, rivals)
-            for i in range(n):
-                moved_labels[0, i], checked[i] = labels[0, i], 0
-            sweep(
-                rows, weights, anchor, rivals, moved_labels, moved_totals, start, checked, changed
-            )
-            stage = _SETTLING
-            for i in range(n):
-                stage = _TRANSFERS if moved_labels[0, i] != labels[0, i] else stage
-            for c in range(k if stage == _TRANSFERS else 0):
-                for j in range(p):
-                    centers[0, c, j] = anchor[j] + moved_totals[0, c, j] / moved_totals[0, c, p]
-
+            if _transfer(rows, weights, anchor, points, k, slack, work):
+                _move_to_means(centers, work.moved_totals, anchor, k)
+            else:
+                stage = _SETTLING
         if stage == _SETTLING and not moved:
             stage = _RECOUNT
-        elif (stage == _LLOYD and not ks[0]) or (stage == _CHECK and not moved):
+        if stage == _DONE:
+            _move_to_means(work.means, totals, anchor, k)
+            add_squares(rows, weights, work.labels, work.means, zero, n, work.start, work.squares)
             for c in range(k):
                 for j in range(p):
-                    means[0, c, j] = anchor[j] + totals[0, c, j] / totals[0, c, p]
-                    squares[0, c, j] = 0
-            add_squares(rows, weights, labels, means, zero, n, start, squares)
-            for c in range(k):
-                for j in range(p):
-                    withinss[c] += squares[0, c, j]
+                    withinss[0, c] += work.squares[0, c, j]
+                    work.squares[0, c, j] = 0
             return
     steps_left[0] = -1
