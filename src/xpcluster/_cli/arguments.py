@@ -125,7 +125,7 @@ def _preparing(parser: argparse.ArgumentParser) -> None:
 def _clustering(parser: argparse.ArgumentParser) -> None:
     from .._cluster.methods import METHODS
     from .._distance.metrics import METRICS
-    from .._validation.choose_k import CRITERIA
+    from .._validation.criteria import CRITERIA
 
     add = parser.add_argument_group("clustering").add_argument
     add("--method", metavar="NAME", help=f"{', '.join(METHODS)} (default kmeans)")

@@ -11,6 +11,7 @@ from .._core.devices import to_host
 from .._core.prose import in_prose, share
 from .._table1.display import STYLE
 from .._table1.rounding import fixed, significant
+from .._validation.criteria import SCORES
 from .._validation.stability import STABLE
 from ..plot import palette
 from .assignment import by_reason, fewer_reasons
@@ -21,19 +22,6 @@ from .findings import Findings
 from .narrative import assignment_paragraph
 from .overview import left_out_by_reason, profile_in_words
 from .verdict import verdict
-
-_CRITERIA = {
-    "wss": "WSS",
-    "silhouette": "Silhouette",
-    "silhouette_se": "SE",
-    "gap": "Gap",
-    "gap_se": "SE",
-    "calinski_harabasz": "Calinski\N{EN DASH}Harabasz",
-    "davies_bouldin": "Davies\N{EN DASH}Bouldin",
-    "bic": "BIC",
-    "icl": "ICL",
-    "smallest": "Smallest cluster",
-}
 
 
 def render(
@@ -57,7 +45,7 @@ def render(
         "measure": _measure,
         "share": share,
         "base64": lambda data: base64.b64encode(data).decode(),
-        "criterion": lambda name: _CRITERIA.get(name, name),
+        "criterion": lambda name: SCORES[name].heading,
     }
     record, covariates = findings.cohort.record, findings.tables.covariates
     described = () if covariates is None else covariates.comparisons.index

@@ -15,19 +15,12 @@ from .._core.notebook import as_html
 from .._core.ranks import together
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod, bind_method
+from .criteria import CRITERIA
 from .gap import first_within_error, gap_statistic
 from .silhouette import silhouettes, usual_sample
 from .squares import calinski_harabasz, davies_bouldin, within_squares
 
 # In the order in which they are trusted for a single suggestion.
-CRITERIA = {
-    "bic": "the lowest Bayesian information criterion (BIC)",
-    "silhouette": "the highest mean silhouette width",
-    "gap": "the first gap statistic within one standard error of the next",
-    "calinski_harabasz": "the highest Calinski-Harabasz index",
-    "davies_bouldin": "the lowest Davies-Bouldin index",
-    "wss": "the elbow of the within-cluster sum of squares",
-}
 _NEED_COORDINATES = ("gap", "davies_bouldin")
 DEFAULT_KS = range(1, 11)
 GAP_ROWS = 5_000

@@ -17,7 +17,8 @@ from .._inputs.sampling import sample_by_cluster
 from .agreement import low_to_high
 from .bootstrap import bootstrap_jaccard
 from .bound_method import BoundMethod, bind_method
-from .choose_k import CRITERIA, ChooseKResult
+from .choose_k import ChooseKResult
+from .criteria import CRITERIA
 from .refits import Refit, labelled
 from .separation import TEST_ROWS, SeparationTest, could_be_group, is_small, separation_test
 from .silhouette import rows_per_cluster, silhouettes, usual_sample

@@ -9,18 +9,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from .._core.arguments import one_of
 from .._validation.choose_k import ChooseKResult
+from .._validation.criteria import CRITERIA, SCORES
 from ._canvas import DASHED, INK, NORMAL, PAGE, grid, panel, panels, require
 from ._text import literal, note
-
-_TITLES = {
-    "wss": "Within-cluster sum of squares",
-    "silhouette": "Mean silhouette width",
-    "gap": "Gap statistic",
-    "calinski_harabasz": "Calinski\N{EN DASH}Harabasz index",
-    "davies_bouldin": "Davies\N{EN DASH}Bouldin index",
-    "bic": "BIC",
-    "smallest": "Rows in the smallest cluster",
-}
 
 
 def criterion(sweep: ChooseKResult, name: str, *, ax: Axes | None = None) -> Axes:
@@ -48,7 +39,7 @@ def criterion(sweep: ChooseKResult, name: str, *, ax: Axes | None = None) -> Axe
     >>> ax = xc.plot.criterion(sweep, "davies_bouldin")
     """
     require(sweep, ChooseKResult, "xc.choose_k")
-    if name in _TITLES and name not in sweep.table:
+    if name in CRITERIA and name not in sweep.table:
         raise ValueError(f"the sweep has no {name}; call xc.choose_k with criteria=[{name!r}]")
     one_of(name, "name", list(sweep.table.columns))
     ax = panel(ax, 3.5, 2.9)
@@ -183,7 +174,8 @@ def _draw(ax: Axes, sweep: ChooseKResult, name: str) -> None:
     if max(-low, high) >= 1e5:
         ax.yaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel("Number of clusters, k")
-    ax.set_ylabel(_TITLES.get(name, name.replace("_", " ")), **literal(name))
+    title = SCORES[name].title if name in SCORES else name.replace("_", " ")
+    ax.set_ylabel(title, **literal(name))
 
 
 def _remarks(sweep: ChooseKResult, names: list[str]) -> list[str]:
