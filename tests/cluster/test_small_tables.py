@@ -1,10 +1,12 @@
 """One worker for each start, against the passes over all rows that large tables take."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import xpcluster as xc
-from tests.backends import assert_close, assert_same, by_first_appearance, host
+from tests.backends import BACKENDS, assert_close, assert_same, by_first_appearance, host
 from xpcluster import _kernels
 from xpcluster._cluster.common import lasting_seed
 from xpcluster._cluster.kmeans.many_tables import SmallTable, label_tables
@@ -13,8 +15,6 @@ from xpcluster._cluster.kmeans.many_tables import SmallTable, label_tables
 @pytest.fixture
 def workers(backend):
     """This backend, or the host's if it has no workers."""
-    from tests.backends import BACKENDS
-
     return BACKENDS["numpy"] if backend.name == "strict" else backend
 
 
@@ -80,3 +80,14 @@ def test_resamples_and_references_are_those_of_separate_fits(request, max_iter):
     request.getfixturevalue("by_passes")
     for found, expected in zip(together, results(), strict=True):
         assert_close(np.asarray(found, float), np.asarray(expected, float))
+
+
+def test_tables_that_wait_keep_within_the_budget():
+    X = table(1000, 100)
+    xc.stability(X, 2, bootstraps=1, references=0, nstart=2, rng=0)  # compiles
+    tracemalloc.start()
+    with xc.config(memory="20 MB"):
+        xc.stability(X, 2, bootstraps=60, references=0, nstart=2, rng=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6

@@ -19,6 +19,7 @@ HostArray: TypeAlias = NDArray[Any]
 
 _NUMPY_TYPES = np.ndarray, np.generic
 _CUPY, _JAX = "array_api_compat.cupy", "jax.numpy"
+_ALIGNMENT = 16
 # What "auto" assumes: a CPU thread's operations in a second, the bytes that reach a GPU in one, and
 # the seconds that it takes to start CUDA and compile a method's kernels.
 _THREAD_SPEED, _TRANSFER_SPEED, _STARTUP_SECONDS = 1e10, 1e10, 3.0
@@ -94,11 +95,18 @@ class Device:
                 moved = self.xp.asarray(array) if source.is_cuda else upload(to_host(array))
             elif self == HOST:
                 moved = to_host(array)
-            elif source.is_cuda and _on_a_gpu(self.id):
-                moved = self.xp.from_dlpack(array)
+            elif source.is_cuda and self.native.is_cuda:
+                moved = self._take_over(self.native.asarray(array))
             else:
                 moved = self.xp.asarray(to_host(array), device=self.id, copy=True)
             return moved if dtype is None else self.xp.astype(moved, dtype, copy=False)
+
+    def _take_over(self, array: Array) -> Array:
+        """A CuPy array on this GPU, as one of this library's."""
+        # It waits for the current GPU's stream, and JAX takes only aligned, compact arrays.
+        with self.native.activate():
+            compact = array.flags.c_contiguous and array.data.ptr % _ALIGNMENT == 0
+            return self.xp.from_dlpack(array if compact else array.copy())
 
     @property
     def _creation_device(self) -> Any:

@@ -236,7 +236,7 @@ class SmallTableKernels(Protocol):
         Hartigan's transfers if asked for, and means from a fresh count.
 
         A start is given up if a cluster empties, if it runs out of `steps`, if it takes over
-        `MOST_PASSES`, or if the fresh count moves a row.
+        `MOST_PASSES` or `MOST_ROUNDS`, or if the fresh count moves a row.
         """
 
 

@@ -7,5 +7,6 @@ LENIENCE = 32.0
 # A smaller gain from a transfer, as a share of what the row costs, is rounding.
 LEAST_GAIN = 1e-12
 MOST_SWEEPS = 50
-# One worker gives a start up after so many passes, since rounding can pass a row to and fro.
-MOST_PASSES = 1_000
+# Rounding can pass a row to and fro. So a worker gives a start up after so many passes, or so many
+# rounds of transfers.
+MOST_PASSES, MOST_ROUNDS = 1_000, 40

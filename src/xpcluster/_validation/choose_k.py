@@ -20,7 +20,6 @@ from .gap import first_within_error, gap_statistic
 from .silhouette import silhouettes, usual_sample
 from .squares import calinski_harabasz, davies_bouldin, within_squares
 
-# In the order in which they are trusted for a single suggestion.
 _NEED_COORDINATES = ("gap", "davies_bouldin")
 DEFAULT_KS = range(1, 11)
 GAP_ROWS = 5_000

@@ -10,12 +10,12 @@ import numpy as np
 from .._cluster.common import lasting_seed
 from .._cluster.kmeans.many_tables import SmallTable
 from .._core import memory
-from .._core.devices import HOST, HostArray
+from .._core.devices import HOST, Device, HostArray
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod
 
 # Enough to fill a GPU, and few enough for progress to show.
-_MOST_TABLES = 128
+_MOST_TABLES, _MOST_BYTES = 128, 64 << 20
 
 
 class Refit(NamedTuple):
@@ -46,10 +46,16 @@ def labelled(refits: Iterable[Refit]) -> Iterator[tuple[Refit, list[Labelling]]]
         waiting.append(
             (refit, alone, SmallTable(rows, refit.weights, ks, lasting_seed(refit.random)))
         )
-        if len(waiting) >= min(_MOST_TABLES, memory.block_rows(rows.nbytes // 2, HOST)):
+        if len(waiting) >= min(_MOST_TABLES, _room(refit.bound.device) // (3 * rows.nbytes)):
             yield from _together(waiting)
             waiting = []
     yield from _together(waiting) if waiting else ()
+
+
+def _room(device: Device) -> int:
+    """For the tables that wait, a copy of them side by side, and what comes with each."""
+    short = [each for each in {HOST, device} if not memory.fits(3 * _MOST_BYTES, each)]
+    return min((memory.budget(each) // 3 for each in short), default=_MOST_BYTES)
 
 
 def _together(

@@ -8,7 +8,7 @@ from ..._core import threads
 from ..._core.devices import HostArray
 from .. import Converged, Tables
 from ..layout import rounding_slack
-from ..tolerances import LENIENCE, MOST_PASSES, SAME_POTENTIAL
+from ..tolerances import LENIENCE, MOST_PASSES, MOST_ROUNDS, SAME_POTENTIAL
 from .chunks import BLOCK, inputs
 from .hartigan import find_rivals, sweep
 from .jit import compiled, inlined, read_only
@@ -269,6 +269,7 @@ def _converge(
     """`points` is `centers` as a table."""
     (n, p), stage, status, totals = rows.shape, _LLOYD, work.status, work.totals
     zero = np.int64(0)  # a literal would have the steps compiled once more
+    rounds = 0
     for passes in range(MOST_PASSES):
         if passes == 0 or stage == _RECOUNT:
             work.drift[0] = 0
@@ -295,6 +296,9 @@ def _converge(
         if stage == _LLOYD and not status[0, 0]:
             stage = _DONE if tolerance else _TRANSFERS if hartigan and k > 1 else _SETTLING
         if stage == _TRANSFERS:
+            rounds += 1
+            if rounds > MOST_ROUNDS:
+                break
             if _transfer(rows, weights, anchor, points, k, slack, work):
                 _move_to_means(centers, work.moved_totals, anchor, k)
             else:

@@ -199,8 +199,8 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
          const double* __restrict__ anchor, const i64* __restrict__ spans,
          const int* __restrict__ ks, i64 most_k, int padded, i64 most_rows, double tolerance,
          bool hartigan, T slack, T lenience, double least_gain, int most_sweeps, int most_passes,
-         T* centers, T* assigned_to, i64* steps_left, int* labels, int* rivals, double* scratch,
-         double* __restrict__ withinss) {
+         int most_rounds, T* centers, T* assigned_to, i64* steps_left, int* labels, int* rivals,
+         double* scratch, double* __restrict__ withinss) {
   const i64 s = blockIdx.x, first = spans[2 * s], at = s * most_k * padded;
   Start<T, Rows> start{
       {all_rows + first * p, p, all_weights ? all_weights + first : nullptr, anchor},
@@ -221,6 +221,7 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
     if (stage == LLOYD && (!moved || shift < tolerance))
       stage = tolerance > 0 ? DONE : hartigan && start.k > 1 ? TRANSFERS : SETTLING;
     if (stage == TRANSFERS) {
+      if (--most_rounds < 0) break;
       if (start.transfer(slack, lenience, least_gain, most_sweeps)) start.recenter();
       else stage = SETTLING;
     }

@@ -8,7 +8,7 @@ from .. import Converged, Tables
 from .. import cuda_source as source
 from ..layout import rounding_slack
 from ..metric import SQEUCLIDEAN
-from ..tolerances import LEAST_GAIN, LENIENCE, MOST_PASSES, MOST_SWEEPS, SAME_POTENTIAL
+from ..tolerances import LEAST_GAIN, LENIENCE, MOST_PASSES, MOST_ROUNDS, MOST_SWEEPS, SAME_POTENTIAL
 from .launch import launch, warps_for
 
 
@@ -51,7 +51,7 @@ def converge(
         *(rows, p, tables.weights, tables.anchor, cupy.asarray(tables.spans)),
         *(cupy.asarray(ks, np.int32), k, scanner.point_columns, tables.most_rows, tolerance),
         *(hartigan, rounding_slack(p, np.finfo(dtype).eps), LENIENCE, LEAST_GAIN, MOST_SWEEPS),
-        *(MOST_PASSES, both[0], both[1], steps_left, labels, rivals),
+        *(MOST_PASSES, MOST_ROUNDS, both[0], both[1], steps_left, labels, rivals),
         *(cupy.empty((starts, 1 + _warps(), k, p + 2)), withinss),
     )
     launch("converge", arguments, warps=starts * _warps(), dtype=dtype, rows=scanner, block="TEAM")
