@@ -246,7 +246,7 @@ class _Sweep:
     def add_squares(self, criterion: str) -> None:
         space = self.bound.space
         if criterion == "wss":
-            values = np.array([within_squares(space, each).sum() for each in self.labellings])
+            values = within_squares(space, self.labellings)
             self._add(criterion, values, _bend(self.ks, values))
         elif criterion == "calinski_harabasz":
             values = calinski_harabasz(space, self.labellings)

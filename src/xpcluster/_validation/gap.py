@@ -48,4 +48,4 @@ def first_within_error(ks: Sequence[int], gap: HostArray, error: HostArray) -> i
 
 def _log_squares(bound: BoundMethod, labellings: Sequence[Labelling]) -> HostArray:
     with np.errstate(divide="ignore"):
-        return np.log([within_squares(bound.space, each).sum() for each in labellings])
+        return np.log(within_squares(bound.space, labellings))

@@ -31,25 +31,35 @@ class Refit(NamedTuple):
         return bound.labellings(self.ks, self.random)
 
 
+class _Waiting(NamedTuple):
+    refit: Refit
+    table: SmallTable
+    unused: np.random.Generator  # the refit's, as it was before it gave the table's seed
+
+    @classmethod
+    def of(cls, refit: Refit) -> "_Waiting":
+        unused, ks = copy.deepcopy(refit.random), [k for k in refit.ks if k]
+        table = SmallTable(refit.bound.columns(), refit.weights, ks, lasting_seed(refit.random))
+        return cls(refit, table, unused)
+
+
 def labelled(refits: Iterable[Refit]) -> Iterator[tuple[Refit, list[Labelling]]]:
     """Each with its clusters at each k, in any numbering. All have one method and its options.
 
     Several may be taken from `refits` before the first comes back.
     """
-    waiting: list[tuple[Refit, Refit, SmallTable]] = []
+    waiting: list[_Waiting] = []
     for refit in refits:
         if refit.bound.method.label_tables is None:
             yield refit, refit.labellings()
             continue
-        rows, ks = refit.bound.columns(), [k for k in refit.ks if k]
-        alone = refit._replace(random=copy.deepcopy(refit.random))
-        waiting.append(
-            (refit, alone, SmallTable(rows, refit.weights, ks, lasting_seed(refit.random)))
-        )
-        if len(waiting) >= min(_MOST_TABLES, _room(refit.bound.device) // (3 * rows.nbytes)):
+        waiting.append(_Waiting.of(refit))
+        room = _room(refit.bound.device) // (3 * waiting[-1].table.rows.nbytes)
+        if len(waiting) >= min(_MOST_TABLES, room):
             yield from _together(waiting)
             waiting = []
-    yield from _together(waiting) if waiting else ()
+    if waiting:
+        yield from _together(waiting)
 
 
 def _room(device: Device) -> int:
@@ -58,13 +68,12 @@ def _room(device: Device) -> int:
     return min((memory.budget(each) // 3 for each in short), default=_MOST_BYTES)
 
 
-def _together(
-    waiting: list[tuple[Refit, Refit, SmallTable]],
-) -> Iterator[tuple[Refit, list[Labelling]]]:
-    """Of each three, the second is the first with its generator as it was before the third's seed
-    was drawn."""
-    bound = waiting[0][0].bound
+def _together(waiting: list[_Waiting]) -> Iterator[tuple[Refit, list[Labelling]]]:
+    bound, tables = waiting[0].refit.bound, [each.table for each in waiting]
     assert bound.method.label_tables is not None
-    found = bound.method.label_tables([each[2] for each in waiting], bound.device, **bound.options)
-    for (refit, alone, _), labels in zip(waiting, found, strict=True):
-        yield refit, alone.labellings() if labels is None else list(map(check_labels, labels))
+    found = bound.method.label_tables(tables, bound.device, **bound.options)
+    for (refit, _, unused), labels in zip(waiting, found, strict=True):
+        if labels is None:
+            yield refit, refit._replace(random=unused).labellings()
+        else:
+            yield refit, list(map(check_labels, labels))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -160,13 +161,7 @@ def silhouettes(
     A sample is stratified by the last of them.
     """
     device, ranks, strata = space.device, space.source.ranks, labellings[-1]
-    xp, drawn = device.xp, None
-    short = short_integer(xp, max(labelling.k for labelling in labellings))
-    if sample is not None and sample < strata.sizes.sum():
-        floor = rows_per_cluster(sample, strata)
-        rows = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False, ranks=ranks)
-        if ranks.span(len(rows[0]))[1] < strata.sizes.sum():
-            drawn = _Sample(*rows, strata, ranks)
+    drawn = _draw(strata, sample, rng, ranks)
     # A sample is summed up on the host, and all the rows where their results are wanted.
     home = HOST if drawn else space.output.assembly_device
     with home.activate():
@@ -186,12 +181,9 @@ def silhouettes(
             sums = sums_to(ranks.concat(space.take(own)), advance)
             if first == last:
                 continue
-            share, batch = slice(before + first - begin, before + last - begin), []
-            for total, size, labelling in zip(sums, sizes, labellings, strict=True):
-                codes = labelling.codes_at(own, device)
-                batch.append((*_widths(device, total[:, share], size, codes), codes))
-            widths, *clusters = map(xp.stack, zip(*batch, strict=True))
-            stacks = [widths, *(xp.astype(each, short) for each in clusters)]
+            share = slice(before + first - begin, before + last - begin)
+            codes = [labelling.codes_at(own, device) for labelling in labellings]
+            stacks = _scores(device, [total[:, share] for total in sums], sizes, codes)
             stacks = all_to_host(*stacks) if home == HOST else stacks
             with home.activate():
                 for out, stack in zip(found, stacks, strict=True):
@@ -201,6 +193,26 @@ def silhouettes(
             _result(space, labelling, scored, drawn, *(field[i, :] for field in found))
             for i, labelling in enumerate(labellings)
         ]
+
+
+def _draw(strata: Labelling, sample: int | None, rng: Seed, ranks: Ranks) -> "_Sample | None":
+    """None if every row is to be scored."""
+    if sample is None or sample >= strata.sizes.sum():
+        return None
+    floor = rows_per_cluster(sample, strata)
+    rows, weights = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False, ranks=ranks)
+    is_sample = ranks.span(len(rows))[1] < strata.sizes.sum()
+    return _Sample(rows, weights, strata, ranks) if is_sample else None
+
+
+def _scores(
+    device: Device, sums: list[Array], sizes: list[Array], codes: list[Array]
+) -> list[Array]:
+    """The widths, the neighbours and the codes, each (labellings, rows)."""
+    xp = device.xp
+    widths, neighbors = zip(*map(partial(_widths, device), sums, sizes, codes), strict=True)
+    short = short_integer(xp, max(size.shape[0] for size in sizes))
+    return [xp.stack(widths), *(xp.astype(xp.stack(each), short) for each in (neighbors, codes))]
 
 
 def _in_a_cluster(labelling: Labelling, device: Device) -> Array:

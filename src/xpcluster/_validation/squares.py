@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._cluster.weighted_data import Labeller, WeightedData, sums_by_label
+from .._cluster.weighted_data import Labeller, Part, WeightedData, sums_by_label
 from .._core import memory
 from .._core.devices import HOST, Array, HostArray, to_host
 from .._distance.dissimilarity import check_space
@@ -47,15 +47,22 @@ def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = 
         raise ValueError("labels puts no row in a cluster")
     pairs = space.n if space.is_euclidean else space.n**2 / labelling.k
     with space.on(device, pairs, stream=space.is_euclidean) as space:
-        return float(within_squares(space, labelling).sum())
+        return float(within_squares(space, [labelling])[0])
 
 
-def within_squares(space: Space, labelling: Labelling) -> HostArray:
+def within_squares(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+    """Each labelling's total. With coordinates, they share two passes over the rows."""
+    if not space.is_euclidean:
+        return np.array([_from_distances(space, labelling).sum() for labelling in labellings])
+    weighted = WeightedData(space.data, step=space.data.part_rows(32 + 8 * len(labellings)))
+    squares = weighted.squares(_codes(weighted, labellings), _means(weighted, labellings))
+    return np.array(
+        [own[: each.k].sum() for own, each in zip(to_host(squares), labellings, strict=True)]
+    )
+
+
+def _from_distances(space: Space, labelling: Labelling) -> HostArray:
     """The sum of squares of each cluster."""
-    if space.is_euclidean:
-        weighted = WeightedData(space.data)
-        means = _means(weighted, labelling)
-        return to_host(weighted.squares(_codes(weighted, labelling), means))[0]
     space.check_squares(space.source.dtype)
     sizes = labelling.sizes
     members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
@@ -73,8 +80,8 @@ def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArra
     if space.is_euclidean:
         total = WeightedData(space.data).overall.squares
     else:
-        total = within_squares(space, check_labels(np.zeros(space.n, np.int32))).sum()
-    within = np.array([within_squares(space, each).sum() for each in labellings])
+        total = within_squares(space, [check_labels(np.zeros(space.n, np.int32))])[0]
+    within = within_squares(space, labellings)
     k = np.array([each.k for each in labellings])
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(
@@ -109,13 +116,19 @@ def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray
 
 
 def cluster_means(weighted: WeightedData, labelling: Labelling) -> HostArray:
-    return to_host(_means(weighted, labelling))[0]
+    return to_host(_means(weighted, [labelling]))[0]
 
 
-def _means(weighted: WeightedData, labelling: Labelling) -> Array:
-    return weighted.means(weighted.totals(_codes(weighted, labelling), (1, labelling.k)))
+def _means(weighted: WeightedData, labellings: Sequence[Labelling]) -> Array:
+    shape = len(labellings), max(labelling.k for labelling in labellings)
+    return weighted.means(weighted.totals(_codes(weighted, labellings), shape))
 
 
-def _codes(weighted: WeightedData, labelling: Labelling) -> Labeller:
+def _codes(weighted: WeightedData, labellings: Sequence[Labelling]) -> Labeller:
     device = weighted.data.device
-    return lambda part: labelling.codes_at(slice(part.first, part.last), device)[None, :]
+
+    def stack(part: Part) -> Array:
+        codes = [each.codes_at(slice(part.first, part.last), device) for each in labellings]
+        return device.xp.stack(codes) if len(codes) > 1 else codes[0][None, :]
+
+    return stack

@@ -176,11 +176,8 @@ def _column(values: Array, labels: list[Any] | None, kind: str | None, name: str
 def _distinct(values: Array) -> tuple[Array, Array]:
     """With their counts, and in order, which the array API's `unique_counts` does not promise."""
     device = device_of(values)
-    xp, ordered, end = (
-        device.xp,
-        device.xp.sort(values, stable=False),
-        device.full((1,), True, device.xp.bool),
-    )
+    xp = device.xp
+    ordered, end = xp.sort(values, stable=False), device.full((1,), True, xp.bool)
     (edges,) = xp.nonzero(xp.concat([end, ordered[1:] != ordered[: ordered.shape[0] - 1], end]))
     firsts = edges[: edges.shape[0] - 1]
     return xp.take(ordered, firsts), edges[1:] - firsts

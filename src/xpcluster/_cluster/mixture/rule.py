@@ -76,10 +76,8 @@ class MixtureRule:
         with threads.serial_blas:
             for rows, shares, own in EM(model, data).posteriors(self.parameters):
                 with home.activate():
-                    probabilities[rows, :], densities[rows] = (
-                        home.asarray(shares).T,
-                        home.asarray(own),
-                    )
+                    probabilities[rows, :] = home.asarray(shares).T
+                    densities[rows] = home.asarray(own)
         values = values_per_row(data, home)
         with home.activate():
             labels = xp.where(values > 0, xp.argmax(probabilities, axis=1), -1)

@@ -20,9 +20,8 @@ class Centroids:
 
     def __init__(self, space: Space, sizes: HostArray | None = None) -> None:
         self._space, device = replace(space, metric=SQEUCLIDEAN), space.device
-        self._centroids = device.asarray(space.rows, device.xp.float64) - device.asarray(
-            space.data.anchor
-        )
+        anchor = device.asarray(space.data.anchor)
+        self._centroids = device.asarray(space.rows, device.xp.float64) - anchor
         self._sizes = np.ones(space.n) if sizes is None else sizes.astype(np.float64)
         self._neighbor = np.full(space.n, -1)
 
