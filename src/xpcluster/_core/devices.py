@@ -87,6 +87,8 @@ class Device:
 
     def asarray(self, array: Array, dtype: Any = None) -> Array:
         """`array` here, as `dtype` of this library. It is copied only if it has to be."""
+        if type(array) is np.ndarray and self.library == HOST.library:  # the usual case
+            return array if dtype is None else array.astype(dtype, copy=False)
         source = device_of(array)
         with self.activate():
             if source == self:

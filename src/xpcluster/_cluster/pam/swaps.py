@@ -6,6 +6,7 @@ they are needed, which for most metrics is quicker than reading them from a matr
 
 import math
 from collections import deque
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -107,8 +108,9 @@ def improve(space: Space, rows: HostArray, candidates: HostArray, step: int) -> 
                 groups[(turn + i) % len(groups)]
                 for i in range(min(ahead, 4 + 2 * idle, len(groups) - idle))
             ]
-            ends = np.cumsum([len(group) for group in coming])
-            priced.extend(np.split(medoids.costs(np.concatenate(coming)), ends[:-1], axis=1))
+            prices = medoids.costs(np.concatenate(coming))
+            edges = accumulate(map(len, coming), initial=0)
+            priced.extend(prices[:, first:last] for first, last in pairwise(edges))
         group, turn, idle = groups[turn % len(groups)], turn + 1, idle + 1
         costs, slots = priced.popleft(), np.argsort(medoids.rows)
         change = (costs[slots] + costs[-1]).T
