@@ -17,6 +17,8 @@ from .harness import OURS, Case, Contender, Job, Simulated
 
 _PASSES = 20
 _BLOCK = 4096
+# Rows at which k-means compiles its samples and its passes, which a small table never needs.
+_LARGE = 200_000
 
 
 def cases(rows: int, pair_rows: int, peer_rows: int) -> Iterator[Case]:
@@ -27,11 +29,15 @@ def cases(rows: int, pair_rows: int, peer_rows: int) -> Iterator[Case]:
         Contender("PyTorch", _torch_lloyd, "torch"),
         Contender("FlashLib", _flashlib_lloyd, "flashlib"),
     ]
-    yield Case(f"{_PASSES} Lloyd passes", table, [*_ours(_lloyd), *peers], quality.wss, {"k": 8})
+    yield Case(
+        f"{_PASSES} Lloyd passes", table, [*_ours(_lloyd), *peers], quality.wss, {"k": 8}, _LARGE
+    )
     whole = _ours(contenders.our_kmeans)
     # Down to where the CPU wins, which is where device="auto" should switch.
     for n in (rows // 10**power for power in range(4) if rows >= 10 ** (power + 2)):
-        yield Case("k-means", table._replace(n=n), whole, quality.wss, {"k": 8, "starts": 20})
+        yield Case(
+            "k-means", table._replace(n=n), whole, quality.wss, {"k": 8, "starts": 20}, _LARGE
+        )
 
     peers = [Contender("CuPy", _cupy_silhouette), Contender("PyTorch", _torch_silhouette, "torch")]
     fewer, ward = pairs._replace(n=peer_rows), {"method": "ward"}

@@ -25,7 +25,6 @@ Job: TypeAlias = Callable[[], Any]
 # Runs repeat so many times, unless they have already taken so long.
 _MOST_RUNS, _ENOUGH_SECONDS = 7, 4.0
 _FEWEST_RUNS, _TOO_MANY_SECONDS = 3, 8.0
-_WARM_UP_ROWS = 1000
 
 
 class Simulated(NamedTuple):
@@ -61,6 +60,7 @@ class Case:
     # A figure by which to compare the jobs' outputs, worked out by neither side.
     quality: Callable[[Any, Any], float]
     options: dict[str, Any] = field(default_factory=dict)
+    warm_up_rows: int = 1000  # enough to reach all the code that must be compiled
 
     @property
     def record(self) -> Record:
@@ -154,7 +154,7 @@ def _serve(pipe: Connection) -> None:
         try:
             X = case.data()
             # Imports and compiles, which take no longer for many rows than for few.
-            contender.prepare(X[:_WARM_UP_ROWS], **case.options)()
+            contender.prepare(X[: case.warm_up_rows], **case.options)()
             job = contender.prepare(X, **case.options)
             pipe.send(_private_bytes(psutil.Process()))
             seconds, runs, output = median_time(job, patience)

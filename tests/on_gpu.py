@@ -23,6 +23,7 @@ _WORKERS = min(12, os.cpu_count())
 
 def commands(out):
     pytest = [sys.executable, "-m", "pytest", "-q", "--cupy=real", "--tb=short"]
+    pytest += ["-p", "no:benchmark"]  # that plugin warns under xdist, and warnings are errors
     parallel = [*pytest, *["-n", str(_WORKERS)] * bool(find_spec("xdist"))]
     check = "tests/hpc/test_gpu_agrees.py"
     sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--target-processes=all"]

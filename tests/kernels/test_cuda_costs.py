@@ -28,7 +28,8 @@ def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructio
     rows = source.scanner(dtype, 16, SQEUCLIDEAN)
     report = nvrtc.compile_kernel(source.text(), source.instantiation(kernel, dtype, rows), "sm_90")
     loop = sass.hottest_loop(report, usual_path=kernel == "nearest")
-    assert 32 <= loop.total() / rows.rows_per_thread <= most_instructions
+    points = 4 if kernel == "cluster_sums" else 1  # in each turn of the loop
+    assert 32 <= loop.total() / rows.rows_per_thread / points <= most_instructions
     assert report.registers <= most_registers
 
 

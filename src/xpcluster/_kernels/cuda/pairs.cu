@@ -74,7 +74,7 @@ cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restric
   const Share share(runs);
   for (i64 run = share.begin; run < share.end; ++run) {
     T total[Q] = {};
-    rows.scan(streamed, run ? ends[run - 1] : 0, ends[run], [&](i64, const T (&d)[Q]) {
+    rows.template scan<4>(streamed, run ? ends[run - 1] : 0, ends[run], [&](i64, const T (&d)[Q]) {
 #pragma unroll
       for (int q = 0; q < Q; ++q) total[q] += d[q];
     });

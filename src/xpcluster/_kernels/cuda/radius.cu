@@ -11,7 +11,7 @@ within(PAIRS, T radius, const int* __restrict__ own_ids, const int* __restrict__
 #pragma unroll
   for (int q = 0; q < Q; ++q) own_id[q] = own_ids[rows.safe_row(q)], first[q] = n;
   const Share share(n);
-  rows.scan(streamed, share.begin, share.end, [&](i64 i, const T (&d)[Q]) {
+  rows.template scan<4>(streamed, share.begin, share.end, [&](i64 i, const T (&d)[Q]) {
 #pragma unroll
     for (int q = 0; q < Q; ++q)
       if (d[q] <= radius && own_id[q] != ids[i]) ++count[q], first[q] = min(first[q], i);

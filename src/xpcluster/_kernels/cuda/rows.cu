@@ -2,7 +2,8 @@
 //
 //   scan(points, begin, end, visit)    calls visit(j, distances[Q]) for every point j, in order
 //
-// All lanes read the same point at once, so the cache broadcasts it.
+// All lanes read the same point at once, so the cache broadcasts it. With `scan<UNROLL>`, `Narrow`
+// loads so many points ahead. That pays in long scans, but not over a few centres.
 
 template <class T>
 struct alignas(16) Four {
@@ -71,8 +72,9 @@ struct Narrow : Owner<T, Q> {
       for (int j = 0; j < P / 4; ++j) x[q][j] = this->columns(q, 4 * j);
   }
 
-  template <class Visit>
+  template <int UNROLL = 1, class Visit>
   __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
+#pragma unroll UNROLL
     for (i64 i = begin; i < end; ++i) {
       T d[Q] = {};
 #pragma unroll
@@ -100,7 +102,7 @@ struct Wide : Owner<T, Q> {
   __device__ Wide(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
       : Owner<T, Q>{rows, n, first, p}, root(metric.formula == EUCLIDEAN) {}
 
-  template <class Visit>
+  template <int UNROLL = 1, class Visit>
   __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
     const int padded = (this->p + 3) / 4 * 4;
     for (i64 i = begin; i < end; i += GROUP) {
@@ -137,7 +139,7 @@ struct General : Owner<T, 1> {
   __device__ General(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
       : Owner<T, 1>{rows, n, first, p}, metric(metric) {}
 
-  template <class Visit>
+  template <int UNROLL = 1, class Visit>
   __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
     for (i64 i = begin; i < end; ++i) {
       const Pair<T> pair{this->rows + this->safe_row(0), this->n, points + i * this->p, this->p};
