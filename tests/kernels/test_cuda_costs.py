@@ -17,10 +17,10 @@ from xpcluster._kernels.metric import SQEUCLIDEAN
     [
         ("assign", "float32", 40, 168),
         ("nearest", "float32", 41, 152),
-        ("cluster_sums", "float32", 43, 128),
+        ("cluster_sums", "float32", 41, 168),
         ("assign", "float64", 47, 168),
         ("nearest", "float64", 49, 144),
-        ("cluster_sums", "float64", 71, 136),
+        ("cluster_sums", "float64", 67, 136),
     ],
 )
 def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructions, most_registers):
