@@ -119,10 +119,10 @@ def test_a_mistake_gives_one_line_and_writes_nothing(run, line, message):
 @pytest.mark.parametrize(
     ("cell", "facts", "remedy"),
     [
-        ("-200", ["holds -200", "--na=-200"], "--na -200"),
+        ("-200", ["holds -200", "--na -200"], "--na -200"),
         ("0", ["0 in data row 5", "detection limit", "--limits lead=LIMIT"], "--limits lead=0.01"),
-        ("lost", ["row 6 is 'lost'", "--na='lost'"], "--na lost"),
-        ("ND", ["--nondetects='ND'"], "--nondetects ND --limits lead=0.01"),
+        ("lost", ["row 6 is 'lost'", "--na lost"], "--na lost"),
+        ("ND", ["--nondetects ND"], "--nondetects ND --limits lead=0.01"),
     ],
 )
 def test_a_doubtful_cell_stops_the_run_until_it_is_explained(run, no_figures, cell, facts, remedy):
@@ -240,7 +240,7 @@ def test_the_readers_stops_can_be_overruled_as_they_advise(run, no_figures):
     table = cohort(12)[["lead", "cadmium", "mercury", "arsenic"]].set_axis(list("abcd"), axis=1)
     table.assign(id=[*range(11), "pilot"]).to_csv("ids.csv", index=False)
     table.T.set_axis(["lead", "zinc", "tin", "iron"]).add_prefix("S").to_csv("turned.csv")
-    for name, advice in ("ids", "--keep=13"), ("turned", "--no-transpose"):
+    for name, advice in ("ids", "--keep 13"), ("turned", "--no-transpose"):
         line = f"analyze {name}.csv --k 2 --bootstraps 0 --out {name}"
         assert advice in run(line).err
         assert run(f"{line} {advice}").status == 0

@@ -91,7 +91,7 @@ def test_faults_of_a_new_cohort_name_a_remedy_that_assign_has():
     with pytest.raises(ValueError, match="'lead' holds -999"):
         model.assign(frame.assign(lead=frame["lead"].mask(frame.index == 0, -999)))
     zero = frame.assign(lead=frame["lead"].mask(frame.index < 30, 0))
-    with pytest.raises(ValueError, match=r"detection limit.*\(--na\)\.$"):
+    with pytest.raises(ValueError, match=r"detection limit.*`na`\.$"):
         model.assign(zero)
     by_hand = zero.assign(lead=zero["lead"].mask(zero["lead"] < 0.1, 0.1 / 2**0.5))
     assert model.assign(zero, limits={"lead": 0.1}).far.equals(model.assign(by_hand).far)

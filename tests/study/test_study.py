@@ -152,7 +152,7 @@ def test_each_hazard_is_called_out_with_its_remedy():
     outlier = frame.assign(lead=frame["lead"].mask(frame.index == 0, 1e5))
     found = cautions(quick(outlier, log=False, k=3))
     assert "right-skewed: 'lead'" in found
-    assert "--log" in found
+    assert "log=True" in found
     assert "Tiny cluster 3 (1 row)" in found
     gaps = frame.assign(lead=frame["lead"].where(frame.index % 3 == 0))
     assert "Mostly missing: 'lead'" in cautions(quick(gaps))

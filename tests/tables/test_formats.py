@@ -58,7 +58,7 @@ def test_a_zip_with_several_tables_lists_them(read):
         for name in ("old", "new"):
             pd.DataFrame({name: [1, 2]}).to_excel(writer, sheet_name=name, index=False)
     archive = zipped({"in/a.csv": "x\n1\n", "b.xlsx": book.getvalue()})
-    with pytest.raises(ValueError, match=r"'in/a.csv', 'b.xlsx'. Choose one with sheet="):
+    with pytest.raises(ValueError, match=r"'in/a.csv', 'b.xlsx'. Choose one with `sheet`"):
         read(archive, "a.zip")
     with pytest.raises(ValueError, match=r"'old', 'new'.*'b.xlsx/old'"):
         read(archive, "a.zip", sheet=2)
@@ -100,7 +100,7 @@ def test_parquet_dates_and_times(tmp_path):
 )
 def test_an_option_that_can_do_nothing_is_an_error(tmp_path, suffix, option):
     WRITERS[suffix](path := tmp_path / f"a.{suffix}")
-    with pytest.raises(ValueError, match=f"{next(iter(option))}= does not apply to a.{suffix}"):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} does not apply to a.{suffix}"):
         read_table(path, **option)
 
 

@@ -275,7 +275,7 @@ def test_notes(cohort):
         "skew": ("pb",),
         "gaps": ("cd",),
     }
-    assert "--log" in notes["skew"].message
+    assert "log=True" in notes["skew"].message
     assert prepare(cohort, columns="pb", log=True).notes == ()
 
 

@@ -126,7 +126,7 @@ def test_a_workspace(tmp_path):
     assert ReadRecord.of(read_table(write_r(tmp_path / "a.rda", objects))).sheet == "metals"
     waves = r("list", [r_frame(3, {"zinc": LEAD})], {"names": ["first"]})
     path = write_r(tmp_path / "a.rda", objects | {"waves": waves})
-    with pytest.raises(ValueError, match=r"'metals', 'waves\$first'.*sheet="):
+    with pytest.raises(ValueError, match=r"'metals', 'waves\$first'.*`sheet`"):
         read_table(path)
     assert list(read_table(path, sheet="waves$first")) == ["zinc"]
 

@@ -123,7 +123,7 @@ def test_late_cells_count_as_much_as_early_ones(read):
         ("a;b\n1.234;2\n5.678;3\n", "row 2 is '1.234'.*decimal="),
         ('a,b\n0.5,2\n"1,234",3\n', "row 3 is '1,234'"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has 3 cells"),
-        ("x\n1,5\n2,5\n", "Row 2 has 2 cells.*sep="),
+        ("x\n1,5\n2,5\n", "Row 2 has 2 cells.*`sep`"),
         ("a,b\n1,2,5\n2,3,5\n", "Row 2 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Row 3 has 2 cells.*pad=True"),
         ('a,b\n1,2\n3,"x\n5,6\n', "Row 3 opens a quote"),
@@ -235,7 +235,7 @@ def test_the_record_counts_just_the_cells_that_codes_blanked(read):
     [
         ({"na": {"led": 9}}, "na: no column matches 'led'. Did you mean"),
         ({"na": {"URX*": 9}}, "na: no column matches"),
-        ({"skip": 40}, "skip=40: there is no such row"),
+        ({"skip": 40}, "skip: there is no row 40"),
         ({"skip": 0}, "They count from 1"),
         ({"skip": "2"}, "skip must be row numbers"),
     ],

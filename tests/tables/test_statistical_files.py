@@ -58,7 +58,7 @@ def test_a_transport_file_with_two_data_sets(tmp_path, version):
         for name in ("METALS", "DEMO")
     )
     (path := tmp_path / "a.xpt").write_bytes(first + second[240:])
-    with pytest.raises(ValueError, match=r"'METALS', 'DEMO'.*sheet="):
+    with pytest.raises(ValueError, match=r"'METALS', 'DEMO'.*`sheet`"):
         read_table(path)
     assert read_table(path, sheet=1).to_dict("list") == {"METALS": LEAD}
     assert ReadRecord.of(read_table(path, sheet="DEMO")).sheet == "DEMO"

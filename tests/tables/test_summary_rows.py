@@ -31,7 +31,7 @@ def check_stops(read, labels, *extra):
     """The message names just the extra rows, and its advice gives the clean table."""
     with pytest.raises(ValueError, match=f"Row {extra[0][0] + 2} ") as caught:
         read(text(labels, *extra))
-    skip = json.loads(re.search(r"with skip=([\d,\[\]]+)", str(caught.value))[1])
+    skip = json.loads(re.search(r"with skip=([\d, \[\]]+)", str(caught.value))[1])
     assert np.ravel(skip).tolist() == [at + 2 for at, *_ in extra]
     assert_frame_equal(read(text(labels, *extra), skip=skip), read(text(labels)))
 
@@ -96,7 +96,7 @@ def test_subtotals(read):
 
 def test_the_advice_keeps_the_rows_that_are_skipped_already(read):
     content = text({"id": SERIAL}, (0, ["LOD"], LIMITS), (N + 1, ["Mean"], "mean"))
-    with pytest.raises(ValueError, match=r"Row 33 is labelled 'Mean'.*--skip=2,33"):
+    with pytest.raises(ValueError, match=r"Row 33 is labelled 'Mean'.*skip=\[2, 33\]"):
         read(content, skip=2)
 
 
@@ -142,7 +142,7 @@ def test_a_real_row_that_is_stopped_can_be_kept(read):
     with pytest.raises(ValueError, match="keep=31"):
         read(content)
     assert len(read(content, keep=31)) == N
-    with pytest.raises(ValueError, match="keep=99: the table has no such row"):
+    with pytest.raises(ValueError, match="keep: the table has no row 99"):
         read(content, keep=[31, 99])
 
 

@@ -42,7 +42,7 @@ def test_a_cover_and_a_title(read):
 
 def test_several_sheets_of_data_need_a_choice(read):
     book = workbook([["x"], [1], [2]], new=[["x"], [3], [4]])
-    with pytest.raises(ValueError, match=r"'Sheet', 'new'.*sheet="):
+    with pytest.raises(ValueError, match=r"'Sheet', 'new'.*`sheet`"):
         read(book, "a.xlsx")
     assert read(book, "a.xlsx", sheet="new")["x"].tolist() == [3, 4]
     assert read(book, "a.xlsx", sheet=1)["x"].tolist() == [1, 2]

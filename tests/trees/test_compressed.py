@@ -34,7 +34,7 @@ def test_far_rows_keep_a_branch():
 
 
 def test_only_for_ward():
-    with pytest.raises(ValueError, match='needs method="ward"'):
+    with pytest.raises(ValueError, match="needs Ward"):
         xc.agnes([1, 2, 3], micro_clusters=2)
     with pytest.raises(ValueError, match="2 or more distinct rows"):
         xc.agnes([1, 1, 1], "ward", micro_clusters=2)

@@ -18,21 +18,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    from .._study.wording import with_flags
+    from .._core.options import messages_in
     from .arguments import parse
     from .interrupts import check
+    from .syntax import ShellSyntax
 
     name, arguments = parse(argv)
     from . import commands
 
     try:
-        commands.run(name, arguments, argv)
+        with messages_in(ShellSyntax()):
+            commands.run(name, arguments, argv)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `xpcluster info | head -1`; the results are written already
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, TypeError, MemoryError, RuntimeError, OSError) as error:
         check()
-        message = with_flags(str(error) or "out of memory. Try a smaller budget with --memory.")
+        message = str(error) or "out of memory. Try a smaller budget with --memory."
         print(f"xpcluster: error: {message}", file=sys.stderr)
         return 2
     return 0

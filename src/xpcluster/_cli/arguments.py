@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from .. import __version__
-from .._study.wording import flag
 from . import values
+from .syntax import flag
 
 _EXAMPLE = """\
 example:
@@ -138,14 +138,12 @@ def _clustering(parser: argparse.ArgumentParser) -> None:
     add("--seed", dest="rng", type=int, metavar="N", help="random seed (default 1)")
 
     add = parser.add_argument_group("options of the methods").add_argument
-    options = [
-        (method, *option) for method in METHODS.values() for option in method.options.items()
-    ]
-    for name in dict.fromkeys(name for _, name, _ in options):
+    for name in dict.fromkeys(name for method in METHODS.values() for name in method.options):
         users: dict[str, list[str]] = {}
-        for method, _, (kind, meaning) in (each for each in options if each[1] == name):
+        for method in (each for each in METHODS.values() if name in each.options):
+            kind, meaning, _ = method.options[name]
             users.setdefault(meaning, []).append(method.name)
-            how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+        how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
         text = "; ".join(f"{meaning} ({', '.join(who)})" for meaning, who in users.items())
         add(flag(name), **how, help=text.replace("%", "%%"))
 

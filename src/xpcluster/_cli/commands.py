@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.settings import config
 from .._study.output import in_the_way, require_file_room, require_room, staged_folder
-from .._study.wording import with_flags
 
 if TYPE_CHECKING:
     from .._study.study import Study
@@ -29,7 +28,7 @@ def run(name: str, options: dict[str, Any], argv: list[str]) -> None:
         warnings.simplefilter("default", RuntimeWarning)
         {"demo": _demo, "analyze": _analyze, "assign": _assign, "info": _info}[name](options, argv)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"xpcluster: warning: {with_flags(message)}", file=sys.stderr)
+        print(f"xpcluster: warning: {message}", file=sys.stderr)
 
 
 def _analyze(options: dict[str, Any], argv: list[str]) -> None:
@@ -40,17 +39,16 @@ def _analyze(options: dict[str, Any], argv: list[str]) -> None:
 
 
 def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: bool) -> "Study":
-    from .._study.study import DEFAULTS, conduct
+    from .._study.study import conduct
 
     data = options.pop("data")
     if "log_columns" in options:
         options["log"] = options.pop("log_columns")
-    given = {name: options.pop(name, default) for name, default in DEFAULTS.items()}
-    study = conduct(data, given, options, out, overwrite=overwrite)
+    study = conduct(data, options, out, overwrite=overwrite)
     # The report goes to other people, so its command names no folder of this computer.
     private = {data: Path(data).name, out: "results", f"--out={out}": "--out=results"}
     words = (private.get(word, word) for word in argv if word != "--overwrite")
-    return replace(study, command=shlex.join(["xpcluster", *words]), _from_shell=True)
+    return replace(study, command=shlex.join(["xpcluster", *words]))
 
 
 def _demo(options: dict[str, Any], argv: list[str]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _kernels
 from .._core.blocks import block_size
 from .._core.devices import HOST, Array, HostArray, all_to_host, to_host
+from .._core.options import OptionError
 from .._core.schema import check_keys, length, load_array, load_names, save_names
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
@@ -94,7 +95,9 @@ class CenterRule:
 def given_centers(init: Any, data: Data, k: int) -> HostArray:
     given = check_array(init, argument="init", columns=data.output.columns, maybe_distances=False)
     if (given.n, given.p) != (k, data.p):
-        raise ValueError(f"init must be {k} centres of {data.p} columns, not {given.n} x {given.p}")
+        raise OptionError(
+            "init", f"must be {k} centres of {data.p} columns, not {given.n} x {given.p}"
+        )
     centers = to_host(given.values)
     _check_range_with(data, centers, data.dtype)
     return centers.astype(data.dtype)

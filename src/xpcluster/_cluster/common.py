@@ -1,14 +1,13 @@
 """What the methods do alike, before and after the fit."""
 
-import math
-import numbers
 import warnings
-from typing import Any
 
 import numpy as np
 
 from .._core.arguments import Seed, generator
 from .._core.devices import Array, HostArray, to_host
+from .._core.notes import Note
+from .._core.options import spell
 from .._distance.metrics import PLAIN
 from .._distance.space import Space
 from .weighted_data import WeightedData, rising_order
@@ -16,16 +15,6 @@ from .weighted_data import WeightedData, rising_order
 
 class ConvergenceWarning(RuntimeWarning):
     """A fit reached `max_iter` before it converged."""
-
-
-def number_above(value: Any, name: str, bound: float, *, or_equal: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    number = float(value)
-    if not math.isfinite(number) or number < bound or (number == bound and not or_equal):
-        least = f"{bound:g} or more" if or_equal else f"above {bound:g}"
-        raise ValueError(f"{name} must be finite and {least}, not {value}")
-    return number
 
 
 def lasting_seed(rng: Seed) -> int:
@@ -48,11 +37,12 @@ def cluster_order(space: Space, codes: Array, k: int) -> HostArray:
     return np.argsort(np.unique(codes[codes >= 0], return_index=True)[1])
 
 
-def empty_clusters(sizes: HostArray) -> list[str]:
+def empty_clusters(sizes: HostArray) -> list[Note]:
     filled, k = np.count_nonzero(sizes), len(sizes)
-    return [f"Only {filled} of the {k} clusters are the likeliest for any row."] * int(filled < k)
+    note = Note("empty", f"Only {filled} of the {k} clusters are the likeliest for any row.")
+    return [note] if filled < k else []
 
 
 def warn_unconverged(method: str, max_iter: int) -> None:
-    message = f"{method} stopped at max_iter={max_iter} before it converged; raise max_iter"
+    message = f"{method} stopped at {spell('max_iter', max_iter)} before it converged; raise that"
     warnings.warn(message, ConvergenceWarning, stacklevel=4)

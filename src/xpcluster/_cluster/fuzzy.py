@@ -9,14 +9,15 @@ from scipy.spatial.distance import pdist
 
 from .. import _kernels
 from .._core import memory
-from .._core.arguments import Seed, child_streams, whole_number
+from .._core.arguments import Seed, child_streams, number_above, whole_number
 from .._core.blocks import each_block, summed
 from .._core.devices import Array, HostArray, to_host
+from .._core.notes import Note
 from .._core.progress import track
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
 from .center_rule import CenterRule, given_centers
-from .common import empty_clusters, lasting_seed, number_above, random_rows, warn_unconverged
+from .common import empty_clusters, lasting_seed, random_rows, warn_unconverged
 from .kmeans.seeding import seed
 from .result import Fit
 from .weighted_data import WeightedData, require_distinct, rising_order
@@ -252,11 +253,19 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     remedy = f"Try an m nearer 1 than {means.m:g}, fewer columns, or another method."
     if collapsed := k > 1 and coefficient - 1 / k < _COLLAPSED * (1 - 1 / k):
         notes.append(
-            f"The memberships have collapsed to about 1/{k} (partition coefficient "
-            f"{coefficient:.3f}), so they say next to nothing. {remedy}"
+            Note(
+                "collapsed",
+                f"The memberships have collapsed to about 1/{k} (partition coefficient "
+                f"{coefficient:.3f}), so they say next to nothing. {remedy}",
+            )
         )
     elif (pdist(centers) < _COINCIDENT * means.spread).any():
-        notes.append(f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}")
+        notes.append(
+            Note(
+                "coincident",
+                f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}",
+            )
+        )
     return FuzzyResult(
         labels=labels,
         memberships=output.table(memberships, output.index, range(k)),

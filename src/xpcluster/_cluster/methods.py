@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from .._core.arguments import Seed, one_of
 from .._core.devices import HostArray
+from .._core.options import OptionTypeError, spell
 from .._distance.dissimilarity import check_space
 from .._distance.space import Space
 from .center_rule import CenterRule
@@ -42,13 +43,18 @@ class Rule(Protocol):
         from all the clusters."""
 
 
+class Option(NamedTuple):
+    type: type  # on the command line
+    meaning: str
+    phrase: str | None = None  # in a methods paragraph, with {} for the value
+
+
 @dataclass(frozen=True)
 class Method:
     name: str
     title: str  # as a methods paragraph would name it
     fit: Callable[..., Sequence[Fit]]  # fit(X, ks, rng=, **options) gives one for each k
-    # Each option's type on the command line, and what it is.
-    options: Mapping[str, tuple[type, str]] = field(default_factory=dict)
+    options: Mapping[str, Option] = field(default_factory=dict)
     criteria: tuple[str, ...] = ("wss", "silhouette")  # by which a study chooses k
     # Options that a sweep leaves to the data unless they are given. Each fit has them as fields.
     tuned: tuple[str, ...] = ()
@@ -93,9 +99,9 @@ def _dbscan(X: Any, ks: Sequence[None], *, rng: Seed, **options: Any) -> list[DB
     return [dbscan(X, **options)]
 
 
-_STARTS = {"nstart": (int, "how many starts to try")}
-_PASSES = {"max_iter": (int, "the most passes a start may take")}
-_TOLERANCE = {"tol": (float, "the change in a pass below which a fit has converged")}
+_STARTS = {"nstart": Option(int, "how many starts to try", "{:,} starts")}
+_PASSES = {"max_iter": Option(int, "the most passes a start may take", "at most {:,} iterations")}
+_TOLERANCE = {"tol": Option(float, "the change in a pass below which a fit has converged")}
 
 METHODS = {
     method.name: method
@@ -106,8 +112,8 @@ METHODS = {
             kmeans_for_each,
             options={
                 **_STARTS,
-                "init": (str, "k-means++ or random"),
-                "algorithm": (str, "hartigan or lloyd"),
+                "init": Option(str, "k-means++ or random", "{} seeding"),
+                "algorithm": Option(str, "hartigan or lloyd"),
                 **_PASSES,
             },
             takes_distances=False,
@@ -125,16 +131,21 @@ METHODS = {
             "pam",
             "partitioning around medoids (PAM)",
             pam_for_each,
-            options={**_STARTS, "search_rows": (int, "how many random rows a start searches")},
+            options={
+                **_STARTS,
+                "search_rows": Option(int, "how many random rows a start searches"),
+            },
         ),
         Method(
             "mixture",
             "a finite mixture model",
             mixture_for_each,
             options={
-                "covariance": (str, "diagonal, full, or auto to let BIC choose"),
-                "kinds": (str, "what some columns hold, as visits=count,site=categorical"),
-                "select": (bool, "find the columns that separate the clusters"),
+                "covariance": Option(str, "diagonal, full, or auto to let BIC choose"),
+                "kinds": Option(str, "what some columns hold, as visits=count,site=categorical"),
+                "select": Option(
+                    bool, "find the columns that separate the clusters", "with variable selection"
+                ),
                 **_STARTS,
                 **_TOLERANCE,
                 **_PASSES,
@@ -149,7 +160,12 @@ METHODS = {
             "fuzzy",
             "fuzzy c-means",
             fuzzy_for_each,
-            options={"m": (float, "the fuzziness, above 1"), **_STARTS, **_TOLERANCE, **_PASSES},
+            options={
+                "m": Option(float, "the fuzziness, above 1"),
+                **_STARTS,
+                **_TOLERANCE,
+                **_PASSES,
+            },
             takes_distances=False,
             rule=CenterRule,
         ),
@@ -158,8 +174,8 @@ METHODS = {
             "density-based clustering (DBSCAN)",
             _dbscan,
             options={
-                "eps": (float, "the radius of a neighbourhood"),
-                "min_samples": (int, "the least rows in a core row's neighbourhood"),
+                "eps": Option(float, "the radius of a neighbourhood"),
+                "min_samples": Option(int, "the least rows in a core row's neighbourhood"),
             },
             criteria=(),
             takes_k=False,
@@ -171,8 +187,10 @@ METHODS = {
 def method_named(name: str, options: dict[str, Any]) -> Method:
     method = METHODS[one_of(name, "method", METHODS)]
     if unknown := [option for option in options if option not in method.options]:
-        known = ", ".join(method.options) or "none"
-        raise TypeError(f"{unknown[0]} is not an option of {name} here; its options are: {known}")
+        known = ", ".join(map(spell, method.options)) or "none"
+        raise OptionTypeError(
+            unknown[0], f"is not an option of {name} here; its options are: {known}"
+        )
     if not isinstance(options.get("init", ""), str):
         raise TypeError("given centres suit one fit only; init must name a way of seeding here")
     return method

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.devices import Array, HostArray, to_host
 from .._core.notebook import as_html
+from .._core.notes import Note
 from .._inputs import frames
 from .._inputs.labels import count_labels
 from .._inputs.output_format import OutputFormat
@@ -17,7 +18,7 @@ class Fit:
     labels: Any  # from 0, and -1 for a row in no cluster
     sizes: Any
     device: str
-    notes: tuple[str, ...] = ()  # what a reader must be told, in sentences
+    notes: tuple[Note, ...] = ()
     converged: bool = True
 
     def _facts(self) -> list[str]:

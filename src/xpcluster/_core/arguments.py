@@ -1,27 +1,40 @@
 """Checks of scalar arguments, worded the same way everywhere."""
 
+import math
 import numbers
 from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .options import OptionError, OptionTypeError
+
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 # Each stream is an object of a kilobyte, so far more would fill the memory before any work began.
 _MOST_STREAMS = 1_000_000
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
+def whole_number(value: Any, option: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
+        raise OptionTypeError(option, f"must be a whole number, not {value!r}")
     if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
+        raise OptionError(option, f"must be at least {least}, not {value}")
     return int(value)
 
 
-def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+def number_above(value: Any, option: str, bound: float, *, or_equal: bool = False) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise OptionTypeError(option, f"must be a number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number) or number < bound or (number == bound and not or_equal):
+        least = f"{bound:g} or more" if or_equal else f"above {bound:g}"
+        raise OptionError(option, f"must be finite and {least}, not {value}")
+    return number
+
+
+def one_of(value: Any, option: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+        raise OptionError(option, f"must be one of {', '.join(choices)}; got {value!r}")
     return value
 
 
@@ -29,8 +42,9 @@ def generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
-        wanted = "a whole number of 0 or more, a NumPy generator or None"
-        raise type(error)(f"rng must be {wanted}, not {rng!r}") from None
+        wanted = f"must be a whole number of 0 or more, a NumPy generator or None, not {rng!r}"
+        kind = OptionTypeError if isinstance(error, TypeError) else OptionError
+        raise kind("rng", wanted) from None
 
 
 def child_streams(rng: Seed, count: int) -> list[np.random.Generator]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import gpu, threads
+from .options import OptionError
 from .upload import upload
 
 Array: TypeAlias = Any
@@ -193,7 +194,9 @@ def choose(device: str | None, home: Device, operations: float, moved: float = 0
         return choose("cuda", home, operations) if worthwhile else home
     match = re.fullmatch(r"cuda(?::(\d+))?", device) if isinstance(device, str) else None
     if not match:
-        raise ValueError(f'device must be None, "cpu", "cuda", "cuda:N" or "auto", not {device!r}')
+        raise OptionError(
+            "device", f'must be None, "cpu", "cuda", "cuda:N" or "auto", not {device!r}'
+        )
     number = int(match[1]) if match[1] else home.id if home.is_cuda else None
     runtime = gpu.require(device, number).cuda.runtime
     return Device(_CUPY, runtime.getDevice() if number is None else number)

@@ -4,6 +4,8 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
+from .options import OptionError, spell
+
 _INSTALL = (
     'In the xpcluster source folder, run pip install ".[cuda13]" (".[cuda12]" if nvidia-smi '
     "shows CUDA 12), or load your site's CuPy."
@@ -43,10 +45,12 @@ def require(device: str, number: int | None = None) -> Any:
         import cupy
 
         if (number or 0) >= (count := cupy.cuda.runtime.getDeviceCount()):
-            raise ValueError(f"device={device!r} does not exist: the last GPU is cuda:{count - 1}")
+            raise OptionError(
+                "device", f"{device!r} does not exist: the last GPU is cuda:{count - 1}"
+            )
         if not (reason := problem(number)):
             return cupy
-    raise RuntimeError(f"device={device!r} needs a GPU. {reason}")
+    raise RuntimeError(f"{spell('device', device)} needs a GPU. {reason}")
 
 
 def activate(number: int) -> AbstractContextManager[Any]:

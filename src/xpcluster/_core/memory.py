@@ -7,6 +7,7 @@ import psutil
 
 from . import cgroups
 from .devices import HOST, Device
+from .options import spell
 from .settings import current
 
 # On the host, jobs this small are taken to fit.
@@ -32,7 +33,7 @@ def require(nbytes: int, device: Device, what: str, remedy: str) -> None:
     """Refuse working memory that is over the budget."""
     limit = current().memory
     if limit is not None and nbytes > limit:
-        raise _refusal(nbytes, what, f"config(memory=) allows {in_words(limit)}", remedy)
+        raise _refusal(nbytes, what, f"{spell('memory')} allows {in_words(limit)}", remedy)
     require_free(nbytes, device, what, remedy)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from .arguments import whole_number
+from .options import OptionError, OptionTypeError
 
 Progress: TypeAlias = bool | Callable[[str, int, int | None], object]
 
@@ -70,7 +71,9 @@ def config(
         settings = replace(settings, memory=_parse_bytes(memory))
     if progress is not None:
         if not isinstance(progress, bool) and not callable(progress):
-            raise TypeError(f"progress must be True, False or a function, not {progress!r}")
+            raise OptionTypeError(
+                "progress", f"must be True, False or a function, not {progress!r}"
+            )
         settings = replace(settings, progress=progress)
     with applied(settings):
         yield
@@ -92,4 +95,6 @@ def _parse_bytes(size: int | float | str) -> int:
         power = "kmgt".index(prefix) + 1 if prefix else 0
         if count := int(float(number) * (1024 if binary else 1000) ** power):
             return count
-    raise ValueError(f'memory must be a positive number of bytes or text like "2 GB", not {size!r}')
+    raise OptionError(
+        "memory", f'must be a positive number of bytes or text like "2 GB", not {size!r}'
+    )

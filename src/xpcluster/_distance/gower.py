@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._core.arguments import one_of
 from .._core.devices import HostArray, to_host
+from .._core.options import OptionError, OptionTypeError
 from .._inputs import frames
 from .._inputs.arrays import check_array
 from .._inputs.output_format import OutputFormat
@@ -66,10 +67,10 @@ def encode(
 
     given = [1 if w is None else w for w in for_each_column(weights, first.columns, "weights")]
     if not all(isinstance(w, numbers.Real | np.bool_) for w in given):
-        raise TypeError(f"weights must be numbers; got {given}")
+        raise OptionTypeError("weights", f"must be numbers; got {given}")
     shares = np.array(given, float)
     if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.max() > 0):
-        raise ValueError(f"weights must be 0 or more, and not all 0; got {shares.tolist()}")
+        raise OptionError("weights", f"must be 0 or more, and not all 0; got {shares.tolist()}")
     # Two absences add up to 0, which is not above an asymmetric column's floor.
     floors = [0.0 if kind == "asymmetric" else -1.0 for kind in chosen]
     dtype = np.float32 if all(column.dtype == np.float32 for column in columns) else np.float64

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.arguments import one_of
 from .._core.devices import Array, HostArray, device_of, native, to_host
+from .._core.options import OptionError
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from .._inputs import frames
@@ -54,7 +55,7 @@ def spaces(
         ("weights", weights, "gower"),
     ):
         if value is not None and name != owner:
-            raise ValueError(f"{option} applies to the metric {owner}, not to {name}")
+            raise OptionError(option, f"applies to the metric {owner}, not to {name}")
     if ranks is not ALONE and name in ("gower", "braycurtis"):
         raise ValueError(f"the metric {name} cannot be used with comm")
     if name == "gower":
@@ -113,7 +114,7 @@ def _kernel_metric(name: str, p: float | None, has_missing: bool) -> Metric:
     if name == "minkowski":
         p = 2 if p is None else p
         if not isinstance(p, numbers.Real) or not p > 0:
-            raise ValueError(f"p must be a positive number, not {p!r}")
+            raise OptionError("p", f"must be a positive number, not {p!r}")
         p = math.inf if p > 1e20 else p  # the same to the last digit, and float32 holds it
         name = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}.get(p, name)
     return Metric(

@@ -11,6 +11,7 @@ import numpy as np
 from .. import _kernels
 from .._core import memory, sources
 from .._core.devices import HOST, Array, HostArray, device_of, native, to_host
+from .._core.options import OptionError
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from . import frames
@@ -102,13 +103,13 @@ def check_weights(weights: Any, data: Data) -> Data | None:
     )
     if (checked.n, checked.p) != (data.n, 1):
         shape = f"{checked.n} x {checked.p}"
-        raise ValueError(f"weights needs one number for each of the {data.n} rows, not {shape}")
+        raise OptionError("weights", f"needs one number for each of the {data.n} rows, not {shape}")
     if checked.has_missing or checked.low[0] < 0:
         with checked.device.activate():
             cell = first_cell(replace(checked, output=data.output), lambda w: ~(w >= 0), value=True)
-        raise ValueError(f"weights must be 0 or more; {cell}")
+        raise OptionError("weights", f"must be 0 or more; {cell}")
     if checked.high[0] == 0:
-        raise ValueError("weights are all zero")
+        raise OptionError("weights", "are all zero")
     return checked
 
 
@@ -130,7 +131,7 @@ def check_range(
         return
     raise ValueError(
         f"distances would {fault} {dtype}: the widest, {output.column_name(column)}, runs from "
-        f"{low[column]:.3g} to {high[column]:.3g}. Change the units, or standardize with xc.scale."
+        f"{low[column]:.3g} to {high[column]:.3g}. Change the units, or scale the columns."
     )
 
 

@@ -10,24 +10,25 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from .._core.options import OptionError
+
 Names: TypeAlias = str | Iterable[str]
 
 
-class NoColumnError(ValueError):
+class NoColumnError(OptionError):
     """An option names a column that the table lacks."""
 
     def __init__(self, option: str, pattern: str, columns: Sequence[str]) -> None:
-        super().__init__(option, pattern, columns)
-        self.option, self.pattern, self.columns = option, pattern, columns
-
-    def __str__(self) -> str:
-        folded = {name.casefold(): name for name in self.columns}
-        close = difflib.get_close_matches(self.pattern.casefold(), folded, n=1)
+        folded = {name.casefold(): name for name in columns}
+        close = difflib.get_close_matches(pattern.casefold(), folded, n=1)
         hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
-        return (
-            f"{self.option}: no column matches {self.pattern!r}.{hint} "
-            f"The columns are {listed(self.columns, 40)}."
+        super().__init__(
+            option, f": no column matches {pattern!r}.{hint} The columns are {listed(columns, 40)}."
         )
+        self.pattern, self.columns = pattern, columns
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NoColumnError, (self.option, self.pattern, self.columns)
 
 
 def as_frame(data: Any) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.devices import HOST, device_of
+from .._core.options import OptionError
 from .frames import is_pandas
 
 
@@ -41,16 +42,17 @@ def by_cluster(given: Any, labels: Sequence[Any], usual: Sequence[Any], option: 
     if not isinstance(given, Mapping):
         given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
         if len(given := list(given)) != len(labels):
-            raise ValueError(f"{option} needs one entry for each of the clusters {list(labels)}")
+            raise OptionError(option, f"needs one entry for each of the clusters {list(labels)}")
         return given
     texts = {str(label): label for label in labels}
     named = {texts.get(str(key), key): value for key, value in given.items()}
     # A dict for 1..k on labels 0..k-1 would otherwise shift every name by one.
     strangers = [key for key in named if key not in labels]
     if strangers and any(label not in named for label in labels):
-        raise ValueError(
-            f"{option} has the key {strangers[0]!r}, but there is no cluster '{strangers[0]}', "
-            f"only {list(labels)}"
+        raise OptionError(
+            option,
+            f"has the key {strangers[0]!r}, but there is no cluster '{strangers[0]}', "
+            f"only {list(labels)}",
         )
     return [named.get(label, other) for label, other in zip(labels, usual, strict=True)]
 

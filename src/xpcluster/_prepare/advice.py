@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from .._core.notes import Note
+from .._core.options import spell
 from .._inputs.columns import counted, listed
 from .adjusted import Adjusted
 from .checks import Floats
-from .recipe import Note
 from .record import LeftOut, Reason
 from .variable import Variable, mean_and_sd
 
@@ -29,57 +30,59 @@ def advise(
     found = {
         "skew": (
             skewed,
-            "Strongly right-skewed: {}. A few high values may decide the clusters. ",
-            _log_advice(numeric, logged, skewed),
+            "Strongly right-skewed",
+            "A few high values may decide the clusters. " + _log_advice(numeric, logged, skewed),
         ),
         "gaps": (
             [v.name for v in variables if adjusted.undivided[v.name].isna().mean() > 0.5],
-            "Mostly missing: {}. Leave such a column out with exclude=, so that its missing ",
-            "values neither exclude most rows nor have to be imputed.",
+            "Mostly missing",
+            f"Leave such a column out with {spell('exclude')}, so that its missing values neither "
+            "exclude most rows nor have to be imputed.",
         ),
         "nondetects": (
             list(below.index[below > counts["values"] / 2]),
-            "Mostly below detection: {}. The values are largely substitutes. ",
-            "Screen with min_detected=0.5, or leave such a column out with exclude=.",
+            "Mostly below detection",
+            f"The values are largely substitutes. Screen with {spell('min_detected', 0.5)}, or "
+            f"leave such a column out with {spell('exclude')}.",
         ),
         "codes": (
             [name for name, why in left_out.items() if why.reason is Reason.CATEGORY_CODES],
-            "Not clustered, since a few small whole numbers are usually codes for categories: {}. ",
-            "If such a column holds amounts, name it in continuous=.",
+            "Not clustered, since a few small whole numbers are usually codes for categories",
+            f"If such a column holds amounts, name it in {spell('continuous')}.",
         ),
     }
     for kind, (names, finding, remedy) in found.items():
         if names:
-            yield Note(kind, tuple(names), finding.format(listed(names)) + remedy)
+            yield Note(kind, f"{finding}: {listed(names)}. {remedy}", names)
     sparse = [
         name for name, cells in adjusted.divisors.items() if np.isnan(cells.values).mean() > 0.5
     ]
     if sparse:
         message = (
             f"Mostly missing: the divisor {listed(sparse)}. A row without it has no value in the "
-            "columns that it divides. Fill it in, or compare without divide_by=."
+            f"columns that it divides. Fill it in, or compare without {spell('divide_by')}."
         )
-        yield Note("gaps", tuple(sparse), message)
+        yield Note("gaps", message, sparse)
     if count := int(below.sum()):
         names = list(below.index[below > 0])
         message = (
             f"Substitutes stand for {counted(count, 'value')} below detection in {listed(names)}."
         )
-        yield Note("substituted", tuple(names), message)
+        yield Note("substituted", message, names)
 
 
 def _log_advice(numeric: Mapping[str, Floats], logged: Sequence[str], skewed: Sequence[str]) -> str:
     """Advice that can be followed: only positive columns have logs."""
     positive = [name for name, values in numeric.items() if values.min() > 0]
     if len(positive) == len(numeric):
-        return "Take logs with log=True (--log)."
+        return f"Take logs with {spell('log', True)}."
     advice = []
     if wanted := [name for name in skewed if name in positive]:
-        advice.append(f"Take logs with log={[*logged, *wanted]!r}.")
+        advice.append(f"Take logs with {spell('log', [*logged, *wanted])}.")
     if zeros := [name for name in skewed if name not in positive]:
         advice.append(
             f"The zeros in {listed(zeros)} have no log: if they are non-detects, give their "
-            "detection limit with limits=."
+            f"detection limit with {spell('limits')}."
         )
     return " ".join(advice)
 

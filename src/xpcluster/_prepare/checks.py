@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import spell, spell_row
 from .._inputs.columns import counted, is_number, is_text
 from .._read.cells import Spelling, blank_codes, read_column
 from .._read.codes import Codes
@@ -16,22 +15,18 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 
-def row_name(label: Any) -> str:
-    return f"the row with index {label}"
-
-
 def first_row(frame: pd.DataFrame, wrong: Mask) -> str:
     """Name the first row at fault, and say how many there are."""
     count = int(wrong.sum())
     others = f" and {counted(count - 1, 'other')}" if count > 1 else ""
-    return row_name(frame.index[np.argmax(wrong)]) + others
+    return spell_row(frame.index[np.argmax(wrong)]) + others
 
 
 def parse_text(frame: pd.DataFrame, name: str, codes: Codes, *, measured: bool = False) -> None:
     """In place, type a text column as `read_table` would have, with its non-detect companion."""
     if is_text(frame[name]):
         spelling = Spelling(na=codes.na.get(name, ()), measured=measured)
-        for key, column in read_column(name, frame[name], spelling, row_name).items():
+        for key, column in read_column(name, frame[name], spelling, spell_row).items():
             frame[key] = column.array
 
 
@@ -43,8 +38,8 @@ def measurements(frame: pd.DataFrame, name: str, codes: Codes) -> Floats:
         example = column.dropna().head(1).astype(str).tolist()
         raise ValueError(
             f"Column {name!r} does not hold measurements (it is {column.dtype}, such as "
-            f"{example}). Convert it to numbers, leave it out of `columns` (--columns), or name "
-            "it in `categorical`."
+            f"{example}). Convert it to numbers, leave it out of {spell('columns')}, or name it "
+            f"in {spell('categorical')}."
         )
     column = blank_codes(column, codes.na.get(name))
     values = column.to_numpy(dtype=float, na_value=np.nan, copy=True)

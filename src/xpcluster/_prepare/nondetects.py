@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from .._core.options import OptionError, spell
 from .._inputs.columns import listed
 from .._inputs.names import named_by_nhanes
 from .._read.codes import Codes
@@ -18,7 +19,6 @@ from .variable import Variable, marked
 # A substitute is at most the limit over the square root of 2, less some rounding.
 _LEAST_RATIO = 1.3
 _LEAST_NEIGHBORS = 5
-_WAYS_TO_KNOW = "Give limits= or flags=, or write non-detects as '<0.05'."
 
 
 def flags_mark_substitutes(variable: Variable, frame: pd.DataFrame, codes: Codes) -> bool:
@@ -45,7 +45,7 @@ def flags_mark_substitutes(variable: Variable, frame: pd.DataFrame, codes: Codes
         raise ValueError(
             f"The flagged cells of {variable.name!r} hold {fill:g}, and its measurements begin at "
             f"{first:g}. At this rounding, {fill:g} may be the detection limit or a substitute for "
-            f"it. Give the limit with limits={{{variable.name!r}: ...}}."
+            f"it. Give the limit with {spell('limits', {variable.name: ...})}."
         )
     return bool(beyond_rounding)
 
@@ -59,24 +59,26 @@ def require_detection_options_to_act(
 ) -> None:
     known = any(v.knows_detection(adjusted.available) for v in chosen)
     if min_detected and not known:
-        raise ValueError(
-            "min_detected: no column that is clustered has a detection limit or a flag, so the "
-            f"option would do nothing. {_WAYS_TO_KNOW}"
-        )
+        raise _without_effect("min_detected")
     if substitute == "sqrt2":
         return
     if not known and not any(
         v.divisor.knows_detection(adjusted.available) for v in chosen if v.divisor
     ):
-        raise ValueError(
-            "substitute: no column that is clustered has a detection limit or a flag, so the "
-            f"option would do nothing. {_WAYS_TO_KNOW}"
-        )
+        raise _without_effect("substitute")
     names = [v.name for v in remaining if (adjusted.detection[v.name] == Detection.PREFILLED).any()]
     if names:
-        wanted = ", ".join(f"{name!r}: ..." for name in names)
-        raise ValueError(
-            f"substitute: the non-detects of {listed(names)} hold substitutes already, so their "
-            f"limits are not in the table. Give them with limits={{{wanted}}}; NHANES lists them "
-            "in each file's documentation."
+        raise OptionError(
+            "substitute",
+            f": the non-detects of {listed(names)} hold substitutes already, so their limits are "
+            f"not in the table. Give them with {spell('limits', dict.fromkeys(names, ...))}; "
+            "NHANES lists them in each file's documentation.",
         )
+
+
+def _without_effect(option: str) -> OptionError:
+    return OptionError(
+        option,
+        ": no column that is clustered has a detection limit or a flag, so the option would do "
+        f"nothing. Give {spell('limits')} or {spell('flags')}, or write non-detects as '<0.05'.",
+    )

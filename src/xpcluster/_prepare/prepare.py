@@ -11,7 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from .._inputs.columns import Names, as_frame, is_number, listed, match, per_column
+from .._core.arguments import one_of
+from .._core.options import OptionError, spell
+from .._inputs.columns import Names, as_frame, is_number, match, per_column
 from .._read.codes import Codes
 from .adjusted import Adjusted, adjust, read_inputs
 from .advice import advise
@@ -46,11 +48,11 @@ class Steps:
     mixed: bool = False  # the method takes categories
 
     def __post_init__(self) -> None:
-        _require_choice("missing", self.missing, MISSING_RULES)
-        _require_choice("substitute", self.substitute, tuple(SUBSTITUTES))
+        one_of(self.missing, "missing", MISSING_RULES)
+        one_of(self.substitute, "substitute", SUBSTITUTES)
         if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):
-            raise ValueError(
-                f"min_detected is a share from 0 to 1, such as 0.6, not {self.min_detected!r}."
+            raise OptionError(
+                "min_detected", f"is a share from 0 to 1, such as 0.6, not {self.min_detected!r}."
             )
 
 
@@ -188,11 +190,6 @@ def fit_recipe(
     return recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
 
 
-def _require_choice(option: str, value: Any, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{option} must be one of {listed(choices)}, not {value!r}.")
-
-
 def _select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
     excluded = dict.fromkeys(match(steps.exclude, frame.columns, "exclude"), Reason.EXCLUDED)
     return select(
@@ -211,7 +208,7 @@ def _variables(names: Sequence[str], steps: Steps, selection: Selection) -> list
     limit = per_column(steps.limits, names, "limits")
     flag = per_column(steps.flags, names, "flags")
     divisor = per_column(steps.divide_by, names, "divide_by")
-    logged = _named(steps.log, "log (--log)", names, selection, steps)
+    logged = _named(steps.log, "log", names, selection, steps)
     return [
         Variable(name=name, categorical=True)
         if name in selection.categories
@@ -247,7 +244,7 @@ def _require_effects(names: Sequence[str], steps: Steps, selection: Selection) -
         if isinstance(setting, Mapping) or (option in ("log", "scale") and setting is not True):
             require_effect(option, setting or None, names, numeric, "the measurements clustered")
         elif setting is not None and option != "scale" and not numeric:
-            raise ValueError(f"Only categories are clustered, so `{option}` would do nothing.")
+            raise OptionError(option, "would do nothing, since only categories are clustered.")
 
 
 def _constant(column: pd.Series) -> bool:
@@ -280,7 +277,7 @@ def _remaining(variables: Sequence[Variable], unused: Mapping[str, LeftOut]) -> 
     asked = [f"{name!r} is {why}" for name, why in unused.items() if why.reason not in unasked]
     reasons = "; ".join(asked[:12]) or "none was named"
     raise ValueError(
-        f"No column is left to cluster: {reasons}. Name the measurements in `columns` (--columns)."
+        f"No column is left to cluster: {reasons}. Name the measurements in {spell('columns')}."
     )
 
 
@@ -291,8 +288,8 @@ def _fitting_rows(adjusted: Adjusted, variables: Sequence[Variable], missing: st
         worst = ", ".join(f"{name!r} ({count:,})" for name, count in missing_cells.items() if count)
         raise ValueError(
             f"{'Only one' if kept.any() else 'None'} of the {len(kept):,} rows has every column. "
-            f"Most missing values are in {worst}. Leave those out with exclude=, or impute with "
-            "missing='median'."
+            f"Most missing values are in {worst}. Leave those out with {spell('exclude')}, or "
+            f"impute with {spell('missing', 'median')}."
         )
     return adjusted.values[kept]
 
@@ -311,7 +308,7 @@ def _fit(variable: Variable, rows: pd.DataFrame, missing: str, *, scale: bool) -
     center, sd = mean_and_sd(values[~np.isnan(values)])
     if not 0 < sd < math.inf:
         raise ValueError(
-            f"Column {variable.name!r} cannot be scaled: its SD overflows or rounds to 0. "
-            "Change its unit, or leave it out of `columns` (--columns)."
+            f"Column {variable.name!r} cannot be scaled: its SD overflows or rounds to 0. Change "
+            f"its unit, or leave it out of {spell('columns')}."
         )
     return replace(variable, center=center, scale=sd)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._core.notes import Note
 from .._inputs.columns import as_frame, counted, listed
 from .._read.codes import Codes
 from . import recipe_format
@@ -41,18 +42,6 @@ class Excluded:
             lines.append(f"  {counted(reasons.iloc[8:].sum(), 'row')}: other missing values")
         groups = self.columns.groupby(self.columns, sort=False)
         return "\n".join(lines + [f"  {listed(names.index)}: {why}" for why, names in groups])
-
-
-@dataclass(frozen=True)
-class Note:
-    """Advice on the data: its `kind`, its `columns`, and a `message` with the remedy."""
-
-    kind: str
-    columns: tuple[str, ...]
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._core.options import OptionError, OptionTypeError
 from .._inputs.columns import Names, as_list, is_number, listed, match, per_column
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes
@@ -51,7 +52,7 @@ def select(
     """
     names, as_text = list(frame.columns), ReadRecord.of(frame).text
     roles = _supporting_columns(settings, names)
-    wanted = names if columns is None else match(columns, names, "columns (--columns)")
+    wanted = names if columns is None else match(columns, names, "columns")
     categories = set(
         match(None if isinstance(categorical, bool) else categorical, names, "categorical")
     )
@@ -133,11 +134,12 @@ def _supporting_columns(settings: Mapping[str, Any], names: Sequence[str]) -> di
             if isinstance(value, str) and value in names:
                 roles[value] = _ROLES[option]
             elif isinstance(value, str):
-                raise ValueError(f"{option}: there is no column {value!r} in {listed(names, 40)}.")
+                raise OptionError(option, f": there is no column {value!r} in {listed(names, 40)}.")
             elif option != "limits" or not isinstance(value, Real):
-                raise TypeError(
-                    f"{option} takes a column's name, not {type(value).__name__}. Put values for "
-                    "each row in a column of the table, so that a new cohort can bring its own."
+                raise OptionTypeError(
+                    option,
+                    f"takes a column's name, not {type(value).__name__}. Put values for "
+                    "each row in a column of the table, so that a new cohort can bring its own.",
                 )
     return roles
 
@@ -146,7 +148,7 @@ def checked_limit(name: str, limit: Any) -> float | str | None:
     if limit is None or isinstance(limit, str):
         return limit
     if not 0 < limit < math.inf:
-        raise ValueError(f"limits: the limit of {name!r} must be positive, not {limit!r}.")
+        raise OptionError("limits", f": the limit of {name!r} must be positive, not {limit!r}.")
     return float(limit)
 
 
@@ -156,7 +158,8 @@ def require_effect(
     """Refuse a name or glob that matches none of the columns that the option could act on."""
     for pattern in as_list(patterns):
         if not any(name in used for name in match(pattern, names, option)):
-            raise ValueError(
-                f"{option}: {pattern!r} is not among {what}, so the option would do nothing for "
-                "it. Leave it out of the option."
+            raise OptionError(
+                option,
+                f": {pattern!r} is not among {what}, so the option would do nothing for "
+                "it. Leave it out of the option.",
             )

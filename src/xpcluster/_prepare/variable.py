@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import spell
 from .._inputs.columns import is_number, is_text
 from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._read.cells import blank_codes
@@ -91,8 +92,8 @@ class Variable:
         if (unknown := below & ~(limits > 0)).any():
             raise ValueError(
                 f"Column {self.name!r} is below detection in {first_row(frame, unknown)}, but has "
-                f"no positive limit there. Give one with limits={{{self.name!r}: ...}}, or write "
-                "the cells as '<limit'."
+                f"no positive limit there. Give one with {spell('limits', {self.name: ...})}, or "
+                "write the cells as '<limit'."
             )
         detection = np.full(len(values), Detection.MEASURED, np.int8)
         detection[filled & ~np.isnan(values)] = Detection.PREFILLED
@@ -112,12 +113,12 @@ class Variable:
         if not self.log:
             return values
         if (wrong := values <= 0).any():
-            otherwise = "; otherwise leave this column out of `log` (--log)" * fitting
+            otherwise = f"; otherwise name only the other columns in {spell('log')}" * fitting
             raise ValueError(
                 f"Column {self.name!r} is {values[wrong][0]:g} in {first_row(rows, wrong)}, which "
-                "has no log. If that means below the detection limit, give the limit (limits="
-                f"{{{self.name!r}: ...}}, or cells written as '<0.05'); if it means missing, use "
-                f"na= (--na){otherwise}."
+                "has no log. If that means below the detection limit, give the limit "
+                f"({spell('limits', {self.name: ...})}, or cells written as '<0.05'); if it means "
+                f"missing, use {spell('na')}{otherwise}."
             )
         return np.log(values)
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import spell
 from .._inputs.columns import as_list, counted, is_number, is_text
 from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
 from .record import LabelledValue, MissingCode, Qualifier
@@ -365,11 +366,13 @@ def _stray_message(name: str, cell: str, place: str, count: int) -> str:
     start = f"Column {name!r} holds numbers, but {place} is {cell!r}{others}."
     if looks_numeric(cell):
         return (
-            f"{start} Its decimal mark is ambiguous, or differs from the other cells'. "
-            "Correct the cell, or give the mark with decimal='.' or decimal=',' when reading."
+            f"{start} Its decimal mark is ambiguous, or differs from the other cells'. Correct "
+            f"the cell, or give the mark with {spell('decimal', '.')} or {spell('decimal', ',')} "
+            "when reading."
         )
     return (
-        f"{start} Correct the cell or, when reading, say what it is: missing (na={cell!r}, or "
-        f"--na), below detection (nondetects={cell!r}), or part of a text column (text={name!r}). "
-        "Leave out a row of units or notes with skip=, or give the row of names with header=."
+        f"{start} Correct the cell or, when reading, say what it is: missing "
+        f"({spell('na', cell)}), below detection ({spell('nondetects', cell)}), or part of a text "
+        f"column ({spell('text', name)}). Leave out a row of units or notes with {spell('skip')}, "
+        f"or give the row of names with {spell('header')}."
     )

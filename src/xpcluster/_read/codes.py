@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import literal, spell
 from .._core.prose import in_prose
 from .._inputs.columns import as_list, counted, is_number, listed, per_column
 from .cells import blank_codes, split_codes
@@ -135,18 +136,13 @@ def require_shared_codes_apart(
             continue
         name, apart = among[0], [name for name in cells if name not in among]
         likewise = f", and likewise in {listed(among[1:])}" if among[1:] else ""
-        meant = _option({name: [code] for name in apart or ["NAME"]})
+        meant = spell("na", {name: [code] for name in apart or ["NAME"]})
         raise ValueError(
-            f"{typed(code)} was given as missing in every column, but in {name!r} it is like the "
+            f"{literal(code)} was given as missing in every column, but in {name!r} it is like the "
             f"other values ({rest[name].min():g} to {rest[name].max():g}), and "
             f"{counted(cells[name], 'value')} would be erased{likewise}. Give it only for the "
-            f"columns in which it is a code: na={meant}."
+            f"columns in which it is a code: {meant}."
         )
-
-
-def typed(code: float) -> str:
-    """A code with all its digits."""
-    return np.format_float_positional(code, trim="-")
 
 
 def _lies_among(code: float, values: NDArray[np.float32]) -> bool:
@@ -212,16 +208,10 @@ def _query(
         or -9 <= code < 100
         or any(code in _single(c) and code not in _suspects(c) for c in numbers)
     ):
-        option = _option(suspects)
+        advised: Any = {name: list(found) for name, found in suspects.items()}
     else:
-        option = f"{code:g}"
+        advised = code
     return (
-        f"Column {name!r} holds {held}, {what}.{also} If they mean missing, say na={option}. "
-        f"If they are real values, say real={option}."
+        f"Column {name!r} holds {held}, {what}.{also} If they mean missing, say "
+        f"{spell('na', advised)}. If they are real values, say {spell('real', advised)}."
     )
-
-
-def _option(by_column: Mapping[str, Iterable[Any]]) -> str:
-    """Codes by column, as they are typed."""
-    each = (f"{name!r}: [{', '.join(map(typed, codes))}]" for name, codes in by_column.items())
-    return "{" + ", ".join(each) + "}"

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import spell
 from .._inputs.columns import match
 from .._inputs.names import named_like_identifier
 from .cells import file_decimal, find_decimal
@@ -34,8 +35,8 @@ def decode(data: bytes, encoding: str | None) -> str:
     best = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if best is None or "\0" in (text := str(best)):
         raise ValueError(
-            f"This is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Check the file's extension, or name its encoding with encoding=."
+            f"This is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Check the file's "
+            f"extension, or name its encoding with {spell('encoding')}."
         )
     return text
 
@@ -104,15 +105,15 @@ def read_delimited(file: BinaryIO, options: Options) -> RawTable:
         (overflows, f"Put quotes around cells that hold {sep!r}, or name the extra column"),
         (
             (found < named) & (not options.pad),
-            "If only empty cells at the end are left off, pass pad=True",
+            f"If only empty cells at the end are left off, pass {spell('pad', True)}",
         ),
     ):
         if wrong.any():
-            leave_out = "" if options.transpose else "leave the row out with skip=, or "
+            leave_out = "" if options.transpose else f"leave the row out with {spell('skip')}, or "
             raise ValueError(
                 f"Row {table.index[wrong][0]} has {found[wrong][0]} cells, but the header (row "
-                f"{top + 1}) has {named}, split at {sep!r}. {remedy}; or {leave_out}"
-                "give the separator with sep=, or the row of names with header=."
+                f"{top + 1}) has {named}, split at {sep!r}. {remedy}; or {leave_out}give the "
+                f"separator with {spell('sep')}, or the row of names with {spell('header')}."
             )
     return RawTable(table, record, decimal)
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from .._core.extras import import_extra
+from .._core.options import OptionError, spell
 from .._inputs.columns import as_frame, listed
 from .record import ReadRecord
 from .value_labels import Coding
@@ -19,7 +20,7 @@ class SeveralTablesError(ValueError):
 
     def __init__(self, names: Sequence[str], plural: str) -> None:
         super().__init__(
-            f"Several {plural} hold data: {listed(names, 40)}. Choose one with sheet=."
+            f"Several {plural} hold data: {listed(names, 40)}. Choose one with {spell('sheet')}."
         )
         self.names = names
 
@@ -58,7 +59,9 @@ def choose(names: Sequence[str], sheet: str | int | None, plural: str) -> str:
     if isinstance(sheet, int) and 1 <= sheet <= len(names):
         return names[sheet - 1]
     if str(sheet) not in names:
-        raise ValueError(f"sheet={sheet!r}: the {plural}, counted from 1, are {listed(names, 40)}.")
+        raise OptionError(
+            "sheet", f"cannot be {sheet!r}: the {plural}, counted from 1, are {listed(names, 40)}."
+        )
     return str(sheet)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from .._core.options import OptionError, spell
 from .cells import looks_missing, looks_numeric
 from .terms import looks_like_analyte, looks_like_unit
 
@@ -42,7 +43,7 @@ def find_header(rows: Rows, header: int | None, *, numbers_may_name: bool = Fals
         raise ValueError("The file is empty.")
     if header is not None:
         if header - 1 not in filled:
-            raise ValueError(f"header={header}: that row holds no names. Rows count from 1.")
+            raise OptionError("header", f": row {header} holds no names. Rows count from 1.")
         return header - 1
 
     lower_half = [rows[at] for at in list(filled)[len(filled) // 2 :]]
@@ -60,9 +61,9 @@ def find_header(rows: Rows, header: int | None, *, numbers_may_name: bool = Fals
         if numbers_may_name:
             return at
         raise ValueError(
-            f"No row of column names was found above the numbers in row {at + 1}. Add one, or give "
-            f"the row that holds the names (header={at + 1}, if they are those numbers). If each "
-            "column is a sample, pass transpose=True."
+            f"No row of column names was found above the numbers in row {at + 1}. Add one, or "
+            f"give the row that holds the names ({spell('header', at + 1)}, if they are those "
+            f"numbers). If each column is a sample, pass {spell('transpose', True)}."
         )
     candidates = [at for at, count in above.items() if count == fullest]
     if len(used) <= 2 and numeric:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from .._core.options import OptionError
 from .cells import looks_numeric
 from .headers import Header, make_distinct
 from .record import OmittedRow, ReadRecord
@@ -57,7 +58,7 @@ def skip_rows(
     """Leave out rows by their numbers, which the index holds."""
     last = frame.index[-1] if len(frame) else math.inf
     if absent := [row for row in skip if not 1 <= row <= last]:
-        raise ValueError(f"skip={absent[0]}: there is no such {noun}. They count from 1.")
+        raise OptionError("skip", f": there is no {noun} {absent[0]}. They count from 1.")
     rows = sorted(set(map(int, skip)))
     kept = frame.drop(index=rows, errors="ignore") if rows else frame
     return kept, [OmittedRow(row, "skip") for row in rows]

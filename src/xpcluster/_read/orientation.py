@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from .._core.options import OptionError, spell
 from .._inputs.columns import listed
 from .._inputs.names import named_like_identifier
 from .cells import holds_words, looks_numeric
@@ -43,8 +44,9 @@ def require_samples_in_rows(frame: pd.DataFrame) -> None:
         if len(set(labels)) > max(1, 0.7 * len(head)) and _is_turned(column.name, labels, others):
             raise ValueError(
                 f"The samples seem to be in columns ({listed(others.columns, 3)}), and the "
-                f"variables in rows ({listed(labels, 3)}). If so, pass transpose=True. If each row "
-                "is one of the things to cluster, pass transpose=False (--no-transpose)."
+                f"variables in rows ({listed(labels, 3)}). If so, pass "
+                f"{spell('transpose', True)}. If each row is one of the things to cluster, pass "
+                f"{spell('transpose', False)}."
             )
 
 
@@ -100,13 +102,13 @@ def turn(table: RawTable, skip: Iterable[int]) -> RawTable:
     frame, record = table.frame, table.record
     for coding in table.codings.values():
         if coding.labels or coding.declared or coding.clock:
-            raise ValueError("transpose=True would lose the value labels or dates of its columns.")
+            raise OptionError("transpose", "would lose the value labels or dates of its columns.")
     cells = frame.to_numpy(dtype=object).T
     turned = pd.DataFrame(cells, index=range(1, len(cells) + 1), dtype=object)
     turned.insert(0, -1, [record.renamed.get(name, name) for name in frame.columns])
     turned, omitted = skip_rows(turned, list(skip), "column")
     if len(turned) < 2:
-        raise ValueError("transpose=True needs a column of names, and one for each sample.")
+        raise OptionError("transpose", "needs a column of names, and one for each sample.")
 
     corner, *labels = (
         "" if pd.isna(cell) else " ".join(str(cell).split()) for cell in turned.iloc[0]

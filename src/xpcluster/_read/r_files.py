@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
+from .._core.options import OptionError, spell
 from .._inputs.names import named_like_identifier
 from .dates import Clock
 from .formats import Options, RawTable, choose
@@ -94,7 +95,7 @@ class _Object:
             return node.value.decode(encoding)
         except UnicodeDecodeError:
             raise ValueError(
-                f"Its text is not {encoding}. Name its encoding with encoding=."
+                f"Its text is not {encoding}. Name its encoding with {spell('encoding')}."
             ) from None
 
 
@@ -119,7 +120,7 @@ def read_r(file: BinaryIO, options: Options) -> RawTable:
     if not tables:
         raise ValueError("It holds no data frame or matrix.")
     if "" in tables and options.sheet is not None:
-        raise ValueError("sheet= has nothing to choose: the file is a single table.")
+        raise OptionError("sheet", "has nothing to choose: the file is a single table.")
     name = choose(list(tables), options.sheet, "objects")
     table = _read_table(tables[name])
     return replace(table, record=replace(table.record, sheet=name or None))

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from .._core.extras import MissingExtraError
+from .._core.options import OptionError
 from .._inputs.columns import Names, as_list, is_number, is_text, match, per_column
 from .archives import open_member
 from .cells import (
@@ -147,16 +148,16 @@ def read_table(
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file, not {type(path).__name__}.")
     if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}.")
+        raise OptionError("decimal", f"must be '.' or ',', not {decimal!r}.")
     if sep is not None and len(sep) != 1:
-        raise ValueError(f"sep must be one character (' ' for runs of spaces), not {sep!r}.")
+        raise OptionError("sep", f"must be one character (' ' for runs of spaces), not {sep!r}.")
     file = Path(path).expanduser()
     if not file.is_file():
         raise ValueError(f"There is no file {str(path)!r}. Check the name and the folder.")
     rows, kept = as_list(skip), as_list(keep)
     for option, given in ("skip", rows), ("keep", kept):
         if not all(isinstance(row, Integral) for row in given):
-            raise ValueError(f"{option} must be row numbers, not {given!r}.")
+            raise OptionError(option, f"must be row numbers, not {given!r}.")
     options = Options(
         sep=sep,
         decimal=decimal,
@@ -179,7 +180,7 @@ def read_table(
             decimal or table.decimal, stated=decimal is not None, nondetects=as_list(nondetects)
         )
         return _typed(table, spelling, na, match(text, table.frame.columns, "text"), rows, kept)
-    except (MemoryError, MissingExtraError):
+    except (MemoryError, MissingExtraError, OptionError):
         raise
     except Exception as error:  # each format's library has errors of its own for a damaged file
         raise ValueError(f"Cannot read {file.name}: {error}") from error
@@ -204,7 +205,7 @@ def _read(name: str, file: BinaryIO, options: Options) -> RawTable:
     for option, readers in _USED_BY.items():
         value = getattr(options, option)
         if value is not None and value is not False and reader not in readers:
-            raise ValueError(f"{option}= does not apply to {path.name}. Leave it out.")
+            raise OptionError(option, f"does not apply to {path.name}. Leave it out.")
     table = reader(file, options)
     if reader in _USED_BY["header"]:  # these skip rows before they look for the header
         return table

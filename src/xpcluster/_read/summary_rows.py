@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import OptionError, spell
 from .._inputs.columns import is_number
 from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
 from .cells import holds_words, looks_missing, looks_numeric
@@ -140,7 +141,7 @@ def require_participants(
     The `unread` columns are numbers with stray text.
     """
     if absent := [row for row in keep if row not in frame.index]:
-        raise ValueError(f"keep={absent[0]}: the table has no such {noun}. They count from 1.")
+        raise OptionError("keep", f": the table has no {noun} {absent[0]}. They count from 1.")
     rows, frame = frame.index, frame.reset_index(drop=True)
     first = frame.columns[0]
     ids = {
@@ -169,14 +170,13 @@ def require_participants(
     raise ValueError(
         f"{facts[0].upper()}{facts[1:]}{more}. {they} to describe the other {noun}s, and would be "
         f"clustered with them. Remove {them}, or leave {them} out with "
-        f"{_option('skip', {*skip, *rows[places]})}. To cluster {them} all the same, say "
-        f"{_option('keep', {*keep, *rows[places]})}."
+        f"{spell('skip', _rows({*skip, *rows[places]}))}. To cluster {them} all the same, say "
+        f"{spell('keep', _rows({*keep, *rows[places]}))}."
     )
 
 
-def _option(name: str, rows: set[int]) -> str:
-    numbers = ",".join(map(str, sorted(rows)))
-    return f"{name}=[{numbers}] (--{name}={numbers})" if len(rows) > 1 else f"{name}={numbers}"
+def _rows(numbers: set[int]) -> int | list[int]:
+    return sorted(numbers) if len(numbers) > 1 else min(numbers)
 
 
 def _unlike_serial_ids(ids: pd.Series, numbers: pd.DataFrame) -> dict[int, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._cluster.kmeans.result import KMeansResult
+from .._core.options import spell
 from .._core.prose import in_prose, share
 from .._inputs.columns import counted, listed
 from .._prepare.record import Reason
@@ -27,10 +28,10 @@ def cautions(findings: Findings) -> tuple[str, ...]:
 
 def _about_data(findings: Findings) -> Iterator[str]:
     record = findings.cohort.record
-    yield from (note.message for note in findings.cohort.notes if note.kind != "substituted")
+    yield from (note for note in findings.cohort.notes if note.kind != "substituted")
     if (lost := record.rows - record.kept) > _MANY_EXCLUDED * record.rows:
-        imputing = ", or compare with missing='median'" * (record.missing == "drop")
-        remedy = f"Leave the columns with most of them out with exclude={imputing}."
+        imputing = f", or compare with {spell('missing', 'median')}" * (record.missing == "drop")
+        remedy = f"Leave the columns with most of them out with {spell('exclude')}{imputing}."
         if record.divisors:  # which can be neither left out nor imputed
             remedy = "The exclusions name the columns that have them."
         yield (
@@ -41,8 +42,8 @@ def _about_data(findings: Findings) -> Iterator[str]:
     if findings.plan.columns is None and not chosen & {w.reason for w in record.left_out.values()}:
         yield (
             "No columns were named, so all that look like measurements were taken. If any is an "
-            "outcome or a covariate, name the exposures in `columns` (--columns) or the others in "
-            "covariates=."
+            f"outcome or a covariate, name the exposures in {spell('columns')} or the others in "
+            f"{spell('covariates')}."
         )
 
 
@@ -57,14 +58,14 @@ def _about_patterns(findings: Findings) -> Iterator[str]:
             )
         yield (
             f"One value fills most rows of {listed(filled, 30)}, as a filled-in detection limit "
-            f"does. {harm} Consider leaving such columns out with exclude=."
+            f"does. {harm} Consider leaving such columns out with {spell('exclude')}."
         )
     for rows in patterns.identical:
         yield _about_identical(rows, findings)
     if twins := [f"{a!r} with {b!r}" for a, b in patterns.twins]:
         yield (
             f"Nearly the same measurement counts twice: {in_prose(twins, 5)}. Leave one of each "
-            "pair out with exclude=."
+            f"pair out with {spell('exclude')}."
         )
 
 
@@ -87,7 +88,7 @@ def _about_identical(identical: IdenticalRows, findings: Findings) -> str:
         f"{finding}: they agree in every measurement{before}, far beyond chance. They look filled "
         f"in or copied, and are then no exposure profile. To read as missing the value that "
         f"{others if holding > identical.rows else 'they'} hold in one column, say "
-        f"na={{{name!r}: [{value!r}]}}."
+        f"{spell('na', {name: [value]})}."
     )
 
 
@@ -95,25 +96,28 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
     found, cohort, plan = findings.found, findings.cohort, findings.plan
     yield from found.fit.notes
     if not found.fit.converged:
-        yield "The fit stopped before it converged, so its clusters may be wrong. Raise max_iter=."
+        yield (
+            "The fit stopped before it converged, so its clusters may be wrong. Raise "
+            f"{spell('max_iter')}."
+        )
     if found.sweep is not None and 2 < found.sweep.k == found.sweep.table.index[-1]:
         yield (
             f"k = {found.sweep.k} is the most that was tried, so more clusters may score better. "
-            "Widen the range of `k` (--k)."
+            f"Widen the range of {spell('k')}."
         )
     sizes = found.sizes
     if len(outliers := sizes[is_small(sizes.to_numpy(), cohort.n)]):
         skewed = any(note.kind == "skew" for note in cohort.notes)
         yield (
-            f"Tiny {clusters_in_prose(outliers)}: perhaps outliers rather than a profile. Find the "
-            f"rows in labels.csv and check them. Then {'take logs, or ' * skewed}run again without "
-            "them, or with another `method` (--method)."
+            f"Tiny {clusters_in_prose(outliers)}: perhaps outliers rather than a profile. Find "
+            f"the rows in labels.csv and check them. Then {'take logs, or ' * skewed}run again "
+            f"without them, or with another {spell('method')}."
         )
     if len(withheld := findings.profiles.withheld):
         yield (
             f"The statistics of {clusters_in_prose(withheld)} would show individual rows, so the "
-            "tables give only the count, and the profiles, box plots and model leave the rows out. "
-            "If they are not people, lower `min_cell` (--min-cell)."
+            "tables give only the count, and the profiles, box plots and model leave the rows "
+            f"out. If they are not people, lower {spell('min_cell')}."
         )
     if found.noise > cohort.n / 2:
         yield f"{share(found.noise, cohort.n)} of the rows are noise. Change the method's options."
@@ -125,13 +129,13 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
             ended = f"the {fit.n_finished} starts that were run to the end"
         yield (
             f"Only one of {ended} reached the best solution, so a better one may exist. Try "
-            f"nstart={10 * starts}."
+            f"{spell('nstart', 10 * starts)}."
         )
     if found.stability is not None and len(
         weak := sizes[found.stability.table["jaccard"] < DOUBTFUL]
     ):
         fewer = plan.method.takes_k and found.k > 2
-        remedy = "fewer clusters with `k` (--k)" if fewer else "other options or another method"
+        remedy = f"fewer clusters with {spell('k')}" if fewer else "other options or another method"
         yield (
             f"Resampling does not recover {clusters_in_prose(weak)}: the Jaccard similarity is "
             f"under {DOUBTFUL}. Try {remedy}."

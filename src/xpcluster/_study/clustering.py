@@ -12,6 +12,7 @@ from .._cluster.trees.cut import Cut
 from .._cluster.trees.tree import Tree
 from .._cluster.weighted_data import rising_order
 from .._core.devices import HostArray, to_host
+from .._core.options import spell
 from .._distance.dissimilarity import Dissimilarity, dist
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.sampling import sample_by_cluster
@@ -74,7 +75,9 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     notes: list[str] = []
     if "eps" in method.options and "eps" not in options:
         advice = radius_advice(bound.space, options, plan.seed)
-        raise ValueError(f"{method.name} needs `eps`, {method.options['eps'][1]}. {advice}")
+        raise ValueError(
+            f"{method.name} needs {spell('eps')}, {method.options['eps'].meaning}. {advice}"
+        )
 
     some: Any = slice(None)
     tree = exact_tree_rows = None
@@ -96,7 +99,9 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         criteria = plan.criteria or method.criteria
         sweep = choose_k(X, method.name, **ks, criteria=criteria, metric=metric, **run, **options)
         if not sweep.best:
-            raise ValueError("No criterion can choose a number of clusters here. Give `k` (--k).")
+            raise ValueError(
+                f"No criterion can choose a number of clusters here. Give {spell('k')}."
+            )
         k = sweep.k
     fit: Fit
     if tree is not None and k is not None:
@@ -123,7 +128,7 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     if within == 0 == wss(space, np.zeros_like(labels), device=plan.device):
         raise ValueError(
             f"All rows are alike in {plan.metric} distances, so any clusters would be arbitrary. "
-            "Choose another `metric` (--metric)."
+            f"Choose another {spell('metric')}."
         )
     widths = resampled = None
     if len(sizes) > 1:

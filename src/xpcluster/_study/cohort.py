@@ -9,9 +9,11 @@ import pandas as pd
 
 from .._core import memory
 from .._core.devices import HostArray
+from .._core.notes import Note
+from .._core.options import spell
 from .._inputs.columns import as_frame, listed
 from .._prepare.prepare import Steps, fit_recipe
-from .._prepare.recipe import Note, Prepared, Recipe
+from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import ColumnRecord, Reason, Record
 from .._read.codes import Codes
 from .._read.record import MissingCode
@@ -95,8 +97,8 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
         barred[id] = Reason.ID
     if both := [name for name in split(plan.covariates, names) if name in (columns or ())]:
         raise ValueError(
-            f"Both `columns` and `covariates` name {listed(both)}. A variable is either clustered "
-            "or a covariate, so leave it out of one."
+            f"Both {spell('columns')} and {spell('covariates')} name {listed(both)}. A variable "
+            "is either clustered or a covariate, so leave it out of one."
         )
 
     def declared(*kinds: str) -> list[str]:
@@ -128,7 +130,8 @@ def require_comparable(recipe: Recipe, plan: Plan) -> None:
         if variable.categorical and not plan.mixed:
             raise ValueError(
                 f"Column {variable.name!r} holds categories, which {plan.metric} distances cannot "
-                "compare. Name it in covariates=, or use metric='gower' with a method such as ward."
+                f"compare. Name it in {spell('covariates')}, or use {spell('metric', 'gower')} "
+                "with a method such as ward."
             )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from .._core.options import literal
 from .._core.prose import in_prose, share
 from .._inputs.columns import counted
 from .._prepare.record import SCREENED, ColumnRecord
 from .._prepare.statements import on_division, on_nondetects, values_of
-from .._read.codes import typed
 from .findings import Findings
 
 
@@ -73,7 +73,7 @@ def _on_codes(findings: Findings) -> Iterator[str]:
     used = {*cohort.recipe.inputs, *(() if covariates is None else covariates.comparisons.index)}
     by_code: dict[str, list[str]] = {}
     for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes):
-        value = typed(code.value) if isinstance(code.value, float) else f'"{code.value}"'
+        value = literal(code.value) if isinstance(code.value, float) else f'"{code.value}"'
         if code.column in used:
             by_code.setdefault(value + f' ("{code.label}")' * bool(code.label), []).append(
                 code.column

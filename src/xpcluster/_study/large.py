@@ -17,6 +17,7 @@ import pandas as pd
 
 from .._core import memory
 from .._core.devices import HOST, HostArray
+from .._core.options import spell
 from .._core.progress import track
 from .._inputs.columns import as_frame, is_number
 from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
@@ -48,8 +49,9 @@ def gather_large(source: Source, plan: Plan, out: File | None) -> tuple[Cohort, 
         needed = memory.in_words(source.n * len(source.columns) * BYTES_PER_CELL)
         raise MemoryError(
             f"{plan.method.name} needs all of {source.name} in memory, about {needed}, and "
-            f"{memory.in_words(memory.budget(HOST))} may be used. Use method='kmeans', or "
-            "method='ward' with micro_clusters=2000 for an approximate tree."
+            f"{memory.in_words(memory.budget(HOST))} may be used. Use "
+            f"{spell('method', 'kmeans')}, or {spell('method', 'ward')} with "
+            f"{spell('micro_clusters', 2000)} for an approximate tree."
         )
     random = np.random.default_rng(plan.seed)
     drawn = np.sort(random.choice(source.n, _sample_size(source), replace=False))

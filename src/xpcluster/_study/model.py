@@ -13,6 +13,7 @@ import pandas as pd
 
 from .. import __version__
 from .._core.devices import HostArray, to_host
+from .._core.options import spell
 from .._core.progress import track
 from .._core.prose import in_prose, share
 from .._inputs.columns import as_list, counted, listed, per_column
@@ -26,8 +27,8 @@ from .drift import drift_cautions, shift
 from .ids import id_cautions
 from .large import inputs_of
 from .output import staged_file
+from .plan import READING
 from .sources import Source, open_source
-from .wording import READING
 
 _FAITHFUL = 0.95
 
@@ -97,7 +98,7 @@ class Model:
         if self.rule is None and not self.numbers:
             raise ValueError(
                 "Every cluster of this study is too small to be saved. Run it again with a lower "
-                "`min_cell` (--min-cell)."
+                f"{spell('min_cell')}."
             )
         if self.rule is None:
             raise ValueError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import __version__
 from .._cluster.kmeans.result import KMeansResult
+from .._cluster.methods import Method
 from .._core.prose import in_prose, share
 from .._inputs.columns import counted
 from .centers import NearestCenter
@@ -17,12 +18,6 @@ from .findings import Findings, clusters_in_prose
 from .plan import Plan
 from .verdict import how_judged
 
-_OPTIONS = {
-    "nstart": "{:,} starts",
-    "max_iter": "at most {:,} iterations",
-    "init": "{} seeding",
-    "select": "with variable selection",
-}
 _ALGORITHMS = {
     "lloyd": "Lloyd's algorithm",
     "hartigan": "Lloyd's algorithm, then Hartigan's transfers",
@@ -45,7 +40,7 @@ def _settings(found: Clustering, plan: Plan) -> dict[str, Any]:
     return {name: value for name, value in (usual | found.options).items() if value is not False}
 
 
-def _in_words(name: str, value: Any, fit: Any) -> str:
+def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
     if name == "nstart" and value == 1:
         return "one start"
     if name == "nstart" and isinstance(fit, KMeansResult):
@@ -59,12 +54,12 @@ def _in_words(name: str, value: Any, fit: Any) -> str:
         return _ALGORITHMS[value]
     if name == "covariance":
         return f"{fit.covariance} covariance{', chosen by BIC' * bool(fit.covariance_bic)}"
-    return _OPTIONS.get(name, name.replace("_", " ") + " = {}").format(value)
+    return (method.options[name].phrase or name.replace("_", " ") + " = {}").format(value)
 
 
 def _clustering(findings: Findings) -> Iterator[str]:
     cohort, found, plan = findings.cohort, findings.found, findings.plan
-    settings = [_in_words(*setting, found.fit) for setting in _settings(found, plan).items()]
+    settings = [_in_words(*each, found.fit, plan.method) for each in _settings(found, plan).items()]
     how = f" ({'; '.join(settings)})" if settings else ""
     on = f" on {findings.distances}" if plan.method.takes_distances else ""
     yield f"We used {plan.method.title}{on}{how}."

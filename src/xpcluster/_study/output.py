@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from .._core.memory import in_words
+from .._core.options import spell
 from .staging import move_together, remove_abandoned, staging_in
 
 File: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = Sequence[Path | None]
 
 MANIFEST = ".xpcluster-manifest.json"
-_ANOTHER = "Choose another `out` (--out)"
 
 
 def in_the_way(out: File, names: Iterable[str]) -> list[Path]:
@@ -45,7 +45,7 @@ def scratch_file(out: File | None, size: int) -> Iterator[IO[bytes]]:
     if size > (free := shutil.disk_usage(home).free):
         raise RuntimeError(
             f"The prepared rows need {in_words(size)} of scratch space in {home}, and "
-            f"{in_words(free)} is free. {_ANOTHER}."
+            f"{in_words(free)} is free. Choose another {spell('out')}."
         )
     with tempfile.TemporaryFile(dir=home) as file:
         yield file
@@ -95,7 +95,7 @@ def require_room(
             why = "Nothing there records that xpcluster wrote them, so they may be your own"
         raise ValueError(
             f"This run would replace files that exist already in {out}: {', '.join(foreign)}. "
-            f"{why}. {_ANOTHER}, or move or delete them first."
+            f"{why}. Choose another {spell('out')}, or move or delete them first."
         )
     if earlier:
         _require_consent(earlier[0], overwrite=overwrite)
@@ -169,22 +169,25 @@ def _is_unchanged(path: Path, checksum: str | None) -> bool:
 def _require_writable(folder: Path) -> None:
     home = nearest_folder(folder)
     if not home.exists():
-        raise ValueError(f"{home} is a link to nothing. {_ANOTHER}, or mend the link.")
+        raise ValueError(
+            f"{home} is a link to nothing. Choose another {spell('out')}, or mend the link."
+        )
     if not home.is_dir():
-        raise ValueError(f"{home} is a file, not a folder. {_ANOTHER}.")
+        raise ValueError(f"{home} is a file, not a folder. Choose another {spell('out')}.")
     if not os.access(home, os.W_OK | os.X_OK):
-        raise ValueError(f"{home} may not be written to. {_ANOTHER}.")
+        raise ValueError(f"{home} may not be written to. Choose another {spell('out')}.")
 
 
 def _require_replaceable(path: Path, keep: Inputs) -> None:
     if path.is_dir():
-        raise ValueError(f"{path} is a folder, not a file. {_ANOTHER}.")
+        raise ValueError(f"{path} is a folder, not a file. Choose another {spell('out')}.")
     if path.exists() and any(each and each.exists() and path.samefile(each) for each in keep):
-        raise ValueError(f"{path} is an input of this run. {_ANOTHER}.")
+        raise ValueError(f"{path} is an input of this run. Choose another {spell('out')}.")
 
 
 def _require_consent(path: Path, *, overwrite: bool) -> None:
     if not overwrite:
         raise ValueError(
-            f"{path} exists already. {_ANOTHER}, or replace the earlier result with overwrite=True."
+            f"{path} exists already. Choose another {spell('out')}, or replace the earlier result "
+            f"with {spell('overwrite', True)}."
         )

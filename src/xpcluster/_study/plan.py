@@ -9,14 +9,20 @@ from .._cluster.methods import METHODS, Method, method_named
 from .._cluster.mixture.columns import parsed_kinds
 from .._core import devices
 from .._core.arguments import one_of, whole_number
+from .._core.options import OptionError, spell
 from .._distance.metrics import METRICS
 from .._inputs.levels import by_cluster
 from .._inputs.per_column import is_named
+from .._prepare.prepare import prepare
+from .._read.read_table import read_table
 from ..plot._groups import MOST_CLUSTERS
 from .labels import NOISE_NAME
 from .sources import split
-from .wording import DESCRIBING, PREPARING, READING
 
+# The options that a study hands on to read_table, prepare and table1.
+READING = tuple(read_table.__kwdefaults__ or ())
+PREPARING = tuple(n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale"))
+DESCRIBING = ("names", "cluster_names", "stats", "smd", "tests", "weights", "min_cell", "digits")
 MIN_CELL = 5
 # These compare amounts, or presence, which centring would destroy.
 _UNSCALED_METRICS = ("braycurtis", "jaccard")
@@ -72,9 +78,10 @@ class Plan:
         else:
             names = tuple(split(given, []))
         if not len(names) == len(set(names)) == k or NOISE_NAME in names:
-            raise ValueError(
-                f"cluster_names: there are {k} clusters, so give {k} different names, from low to "
-                f"high, and none {NOISE_NAME!r}."
+            raise OptionError(
+                "cluster_names",
+                f": there are {k} clusters, so give {k} different names, from low to "
+                f"high, and none {NOISE_NAME!r}.",
             )
         return names
 
@@ -114,7 +121,7 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
         "method": method,
         "k": k,
         "scale": False if metric in _UNSCALED_METRICS else given["scale"],
-        "seed": whole_number(given.pop("rng"), "rng (--seed)", least=0),
+        "seed": whole_number(given.pop("rng"), "rng", least=0),
         "bootstraps": whole_number(given["bootstraps"], "bootstraps", least=0),
     }
     plan = Plan(
@@ -134,11 +141,11 @@ def _clusters(k: Any, method: Method) -> tuple[int | None, list[int] | None]:
     if k is None:
         return None, None
     if not method.takes_k:
-        raise ValueError(f"{method.name} finds its own number of clusters. Leave out `k` (--k).")
+        raise OptionError("k", f": {method.name} finds its own number of clusters. Leave it out.")
     several = isinstance(k, range | list | tuple)
     ks = [whole_number(each, "k") for each in (k[: MOST_CLUSTERS + 1] if several else [k])]
     if not 2 <= max(ks, default=0) <= MOST_CLUSTERS:
-        raise ValueError(f"A study takes from 2 to {MOST_CLUSTERS} clusters; change `k` (--k).")
+        raise OptionError("k", f": a study takes from 2 to {MOST_CLUSTERS} clusters.")
     return (None, ks) if len(set(ks)) > 1 else (ks[0], None)
 
 
@@ -147,18 +154,25 @@ def _require_consistent(plan: Plan) -> None:
     if plan.metric != "euclidean" and not method.takes_distances:
         others = ", ".join(name for name, each in METHODS.items() if each.takes_distances)
         raise ValueError(
-            f"{method.name} cannot use {plan.metric} distances. Choose a `method` (--method) "
+            f"{method.name} cannot use {plan.metric} distances. Choose a {spell('method')} "
             f"that can: {others}."
         )
     if plan.power is not None and plan.metric != "minkowski":
-        raise ValueError("`power` (--power) goes with metric='minkowski'.")
+        raise OptionError("power", f"goes with {spell('metric', 'minkowski')}.")
     if plan.missing == "keep" and not (plan.mixed or method.takes_distances):
-        raise ValueError(f"{method.name} needs complete rows: use missing='drop' or 'median'.")
-    if plan.micro_clusters is not None and (method.name, plan.metric) != ("ward", "euclidean"):
-        raise ValueError("micro_clusters= goes with method='ward' and Euclidean distances.")
-    if plan.describing.get("tests") and plan.covariates is None:
         raise ValueError(
-            "tests: only covariates are tested, and none was named. Name them in covariates=."
+            f"{method.name} needs complete rows: use {spell('missing', 'drop')} or "
+            f"{spell('missing', 'median')}."
+        )
+    if plan.micro_clusters is not None and (method.name, plan.metric) != ("ward", "euclidean"):
+        raise OptionError(
+            "micro_clusters", f"goes with {spell('method', 'ward')} and Euclidean distances."
+        )
+    if plan.describing.get("tests") and plan.covariates is None:
+        raise OptionError(
+            "tests",
+            ": only covariates are tested, and none was named. Name them in "
+            f"{spell('covariates')}.",
         )
     if plan.criteria is not None and (plan.k is not None or not method.takes_k):
-        raise ValueError("criteria= chooses among several k, and here there is no k to choose.")
+        raise OptionError("criteria", "chooses among several k, and here there is no k to choose.")

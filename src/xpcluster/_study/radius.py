@@ -6,6 +6,7 @@ import numpy as np
 
 from .._cluster.common import random_rows
 from .._cluster.dbscan.dbscan import DEFAULT_MIN_SAMPLES, core_distances
+from .._core.options import spell
 from .._distance.space import Space
 
 _ROWS = 500
@@ -15,8 +16,9 @@ def radius_advice(space: Space, options: dict[str, Any], seed: int) -> str:
     """A sentence on the radii that suit these rows, in the units in which they are clustered."""
     neighbors = min(max(1, options.get("min_samples", DEFAULT_MIN_SAMPLES)), space.n)
     rows = random_rows(space.n, _ROWS, np.random.default_rng(seed))
-    low, high = np.quantile(core_distances(space, rows, neighbors), [0.5, 0.9])
+    radii = np.quantile(core_distances(space, rows, neighbors), [0.5, 0.9])
+    low, high = (spell("eps", float(f"{radius:.3g}")) for radius in radii)
     return (
-        f"Here eps={low:.3g} makes about half the rows core rows, and eps={high:.3g} nine in ten. "
+        f"Here {low} makes about half the rows core rows, and {high} nine in ten. "
         "The report's k-distance figure helps to refine it."
     )

@@ -13,6 +13,7 @@ import pandas as pd
 from .._core import memory
 from .._core.devices import HOST
 from .._core.extras import import_extra
+from .._core.options import OptionError, OptionTypeError
 from .._inputs.columns import NoColumnError, as_frame, as_list, match, per_column
 from .._inputs.names import named_like_identifier
 from .._read.cells import split_codes
@@ -89,7 +90,7 @@ def open_source(
     source = _open(data, reading, id)
     if id is not None:
         if id in ("cluster", "cluster_name", "far"):
-            raise ValueError(f"id: the result has its own column {id!r}. Rename this one.")
+            raise OptionError("id", f": the result has its own column {id!r}. Rename this one.")
         return source.with_id(one_column(id, source.columns, "id"))
     for name in filter(named_like_identifier, source.columns):
         head = next(source.blocks([name]))[name]
@@ -106,7 +107,7 @@ def open_source(
 def _open(data: Any, reading: Mapping[str, Any], id: str | None) -> Source:
     if not isinstance(data, str | os.PathLike):
         if unused := [name for name in reading if name != "na"]:
-            raise TypeError(f"{unused[0]}= is for reading a file, and this is a table already.")
+            raise OptionTypeError(unused[0], "is for reading a file, and this is a table already.")
         return _in_memory(None, _named(data) if isinstance(data, np.ndarray) else as_frame(data))
     path = Path(data).expanduser()
     opener = _OPENERS.get(path.suffix.lower())
@@ -118,7 +119,7 @@ def _open(data: Any, reading: Mapping[str, Any], id: str | None) -> Source:
         large = not memory.fits(n * len(columns) * BYTES_PER_CELL, HOST)
         if large or opener is _open_npy:
             if unused := [name for name, value in reading.items() if name != "na" and value]:
-                raise ValueError(f"{unused[0]}= does not apply to {path.name}. Leave it out.")
+                raise OptionError(unused[0], f"does not apply to {path.name}. Leave it out.")
             if large:
                 return Source(path, n, columns, None, read)
             return _in_memory(path, next(read(columns, max(1, n)), pd.DataFrame()))
@@ -136,9 +137,9 @@ def _read_whole(path: Path, reading: Mapping[str, Any], id: str | None) -> pd.Da
         reading = {**reading, "text": [*as_list(reading.get("text")), id]}
     try:
         frame = read_table(path, **{**reading, "na": words | as_read})
-    except ValueError as error:
-        if isinstance(cause := error.__cause__, NoColumnError) and cause.pattern == id:
-            raise NoColumnError("id", id, cause.columns) from None
+    except NoColumnError as error:
+        if error.pattern == id:
+            raise NoColumnError("id", id, error.columns) from None
         raise
     # Only the reader knows the numbers behind value labels, such as 9 for "Refused".
     codes = per_column(by_column, list(frame.columns), "na") if words != by_column else {}
@@ -192,10 +193,10 @@ _OPENERS = {".npy": _open_npy, ".parquet": _open_parquet, ".pq": _open_parquet}
 
 def one_column(pattern: Any, names: Sequence[str], option: str) -> str:
     if not isinstance(pattern, str):
-        raise TypeError(f"{option}: give a column's name, not {type(pattern).__name__}.")
+        raise OptionTypeError(option, f": give a column's name, not {type(pattern).__name__}.")
     name, *others = match(pattern, names, option)
     if others:
-        raise ValueError(f"{option}: name one column; {pattern!r} matches {len(others) + 1}.")
+        raise OptionError(option, f": name one column; {pattern!r} matches {len(others) + 1}.")
     return name
 
 

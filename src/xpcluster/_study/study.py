@@ -36,7 +36,6 @@ from .report import render
 from .sources import open_source
 from .tables import TABLE_FILES, begin_tables, display_names, finish_tables, write_tables
 from .verdict import verdict
-from .wording import with_flags
 
 FILES = (
     *("labels.csv", "model.json", "report.html"),
@@ -76,7 +75,6 @@ class Study:
     methods: str
     model: Model
     command: str
-    _from_shell: bool = False
     _findings: Findings
 
     @property
@@ -149,7 +147,7 @@ class Study:
         write_tables(folder / "tables", tables, findings.found)
         pictures = write_figures(folder / "figures", findings)
         page = render(
-            findings, pictures, cautions=self._advice(), methods=self.methods, command=self.command
+            findings, pictures, cautions=self.cautions, methods=self.methods, command=self.command
         )
         # A file's name may hold bytes that are no text in any encoding.
         (folder / "report.html").write_bytes(page.encode(errors="replace"))
@@ -163,11 +161,8 @@ class Study:
         labels[self._findings.cohort.kept] = self._findings.found.labels
         return labels
 
-    def _advice(self) -> list[str]:
-        return [with_flags(each) if self._from_shell else each for each in self.cautions]
-
     def __repr__(self) -> str:
-        advice = (f"Caution     {each}" for each in self._advice())
+        advice = (f"Caution     {each}" for each in self.cautions)
         return "\n".join([*summary_lines(self._findings), *advice])
 
     def _repr_html_(self) -> str:
@@ -178,7 +173,7 @@ class Study:
         }
         table = pd.DataFrame(rows.values(), pd.Index(rows, name="cluster"), ["size", "profile"])
         facts = findings.plan.method.title, f"{findings.cohort.n:,} of {findings.source.n:,} rows"
-        return as_html("Study", facts, table, [verdict(findings), *self._advice()])
+        return as_html("Study", facts, table, [verdict(findings), *self.cautions])
 
 
 def analyze(
@@ -249,8 +244,10 @@ def analyze(
     >>> study.k, len(study.labels)
     (2, 300)
     """
-    given = {name: value for name, value in locals().items() if name in DEFAULTS}
-    study = conduct(data, given, options, out, overwrite=overwrite)
+    options |= {"columns": columns, "covariates": covariates, "id": id, "log": log, "scale": scale}
+    options |= {"method": method, "metric": metric, "power": power, "k": k, "criteria": criteria}
+    options |= {"micro_clusters": micro_clusters, "bootstraps": bootstraps, "rng": rng}
+    study = conduct(data, options | {"device": device}, out, overwrite=overwrite)
     if out is not None:
         study.save(out, overwrite=overwrite)
     return study
@@ -261,10 +258,10 @@ DEFAULTS = {
 }
 
 
-def conduct(
-    data: Any, given: dict[str, Any], options: dict[str, Any], out: File | None, *, overwrite: bool
-) -> Study:
+def conduct(data: Any, options: dict[str, Any], out: File | None, *, overwrite: bool) -> Study:
     """Do a study that is to be saved in `out`, whose disk also holds any scratch file."""
+    options = DEFAULTS | options
+    given = {name: options.pop(name) for name in DEFAULTS}
     plan = make_plan(options, **given)
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
     if out is not None:

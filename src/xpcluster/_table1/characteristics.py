@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from .._core.options import spell
 from .._inputs.columns import Names, as_list, is_number, is_text, listed, match
 from .._prepare.bookkeeping import bookkeeping
 from .._prepare.checks import parse_text
@@ -87,7 +88,7 @@ def choose_variables(
             crowded.append(name)
 
     if not records:
-        raise ValueError(f"Nothing to describe among {listed(names)}. Name `columns`.")
+        raise ValueError(f"Nothing to describe among {listed(names)}. Name {spell('columns')}.")
     for option, patterns in (("categorical", categorical), ("continuous", continuous)):
         require_effect(option, patterns, names, [*records, *crowded], "the table's variables")
     if not done:

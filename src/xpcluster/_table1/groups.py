@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._core.options import OptionError
 from .._inputs.columns import match
 from .._inputs.labels import NO_CLUSTER, labels_of, order_of
 from .._inputs.levels import by_cluster, declared_levels, in_order
@@ -75,9 +76,10 @@ def headings(labels: list[Any], names: Any) -> list[str]:
     """Return each cluster's heading, then Overall's."""
     names = [*map(str, by_cluster(names, labels, labels, "cluster_names")), OVERALL]
     if len(set(names)) < len(names):
-        raise ValueError(
-            f"cluster_names must give the {len(labels)} clusters a name each, all different, "
-            f"and none {OVERALL!r}."
+        raise OptionError(
+            "cluster_names",
+            f"must give the {len(labels)} clusters a name each, all different, "
+            f"and none {OVERALL!r}.",
         )
     return names
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._core.options import OptionError
 from .._inputs.columns import listed, match, per_column
 from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._prepare.checks import Floats
@@ -38,7 +39,7 @@ def chosen_tests(
         if tests in NUMERIC_TESTS + CATEGORY_TESTS and test not in fitting:
             test = None  # one test named for all is meant for its own kind of variable
         if test is not None and test not in fitting:
-            raise ValueError(f"tests: {name!r} takes one of {listed(fitting)}, not {test!r}.")
+            raise OptionError("tests", f": {name!r} takes one of {listed(fitting)}, not {test!r}.")
         chosen[name] = test
     return chosen
 

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from .._core.arguments import whole_number
+from .._core.options import OptionError, spell
 from .._core.prose import in_prose
 from .._inputs.columns import Names, as_list, counted, listed, per_column
 from .._prepare.selection import MOST_LEVELS
@@ -47,9 +48,11 @@ class TableOptions:
     def __post_init__(self) -> None:
         stats = as_list(self.stats)
         if not stats or not set(stats) <= STATISTICS.keys():
-            raise ValueError(f"stats must be chosen from {listed(STATISTICS)}, not {stats!r}.")
+            raise OptionError("stats", f"must be chosen from {listed(STATISTICS)}, not {stats!r}.")
         if not (isinstance(self.digits, int) and 1 <= self.digits <= 12):
-            raise ValueError(f"digits must be a whole number from 1 to 12, not {self.digits!r}.")
+            raise OptionError(
+                "digits", f"must be a whole number from 1 to 12, not {self.digits!r}."
+            )
         whole_number(self.min_cell, "min_cell")
 
 
@@ -76,9 +79,10 @@ class Tabulation:
         divisors = [each.divide_by for each in self.records.values() if each.divide_by]
         self._display = per_column(options.names, [*available, *divisors], "names")
         if options.tests and weighted:
-            raise ValueError(
-                "tests: p-values for weighted data need the survey's strata and PSUs, which "
-                "xpcluster does not use. Leave out either the tests or the weights."
+            raise OptionError(
+                "tests",
+                ": p-values for weighted data need the survey's strata and PSUs, which "
+                "xpcluster does not use. Leave out either the tests or the weights.",
             )
         self._tests = chosen_tests(options.tests, self.records, available)
         self._untested = untestable(rows, list(self._tests), options.clustered)
@@ -203,9 +207,10 @@ class Tabulation:
 def require_detected_to_show(stats: Names, tabulations: Sequence[Tabulation]) -> None:
     records = (record for each in tabulations for record in each.records.values())
     if "detected" in as_list(stats) and not any(record.knows_detection for record in records):
-        raise ValueError(
-            "stats: no variable has a detection limit or a flag, so 'detected' would show nothing. "
-            "Leave it out, or give limits= or flags= when preparing."
+        raise OptionError(
+            "stats",
+            ": no variable has a detection limit or a flag, so 'detected' would show nothing. "
+            f"Leave it out, or give {spell('limits')} or {spell('flags')} when preparing.",
         )
 
 

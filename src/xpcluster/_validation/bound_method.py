@@ -14,6 +14,7 @@ from .._cluster.weighted_data import distinct_rows
 from .._core.arguments import Seed
 from .._core.devices import HOST, Device, HostArray, to_host
 from .._core.lazy import cached_property
+from .._core.notes import Note
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from .._distance.dissimilarity import Dissimilarity, check_space
@@ -47,11 +48,16 @@ class BoundMethod:
         return self._space.at(self._space.device) if self._on_host else self._space
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self.mixed is None:
             return []
         unshared = " Rows that share no column count as 1 apart." * self._space.metric.has_missing
-        return [f"The clusters of this mixed table are scored by Gower's distance.{unshared}"]
+        return [
+            Note(
+                "metric",
+                f"The clusters of this mixed table are scored by Gower's distance.{unshared}",
+            )
+        ]
 
     @property
     def device(self) -> Device:

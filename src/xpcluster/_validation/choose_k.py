@@ -12,6 +12,8 @@ from .._cluster.trees.tree import Tree
 from .._core.arguments import Seed, child_streams, generator, one_of, whole_number
 from .._core.devices import HostArray
 from .._core.notebook import as_html
+from .._core.notes import Note
+from .._core.options import OptionError, OptionTypeError
 from .._core.ranks import together
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod, bind_method
@@ -46,7 +48,7 @@ class ChooseKResult:
 
     table: Any
     best: dict[str, int]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     method: str
     metric: str
     device: str
@@ -205,7 +207,11 @@ def sweep_over(
     table["smallest"] = np.where(sweep.filled, [each.sizes.min() for each in sweep.labellings], 0)
     if passed := sweep.listed(~sweep.filled):
         sweep.notes.append(
-            f"At k = {passed} a cluster has no row, so criteria that judge the labels pass over it."
+            Note(
+                "empty",
+                f"At k = {passed} a cluster has no row, so criteria that judge the labels pass "
+                "over it.",
+            )
         )
     notes = (*(bound.notes if asked != ["bic"] else ()), *sweep.notes, *_disagreement(sweep.best))
     found = ChooseKResult(
@@ -232,7 +238,7 @@ class _Sweep:
     labellings: list[Labelling]
     columns: dict[str, HostArray] = field(default_factory=dict)
     best: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     sampled: dict[str, int] = field(default_factory=dict)  # rows, by criterion
 
     @property
@@ -264,9 +270,13 @@ class _Sweep:
         self._add("bic", values, np.where(np.any([*faults.values()], axis=0), np.nan, -values))
         for fault, where in faults.items():
             if passed := self.listed(where):
-                self.notes.append(f"BIC passes over k = {passed}, where {fault}.")
+                self.notes.append(
+                    Note("passed_over", f"BIC passes over k = {passed}, where {fault}.")
+                )
         if fits[0].covariance_bic:
-            self.notes.append(f"BIC also chose {fits[0].covariance} covariance.")
+            self.notes.append(
+                Note("covariance", f"BIC also chose {fits[0].covariance} covariance.")
+            )
 
     def add_silhouette(self, sample: int, rng: Seed) -> None:
         divided = [i for i, labelling in enumerate(self.labellings) if labelling.k > 1]
@@ -283,8 +293,11 @@ class _Sweep:
             ranks = self.bound.space.source.ranks
             rows = self.sampled["silhouette"] = ranks.span(found[0].rows.shape[0])[1]
             self.notes.append(
-                f"The silhouette is estimated from {rows:,} random rows, each scored against all "
-                f"{self.bound.n:,} (standard error at most {np.nanmax(errors):.2g})."
+                Note(
+                    "sampled_silhouette",
+                    f"The silhouette is estimated from {rows:,} random rows, each scored against "
+                    f"all {self.bound.n:,} (standard error at most {np.nanmax(errors):.2g}).",
+                )
             )
 
     def add_gap(self, streams: list[np.random.Generator]) -> None:
@@ -294,7 +307,9 @@ class _Sweep:
         if rows < self.bound.n:
             labellings = bound.labellings(self.ks, streams[0])
             self.sampled["gap"] = rows
-            self.notes.append(f"The gap statistic is that of {rows:,} random rows.")
+            self.notes.append(
+                Note("sampled_gap", f"The gap statistic is that of {rows:,} random rows.")
+            )
         else:
             ranks = self.bound.space.source.ranks
             labellings = [check_labels(ranks.concat(each.codes)) for each in labellings]
@@ -328,7 +343,7 @@ def _checked_criteria(criteria: Iterable[str] | None, bound: BoundMethod) -> lis
     several = isinstance(criteria, Iterable) and not isinstance(criteria, str)
     asked = list(dict.fromkeys(criteria)) if several else [str(criteria)]
     for criterion in asked or [""]:
-        one_of(criterion, "each of criteria", CRITERIA)
+        one_of(criterion, "criteria", CRITERIA)
         if criterion in _NEED_COORDINATES and not bound.space.is_euclidean:
             raise ValueError(f"{criterion} needs complete Euclidean data; use silhouette or wss")
         if criterion == "bic" and criterion not in method.criteria:
@@ -340,24 +355,33 @@ def _checked_ks(ks: Iterable[int], bound: BoundMethod) -> list[int]:
     if ks is DEFAULT_KS:
         return list(range(1, max(1, min(bound.distinct_rows(ks[-1]), bound.n - 1)) + 1))
     if not isinstance(ks, Iterable):
-        raise TypeError(f"ks must list the numbers of clusters to try, as range(1, 11); got {ks!r}")
+        raise OptionTypeError(
+            "ks", f"must list the numbers of clusters to try, as range(1, 11); got {ks!r}"
+        )
     tried = set()
     for k in ks:
-        if whole_number(k, "each k") > bound.n:
+        if whole_number(k, "ks") > bound.n:
             raise ValueError(f"k = {k} is too many clusters for {bound.n} rows")
         tried.add(int(k))
     if not tried:
-        raise ValueError("ks is empty; give the numbers of clusters to try, as range(1, 11)")
+        raise OptionError("ks", "is empty; give the numbers of clusters to try, as range(1, 11)")
     return sorted(tried)
 
 
-def _disagreement(best: dict[str, int]) -> list[str]:
+def _disagreement(best: dict[str, int]) -> list[Note]:
     notes = []
     if len(set(best.values())) > 1:
         votes = "; ".join(f"{CRITERIA[name]} suggests {k}" for name, k in best.items())
-        notes.append(f"The criteria disagree: {votes}.")
+        notes.append(Note("disagreement", f"The criteria disagree: {votes}."))
     if best.get("gap") == 1:
-        notes.append("The gap statistic finds no clusters. The other criteria cannot answer 1.")
+        notes.append(
+            Note(
+                "undivided",
+                "The gap statistic finds no clusters. The other criteria cannot answer 1.",
+            )
+        )
     if best.get("bic") == 1:
-        notes.append("BIC finds no clusters: a single one describes the data best.")
+        notes.append(
+            Note("undivided", "BIC finds no clusters: a single one describes the data best.")
+        )
     return notes

@@ -10,6 +10,7 @@ import pandas as pd
 from .._core.arguments import Seed, child_streams, generator, whole_number
 from .._core.devices import HostArray, to_host
 from .._core.notebook import as_html
+from .._core.notes import Note
 from .._core.progress import track
 from .._inputs.arrays import check_array
 from .._inputs.labels import Labelling, check_labels
@@ -79,7 +80,7 @@ class StabilityResult:
     rows: int
     resampled_rows: int
     method: str
-    _about_metric: tuple[str, ...]
+    _about_metric: tuple[Note, ...]
 
     @property
     def stable(self) -> Any:
@@ -87,7 +88,7 @@ class StabilityResult:
         return ((self.table["jaccard"] >= STABLE) & (self.table["size"] > 1)).rename("stable")
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         """What the test found, and what was sampled, in sentences."""
         return (*_comparisons(self), *remarks(self))
 
@@ -328,7 +329,7 @@ def _ranks(bound: BoundMethod, labelling: Labelling) -> HostArray:
     )
 
 
-def _comparisons(result: StabilityResult) -> Iterator[str]:
+def _comparisons(result: StabilityResult) -> Iterator[Note]:
     if len(result.reference_jaccard):
         own = result.table["jaccard"].drop(list(result.small_clusters)).mean()
         yield _beside("Jaccard similarity", own, result.reference_jaccard)
@@ -336,11 +337,11 @@ def _comparisons(result: StabilityResult) -> Iterator[str]:
         yield _beside("silhouette width", result.test.silhouette, result.reference_silhouette)
 
 
-def remarks(result: StabilityResult) -> Iterator[str]:
+def remarks(result: StabilityResult) -> Iterator[Note]:
     """The notes that a figure of the result does not draw."""
     yield from result._about_metric
     if result.untested in _WHY_UNTESTED:
-        yield _WHY_UNTESTED[result.untested]
+        yield Note("untested", _WHY_UNTESTED[result.untested])
     if test := result.test:
         verdict = {
             True: "The clusters are better separated than in data with no clusters",
@@ -349,25 +350,43 @@ def remarks(result: StabilityResult) -> Iterator[str]:
         }[test.distinct]
         margin = f", margin {test.margin:z.3f}" * test.divided
         yield (
-            f"{verdict} (p = {test.p_value:.2g}{margin}, from {test.references} "
-            f"reference{'s' * (test.references > 1)} of {test.rows:,} rows)."
+            Note(
+                "verdict",
+                f"{verdict} (p = {test.p_value:.2g}{margin}, from {test.references} "
+                f"reference{'s' * (test.references > 1)} of {test.rows:,} rows).",
+            )
         )
         if not test.divided:
-            yield "Clustered afresh for the test, the data gave one group and any outliers."
+            yield Note(
+                "undivided",
+                "Clustered afresh for the test, the data gave one group and any outliers.",
+            )
         if test.criterion:
-            yield f"Each reference chose its own k, by {CRITERIA[test.criterion]}."
+            yield Note(
+                "chosen_k", f"Each reference chose its own k, by {CRITERIA[test.criterion]}."
+            )
         if undivided := test.references - len(test.reference_silhouette):
-            yield f"In {undivided} of the references, {result.method} found no two groups."
+            yield Note(
+                "undivided_references",
+                f"In {undivided} of the references, {result.method} found no two groups.",
+            )
         if small := ", ".join(map(str, result.small_clusters)):
-            yield f"Clusters too small to count as groups in the test: {small}."
+            yield Note(
+                "small_clusters", f"Clusters too small to count as groups in the test: {small}."
+            )
     if result.resampled_rows < result.rows:
         yield (
-            f"Resamples were drawn from {result.resampled_rows:,} random rows of the "
-            f"{result.rows:,}, with some of every cluster."
+            Note(
+                "sampled",
+                f"Resamples were drawn from {result.resampled_rows:,} random rows of the "
+                f"{result.rows:,}, with some of every cluster.",
+            )
         )
 
 
-def _beside(measure: str, value: float, reference: HostArray) -> str:
+def _beside(measure: str, value: float, reference: HostArray) -> Note:
     low, high = f"{reference.min():.2f}", f"{reference.max():.2f}"
     span = low if low == high else f"{low} to {high}"
-    return f"The mean {measure} is {value:.2f}, against {span} in data with no clusters."
+    return Note(
+        "comparison", f"The mean {measure} is {value:.2f}, against {span} in data with no clusters."
+    )

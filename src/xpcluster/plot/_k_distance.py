@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from .._cluster.common import number_above, random_rows
+from .._cluster.common import random_rows
 from .._cluster.dbscan.dbscan import DEFAULT_MIN_SAMPLES, core_distances
-from .._core.arguments import Seed, whole_number
+from .._core.arguments import Seed, number_above, whole_number
 from .._distance.dissimilarity import check_space
 from ._canvas import DASHED, INK, NORMAL, panel
 from ._text import note

@@ -12,12 +12,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..._core import memory
-from ..._core.arguments import whole_number
+from ..._core.arguments import number_above, whole_number
 from ..._core.devices import HOST, HostArray, to_host
+from ..._core.notes import Note
 from ..._core.progress import track
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
-from ..common import cluster_order, number_above
+from ..common import cluster_order
 from ..result import Fit, sizes_of
 from .kdtree import TreeSearch
 from .scan import ScanSearch
@@ -122,10 +123,20 @@ def dbscan(
         labels = np.append(np.argsort(cluster_order(space, codes, k)), -1)[codes]
 
     noise = int(np.count_nonzero(labels < 0))
-    notes = [f"{noise:,} of the {space.n:,} rows ({noise / space.n:.1%}) are noise, in no cluster."]
+    notes = [
+        Note(
+            "noise",
+            f"{noise:,} of the {space.n:,} rows ({noise / space.n:.1%}) are noise, in no cluster.",
+        )
+    ]
     if k < 2:
         found = "one cluster only" if k else "no cluster"
-        notes.append(f"There is {found} at eps = {eps:g}. A k-distance plot helps to choose eps.")
+        notes.append(
+            Note(
+                "undivided",
+                f"There is {found} at eps = {eps:g}. A k-distance plot helps to choose eps.",
+            )
+        )
     return DBSCANResult(
         labels=space.output.per_row(labels, "cluster"),
         sizes=sizes_of(labels, k, space.output),

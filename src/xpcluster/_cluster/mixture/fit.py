@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..._core import memory, threads
-from ..._core.arguments import Seed, child_streams, one_of, whole_number
+from ..._core.arguments import Seed, child_streams, number_above, one_of, whole_number
 from ..._core.devices import HOST, HostArray, to_host
+from ..._core.notes import Note
+from ..._core.options import OptionError, OptionTypeError, spell
 from ..._core.progress import track
 from ..._inputs.arrays import Data
 from ..._inputs.labels import check_labels
-from ..common import lasting_seed, number_above, warn_unconverged
+from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import require_distinct
 from .columns import Column, describe
 from .em import EM
@@ -117,9 +119,11 @@ def mixture_for_each(
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     tol, seed = number_above(tol, "tol", 0, or_equal=True), lasting_seed(rng)
     if not isinstance(select, bool | np.bool_):
-        raise TypeError(f"select must be True or False, not {select!r}")
+        raise OptionTypeError("select", f"must be True or False, not {select!r}")
     if select and full:
-        raise ValueError('select judges each column alone, so it needs covariance="diagonal"')
+        raise OptionError(
+            "select", f"judges each column alone, so it needs {spell('covariance', 'diagonal')}"
+        )
     data, columns = describe(X, kinds, device)
     require_distinct(data, max(ks))
     given = _given_labels(init, data, max(ks))
@@ -151,7 +155,8 @@ def mixture_for_each(
         fits = [fit(em, k) for k in ks]
         if covariance == "auto" and _measurements(columns) > 1:
             if why := _against_full(data, em):
-                fits = [_with_note(each, _ONLY_DIAGONAL.format(why)) for each in fits]
+                note = Note("only_diagonal", _ONLY_DIAGONAL.format(why))
+                fits = [replace(each, notes=(*each.notes, note)) for each in fits]
             else:
                 em = EM(model_for(data, columns, True), data, advance)
                 possible = [k for k in ks if k * rows_needed(em.model) <= n]
@@ -201,14 +206,10 @@ def _like_full(
     return summarize(data, em, em.run(start, tol, max_iter), n)
 
 
-def _with_note(fit: MixtureResult, note: str) -> MixtureResult:
-    return replace(fit, notes=(*fit.notes, note))
-
-
 def _given_labels(init: Any, data: Data, k: int) -> HostArray:
     if init is None:
         return np.zeros((1, data.n), np.int64)
     labelling = check_labels(init, data.n, data.output.index, "init")
     if labelling.k != k:
-        raise ValueError(f"init must hold k = {k} clusters, and holds {labelling.k}")
+        raise OptionError("init", f"must hold k = {k} clusters, and holds {labelling.k}")
     return labelling.codes.astype(np.int64)[None, :]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._core import memory
 from ..._core.devices import Array, HostArray, device_of
+from ..._core.notes import Note
 from ..._inputs.arrays import Data
 from ..._inputs.output_format import OutputFormat
 from ..common import empty_clusters
@@ -131,7 +132,12 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     if selected is not None and k > 1:
         notes.append(selection_note(names, differs))
     if n < data.n:
-        notes.append(f"{data.n - n:,} of the rows have no value at all, and are in no cluster.")
+        notes.append(
+            Note(
+                "no_values",
+                f"{data.n - n:,} of the rows have no value at all, and are in no cluster.",
+            )
+        )
     clusters = pd.RangeIndex(k, name="cluster")
     return MixtureResult(
         labels=output.per_row(labels, "cluster"),

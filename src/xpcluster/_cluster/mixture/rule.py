@@ -10,6 +10,7 @@ from scipy.special import gammaln
 
 from ..._core import memory, threads
 from ..._core.devices import HOST, Array, Device, HostArray, to_host
+from ..._core.options import spell
 from ..._core.schema import (
     are_distinct_labels,
     check,
@@ -116,8 +117,9 @@ def model_for(data: Data, columns: Sequence[Column], full: bool) -> MixtureModel
     model = MixtureModel(columns, full=full, has_missing=data.has_missing)
     if full and (cell := missing_measurement(data, model)):
         raise ValueError(
-            f'X has a missing value (NaN or masked) in {cell}, and covariance="full" needs '
-            'complete continuous columns. Use covariance="diagonal", or drop or impute such rows.'
+            f"X has a missing value (NaN or masked) in {cell}, and full covariance needs complete "
+            f"continuous columns. Use {spell('covariance', 'diagonal')}, or drop or impute such "
+            "rows."
         )
     return model
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..._core import memory
 from ..._core.arguments import Seed, child_streams, whole_number
 from ..._core.devices import HOST, Array, HostArray
+from ..._core.notes import Note
 from ..._core.progress import track
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
@@ -188,9 +189,10 @@ def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PA
         codes[row] = code
     order = cluster_order(space, codes, k)
     labels = space.device.xp.take(space.device.asarray(np.argsort(order)), codes)
-    sampled = (
+    sampled = Note(
+        "sampled",
         f"This is sampled PAM: each start sought its medoids among {size:,} random rows of the "
-        f"{space.n:,}, and was scored on all of them."
+        f"{space.n:,}, and was scored on all of them.",
     )
     return PAMResult(
         labels=output.per_row(labels, "cluster"),

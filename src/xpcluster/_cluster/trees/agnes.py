@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._core.arguments import Seed, one_of, whole_number
+from ..._core.options import OptionError
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from . import rounds, single
@@ -65,7 +66,7 @@ def agnes(
     if micro_clusters is not None:
         count = whole_number(micro_clusters, "micro_clusters", least=2)
         if method != "ward" or not space.is_euclidean:
-            raise ValueError('micro_clusters needs method="ward" and complete Euclidean data')
+            raise OptionError("micro_clusters", "needs Ward's method and complete Euclidean data")
         with space.on(device, space.n * count, stream=True) as space:
             return compressed_ward(space, count, rng)
     stored = keeps_distances(space, method)
