@@ -58,3 +58,29 @@ def test_so_do_the_methods_of_results():
     assert fit.predict(PREPARED).equals(fit.labels)
     assert mixed.predict(PREPARED).equals(mixed.labels)
     assert xc.agnes(PREPARED).cophenetic_correlation(PREPARED) > 0.5
+
+
+def test_a_list_of_columns_means_the_same_everywhere():
+    frame = FRAME.rename(columns={"lead": "2,4-D"})
+    for columns in "2,4-D, cad*", ["2,4-*", "cadmium"], ["2,4-D,cadmium"]:
+        assert xc.prepare(frame, columns=columns).columns == ["2,4-D", "cadmium"]
+        assert quick(frame, columns=columns).columns == ["2,4-D", "cadmium"]
+        table = xc.table1(frame, frame["sex"], columns=columns)
+        assert list(table.numbers["variable"].unique()) == ["2,4-D", "cadmium"]
+
+
+@pytest.mark.parametrize("kinds", ["code=nominal", {"co*": "categorical"}, ["numeric", "nominal"]])
+def test_so_do_kinds(kinds):
+    frame = FRAME[["cadmium"]].assign(code=np.arange(50) % 5)
+    as_text = frame.astype({"code": str})
+    assert xc.dist(frame, "gower", kinds=kinds).square().equals(xc.dist(as_text, "gower").square())
+    assert xc.mixture(frame, 2, kinds=kinds, rng=0).bic == xc.mixture(as_text, 2, rng=0).bic
+
+
+@pytest.mark.parametrize("power", [1, 3, np.inf])
+def test_and_minkowskis_power(power, tmp_path):
+    study = quick(FRAME, method="average", metric="minkowski", power=power)
+    tree = xc.agnes(xc.dist(PREPARED, "minkowski", p=power))
+    assert xc.compare(study, tree.cut(2)).adjusted_rand == 1
+    study.model.save(tmp_path / "model.json")
+    assert xc.Model.load(tmp_path).assign(FRAME).labels.equals(study.model.assign(FRAME).labels)

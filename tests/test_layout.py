@@ -72,3 +72,13 @@ def test_numba_and_the_backends_stay_in_the_kernels():
 def test_one_module_reaches_into_numba():
     reaching = {m for m, names in IMPORTS.items() if any("numba.core" in name for name in names)}
     assert reaching == {"xpcluster._kernels.cpu.numba_internals"}
+
+
+def test_no_algorithm_asks_about_ranks():
+    """They go through `Rows`. Only a public function, which takes `comm`, sees the ranks."""
+    algorithms = [
+        m for m in MODULES if layer(m) in ("_cluster", "_validation", "_distance", "_pca")
+    ]
+    for module in algorithms:
+        nodes = ast.walk(ast.parse(MODULES[module].read_text("utf-8")))
+        assert not {"ranks", "comm", "others"} & {getattr(n, "attr", None) for n in nodes}, module

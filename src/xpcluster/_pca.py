@@ -19,6 +19,7 @@ from ._core.ranks import together
 from ._core.rows import Rows
 from ._core.sources import LazyArray
 from ._core.threads import serial_blas
+from ._core.types import Communicator, Mirrored, Table
 from ._inputs.arrays import Data, check_array, check_range
 
 # Loadings this close in size count as equal, so that rounding cannot choose a sign.
@@ -41,9 +42,9 @@ class Axes:
         xp, center, rotation = device.xp, device.asarray(self.center), device.asarray(self.rotation)
         scores = device.empty((rows.shape[0], len(self.sdev)), rows.dtype)
         with serial_blas:
-            for first, last, block in Rows.of(rows).blocks():
-                centred = xp.astype(block, xp.float64) - center
-                scores[first:last, :] = xp.astype(centred @ rotation, rows.dtype, copy=False)
+            for block in Rows.of(rows).blocks():
+                centred = xp.astype(block.rows, xp.float64) - center
+                scores[block.span, :] = xp.astype(centred @ rotation, rows.dtype, copy=False)
         return scores
 
 
@@ -61,16 +62,16 @@ class PCAResult:
         The columns' means.
     """
 
-    scores: Any
-    rotation: Any
-    sdev: Any
-    explained: Any
-    center: Any
+    scores: Mirrored
+    rotation: Mirrored
+    sdev: Mirrored
+    explained: Mirrored
+    center: Mirrored
     device: str
     _axes: Axes = field(kw_only=True)
     _columns: Sequence[Any] | None = field(kw_only=True)
 
-    def transform(self, X: Any, *, device: str | None = None) -> Any:
+    def transform(self, X: Table, *, device: str | None = None) -> Mirrored:
         """The scores of other rows. A frame's columns are matched by name."""
         data = check_array(X, columns=self._columns, maybe_distances=False, stream=True)
         if data.p != len(self._axes.center):
@@ -84,7 +85,11 @@ class PCAResult:
 
 
 def pca(
-    X: Any, *, components: int | None = None, device: str | None = None, comm: Any = None
+    X: Table,
+    *,
+    components: int | None = None,
+    device: str | None = None,
+    comm: Communicator | None = None,
 ) -> PCAResult:
     """Principal components of the centred columns, as R's `prcomp`.
 
@@ -150,16 +155,12 @@ def principal_axes(data: Data) -> Axes:
     xp, step = data.device.xp, _block_rows(data)
     center, triangle = WeightedData(data).overall.mean, data.device.empty((0, data.p), xp.float64)
     with serial_blas:
-        for _, _, block in data.blocks(least=min(step, 2 * data.p)):
-            for first, last in memory.spans(block.shape[0], step):
-                triangle = xp.concat(
-                    [triangle, xp.astype(block[first:last, :], xp.float64) - center]
-                )
-                triangle = _kernels.for_columns(data.device).triangle(triangle)
-        # Each rank's triangle stands for its rows, as each block's did.
-        triangle = data.ranks.concat(to_host(triangle))
-        found = None if data.ranks.rank else np.linalg.svd(triangle, full_matrices=False)[1:]
-        (singular, directions), *_ = filter(None, data.ranks.gather(found))
+        for block in data.blocks(min(step, max(2 * data.p, data.block_rows()))):
+            triangle = xp.concat([triangle, xp.astype(block.rows, xp.float64) - center])
+            triangle = _kernels.for_columns(data.device).triangle(triangle)
+        # Each triangle stands for its rows, as each block's did.
+        stacked = np.concatenate(data.gather([to_host(triangle)]))
+        singular, directions = data.once(lambda: np.linalg.svd(stacked, full_matrices=False)[1:])
     size = np.abs(directions)
     largest = np.argmax(size >= size.max(axis=1, keepdims=True) * _SAME_LOADING, axis=1)
     signs = np.sign(directions[np.arange(len(largest)), largest])
@@ -169,7 +170,7 @@ def principal_axes(data: Data) -> Axes:
 def _block_rows(data: Data) -> int:
     """The most rows to add to the triangle at once. Refuses if its decompositions cannot fit."""
     p, own = data.p, min(data.n, data.p)
-    stacked = sum(data.ranks.gather(own))
+    stacked = data.span(own)[1]
     # Parts that are read from disk, or uploaded, take up to half of the budget.
     share = 2 if data.on_disk or not data.resident else 1
     # The SVD's input, copy and factors, LAPACK's workspace, and what the allocator keeps.

@@ -1,11 +1,15 @@
 """Data to try things on. Nothing here is downloaded."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ._core.arguments import Seed, generator, one_of, whole_number
 from ._core.devices import HostArray
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["seven_points", "simulate_exposures"]
 
@@ -26,7 +30,7 @@ def simulate_exposures(
     *,
     separation: float = 0.8,
     cohort: bool = False,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     rng: Seed = None,
 ) -> Any:
     """Simulated exposures with `k` overlapping profiles of unequal size.
@@ -77,7 +81,7 @@ def simulate_exposures(
     return _cohort(X, profile, random) if cohort else (X, profile)
 
 
-def seven_points() -> Any:
+def seven_points() -> "pd.DataFrame":
     """Seven points in the plane, A to G, on which trees can be checked by hand.
 
     Returns

@@ -23,9 +23,9 @@ from ._cluster.kmeans.kmeans import DEFAULT_MAX_ITER, DEFAULT_STARTS, kmeans
 from ._cluster.trees.agnes import agnes
 from ._cluster.trees.diana import diana
 from ._cluster.trees.tree import Tree
-from ._core import memory
 from ._core.arguments import whole_number
-from ._core.devices import HOST, HostArray, to_host
+from ._core.devices import HostArray, to_host
+from ._core.types import Mirrored, Table
 from ._distance.dissimilarity import Dissimilarity, cdist, dist
 from ._inputs.arrays import check_array, check_weights
 
@@ -77,11 +77,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self._n_features_out = self.n_clusters
         return self
 
-    def predict(self, X: Any) -> HostArray:
+    def predict(self, X: Table) -> Mirrored:
         X = self._checked(X)
         return self.result_.predict(X, device=self.device)
 
-    def transform(self, X: Any) -> HostArray:
+    def transform(self, X: Table) -> Mirrored:
         """The distance from each row to each centre."""
         return cdist(self._checked(X), self.cluster_centers_, device=self.device)
 
@@ -89,10 +89,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """Minus the sum of squared distances to the nearest centre."""
         X = self._checked(X)
         weights = check_weights(sample_weight, check_array(X, maybe_distances=False))
-        labels, squares = self.result_.predict(X, device=self.device), np.empty(len(X))
-        for first, last in memory.spans(len(X), memory.block_rows(24 * X.shape[1], HOST)):
-            diffs = X[first:last].astype(float) - self.cluster_centers_[labels[first:last]]
-            squares[first:last] = np.einsum("ij,ij->i", diffs, diffs)
+        assert self.result_._rule is not None
+        squares = self.result_._rule.assign(X, device=self.device)[1] ** 2
         return -float(np.sum(squares * (1 if weights is None else to_host(weights.values)[:, 0])))
 
     def __sklearn_tags__(self) -> Any:

@@ -86,12 +86,12 @@ def test_extreme_fuzziness_stays_finite(backend, m):
 
 def test_the_rule_survives_json():
     fit = xc.fuzzy(X, 3, rng=0)
-    saved = json.loads(json.dumps(CenterRule.of(fit).to_dict()))
+    saved = json.loads(json.dumps(fit._rule.to_dict()))
     labels, distances = CenterRule.from_dict(saved).assign(X)
     assert_same(labels, fit.labels)
     assert_close(distances, cdist(X, fit.centers).min(axis=1))
     for spoilt in ({"centers": []}, {"centers": [[1], [1, 2]]}, {"names": ["a"]}, {"m": 2}):
-        with pytest.raises(ValueError, match=r"must be|the rule"):
+        with pytest.raises(ValueError, match=r"must be|field|Expected|Invalid enum"):
             CenterRule.from_dict(saved | spoilt)
 
 

@@ -235,9 +235,7 @@ def test_full_covariance_beside_categories_with_gaps():
     for table in (frame, frame[["smoker", "region", "visits"]]):
         fit = xc.mixture(table, 3, covariance="full", kinds={"visits": "count"}, nstart=4, rng=0)
         assert adjusted_rand_score(group, fit.labels) > (0.9 if table is frame else 0.7)
-        assert_same(
-            MixtureRule.from_dict(MixtureRule.of(fit).to_dict()).assign(table)[0], fit.labels
-        )
+        assert_same(MixtureRule.from_dict(fit._rule.to_dict()).assign(table)[0], fit.labels)
 
 
 def test_a_cluster_of_one_row_is_called_degenerate():
@@ -311,12 +309,10 @@ def test_predict_matches_columns_by_name_and_levels_by_label(fitted):
 
 def test_the_rule_survives_json(fitted):
     frame, fit = fitted
-    rule = MixtureRule.from_dict(
-        json.loads(json.dumps(MixtureRule.of(fit).to_dict(), allow_nan=False))
-    )
+    rule = MixtureRule.from_dict(json.loads(json.dumps(fit._rule.to_dict(), allow_nan=False)))
     labels, neg_log_density = rule.assign(frame)
     assert_same(labels, fit.labels)
-    assert_same(neg_log_density, MixtureRule.of(fit).assign(frame)[1])
+    assert_same(neg_log_density, fit._rule.assign(frame)[1])
     assert rule.assign(frame.assign(pfos=5e4))[1].min() > neg_log_density.max()
 
 
@@ -336,9 +332,9 @@ def test_the_rule_survives_json(fitted):
     ],
 )
 def test_a_spoilt_rule_is_refused(fitted, spoil):
-    saved = MixtureRule.of(fitted[1]).to_dict()
+    saved = fitted[1]._rule.to_dict()
     spoil(saved)
-    with pytest.raises(ValueError, match=r"must be|the rule"):
+    with pytest.raises(ValueError, match=r"must be|field|Expected|Invalid enum"):
         MixtureRule.from_dict(saved)
 
 
@@ -348,7 +344,7 @@ def test_a_spoilt_rule_is_refused(fitted, spoil):
         ({}, {"covariance": "full"}, r"missing value .* in row \d+, column '\w+'.*diagonal"),
         ({}, {"covariance": "full", "select": True}, "select judges each column alone"),
         ({}, {"covariance": "diag"}, "diagonal, full"),
-        ({}, {"kinds": {"led": "count"}}, r"lacks: \['led'\]"),
+        ({}, {"kinds": {"led": "count"}}, "no column matches 'led'"),
         ({}, {"kinds": "count"}, "as in visits=count"),
         ({}, {"kinds": ["count"]}, "each of the 11 columns"),
         ({}, {"kinds": {"lead": "count"}}, r"row \d+, column 'lead' is not a count"),

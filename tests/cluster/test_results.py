@@ -1,10 +1,12 @@
 """What every result has, and how it shows in a notebook."""
 
+import pickle
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import xpcluster as xc
 from tests.backends import assert_same, host
@@ -59,3 +61,30 @@ def test_scores_and_studies_show_their_clusters():
     study = xc.analyze(FRAME, k=2, bootstraps=0, cluster_names=["<b>", "high"])
     assert [int(row[1]) for row in cells(study)] == study.sizes.tolist()
     assert "..." not in study._repr_html_()
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_fit_places_its_own_rows_or_says_that_it_cannot(backend, name):
+    fit = fit_of(name, backend(VALUES))
+    if name in ("kmeans", "pam", "mixture", "fuzzy"):
+        assert_same(fit.predict(backend(VALUES)), host(fit.labels))
+    else:
+        with pytest.raises(TypeError, match="no rule for new rows"):
+            fit.predict(backend(VALUES))
+
+
+@pytest.mark.parametrize(
+    ("metric", "power"),
+    [("minkowski", 1), ("minkowski", 3), ("cosine", None), ("correlation", None)],
+)
+def test_a_new_row_joins_the_nearest_medoid(metric, power):
+    old, new = np.random.default_rng(0).normal(size=(2, 80, 5))
+    fit = xc.pam(xc.dist(old, metric, p=power), 4, rng=0)
+    expected = cdist(new, old[fit.medoids], metric, **{"p": power} if power else {})
+    assert_same(fit.predict(new), expected.argmin(axis=1))
+
+
+def test_a_note_is_a_sentence_with_a_kind():
+    fit = pickle.loads(pickle.dumps(xc.dbscan(VALUES, 1e-3)))
+    assert [note.kind for note in fit.notes] == ["noise", "undivided"]
+    assert fit.notes[0] == "60 of the 60 rows (100.0%) are noise, in no cluster."

@@ -24,7 +24,7 @@ FRAME = pd.DataFrame({"Na (text=raw)": [1.0, 2.5, 9.0], "b": [3.5, 1.0, 2.0]})
         (lambda: xc.agnes(FRAME, "wards"), "method", ValueError),
         (lambda: xc.prepare(FRAME, exclude="c"), "exclude", ValueError),
         (lambda: xc.analyze(FRAME, power=3), "power", ValueError),
-        (lambda: xc.read_table(__file__, skip=10_000), "skip", ValueError),
+        (lambda: xc.read_table("a.csv", decimal=";"), "decimal", ValueError),
     ],
 )
 def test_an_error_carries_its_option(call, option, kind):

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import cbook
 from matplotlib.figure import Figure
 
 import xpcluster as xc
@@ -19,7 +18,7 @@ def cells(ax):
 
 
 @pytest.mark.parametrize("log", [False, True])
-def test_boxes_equal_matplotlibs_statistics(log):
+def test_boxes_are_tukeys(log):
     X, labels = table(4000, 2, 2)
     X = with_gaps(np.exp(2 * X))
     fig = xc.plot.boxplots(X, labels, log=log, fig=Figure())
@@ -28,14 +27,15 @@ def test_boxes_equal_matplotlibs_statistics(log):
         assert (ax.get_title(), ax.get_yscale()) == (name, "log" if log else "linear")
         for code in 0, 1:
             sample = forward(X.loc[labels == code, name].dropna())
-            (box,) = cbook.boxplot_stats(sample)
-            whiskers, median, outliers = (
-                forward(tagged(ax, gid)[code].get_ydata())
-                for gid in ("whiskers", "median", "outliers")
+            q1, middle, q3 = np.quantile(sample, [0.25, 0.5, 0.75])
+            inside = sample[np.abs(sample - (q1 + q3) / 2) <= 2 * (q3 - q1)]
+            median, outliers = (
+                forward(tagged(ax, gid)[code].get_ydata()) for gid in ("median", "outliers")
             )
-            expected = [box["whislo"], box["q1"], np.nan, box["q3"], box["whishi"]]
-            np.testing.assert_allclose(whiskers, expected)
-            np.testing.assert_allclose(median, box["med"])
+            both = tagged(ax, "whiskers")[2 * code : 2 * code + 2]
+            whiskers = forward(np.concatenate([line.get_ydata() for line in both]))
+            np.testing.assert_allclose(whiskers, [q1, inside.min(), q3, inside.max()])
+            np.testing.assert_allclose(median, middle)
             reached = np.r_[outliers, whiskers]
             np.testing.assert_allclose(np.nanmax(reached), sample.max())
             np.testing.assert_allclose(np.nanmin(reached), sample.min())

@@ -98,7 +98,7 @@ def test_every_field_is_validated(bad):
             with pytest.raises(ValueError, match=key):
                 Recipe.from_dict(saved)
             del part(saved)[key]
-            with pytest.raises(ValueError, match=f"lacks '{key}'"):
+            with pytest.raises(ValueError, match=f"missing required field `{key}`"):
                 Recipe.from_dict(saved)
 
 
@@ -106,10 +106,10 @@ def test_every_field_is_validated(bad):
     ("change", "message"),
     [
         ({"version": 3}, "Upgrade"),
-        ({"winsorize": 0.01}, "unknown field 'winsorize'"),
+        ({"winsorize": 0.01}, "unknown field `winsorize`"),
         ({"missing": "drop"}, "fill"),
         ({"columns": VERSION_1["columns"] * 2}, "More than one"),
-        ({"columns": [VERSION_1["columns"][0] | {"scale": 0}]}, "scale must be"),
+        ({"columns": [VERSION_1["columns"][0] | {"scale": 0}]}, r"> 0.*scale"),
     ],
 )
 def test_inconsistent_recipes_are_refused(change, message):

@@ -10,17 +10,19 @@ from scipy.spatial.distance import pdist
 from .. import _kernels
 from .._core import memory
 from .._core.arguments import Seed, child_streams, number_above, whole_number
-from .._core.blocks import each_block, summed
 from .._core.devices import Array, HostArray, to_host
 from .._core.notes import Note
 from .._core.progress import track
+from .._core.rows import Part
+from .._core.types import Mirrored, Table
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
 from .center_rule import CenterRule, given_centers
 from .common import empty_clusters, lasting_seed, random_rows, warn_unconverged
 from .kmeans.seeding import seed
+from .numbering import rising_order
 from .result import Fit
-from .weighted_data import WeightedData, require_distinct, rising_order
+from .weighted_data import WeightedData, require_distinct
 
 DEFAULT_STARTS = 10
 DEFAULT_MAX_ITER = 10_000
@@ -55,30 +57,25 @@ class FuzzyResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    memberships: Any
-    centers: Any
+    memberships: Mirrored
+    centers: Mirrored
     objective: float
     partition_coefficient: float
     collapsed: bool
     m: float
     n_iter: int
-    _rule: CenterRule
-
-    def predict(self, X: Any, *, device: str | None = None) -> Any:
-        """The cluster of each row's largest share. A frame's columns are matched by name."""
-        return self._rule.predict(X, device)
 
     def _facts(self) -> list[str]:
         return [f"m={self.m:g}", f"partition_coefficient={self.partition_coefficient:.3f}"]
 
 
 def fuzzy(
-    X: Any,
+    X: Table,
     k: int,
     *,
     m: float = 2.0,
     nstart: int = DEFAULT_STARTS,
-    init: Any = None,
+    init: Table | None = None,
     tol: float = 1e-6,
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
@@ -197,28 +194,28 @@ class _CMeans:
         device, (starts, k, p) = self.data.device, centers.shape
         xp, measure = device.xp, self.measurer(centers)
 
-        def block(first: int, last: int) -> Array:
-            rows, squares, shares = measure(first, last)
+        def sums(block: Part) -> Array:
+            _, rows, squares, shares = measure(block)
             weights = shares**self.m
             moments = xp.reshape(xp.reshape(weights, (starts * k, -1)) @ rows, centers.shape)
             totals = xp.stack([xp.sum(weights, axis=2), xp.sum(weights * squares, axis=2)], axis=2)
             return xp.concat([moments, totals], axis=2)
 
-        return summed(block, self.data.n, 2 * starts * k + p, device)
+        return to_host(self.data.sum(self.data.map(sums, 2 * starts * k + p), (starts, k, p + 2)))
 
-    def measurer(self, centers: HostArray) -> Callable[[int, int], tuple[Array, Array, Array]]:
-        """For a block: its rows, and their squared distances and memberships, (starts, k, rows)."""
+    def measurer(self, centers: HostArray) -> Callable[[Part], tuple[slice, Array, Array, Array]]:
+        """A block's span, rows, squared distances and memberships, (starts, k, rows)."""
         device, xp = self.data.device, self.data.device.xp
         mean, points = device.asarray(self.mean), device.asarray(centers.reshape(-1, self.data.p))
 
-        def measure(first: int, last: int) -> tuple[Array, Array, Array]:
-            rows = xp.astype(self.data.values[first:last, :], xp.float64, copy=False) - mean
+        def measure(block: Part) -> tuple[slice, Array, Array, Array]:
+            rows = xp.astype(block.rows, xp.float64, copy=False) - mean
             squares = _kernels.at(device).distances(points, rows, SQEUCLIDEAN)
             squares = xp.reshape(squares, (*centers.shape[:2], -1))
             # Ratios to the nearest cannot overflow, and a row on a centre belongs wholly to it.
             apart = xp.maximum(squares, float(np.finfo(np.float64).tiny))
             shares = (xp.min(apart, axis=1, keepdims=True) / apart) ** (1 / (self.m - 1))
-            return rows, squares, shares / xp.sum(shares, axis=1, keepdims=True)
+            return block.span, rows, squares, shares / xp.sum(shares, axis=1, keepdims=True)
 
         return measure
 
@@ -242,11 +239,10 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     labels, sums = rule.labels(data, sizes), np.zeros(2)
     with home.activate():
         memberships = home.empty((data.n, k), getattr(home.xp, data.dtype.name))
-    blocks = each_block(means.measurer(centers[None]), data.n, 4 * k + 2 * data.p, data.device)
-    for first, last, (_, squares, shares) in blocks:
+    for span, _, squares, shares in data.map(means.measurer(centers[None]), 4 * k + 2 * data.p):
         sums += to_host(xp.stack([xp.sum(shares**means.m * squares), xp.sum(shares * shares)]))
         with home.activate():
-            memberships[first:last, :] = home.asarray(shares[0, ...], memberships.dtype).T
+            memberships[span, :] = home.asarray(shares[0, ...], memberships.dtype).T
     objective, coefficient = float(sums[0]), float(sums[1]) / data.n
 
     notes = empty_clusters(sizes)

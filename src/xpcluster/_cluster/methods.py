@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple
 
 from .._core.arguments import Seed, one_of
 from .._core.devices import HostArray
@@ -18,29 +18,11 @@ from .kmeans.many_tables import label_tables
 from .mixture.fit import mixture_for_each
 from .mixture.rule import MixtureRule
 from .pam.pam import pam_for_each
-from .result import Fit
+from .result import Fit, Rule
 from .trees.agnes import agglomerate
 from .trees.cut import Cut
 from .trees.diana import divide
 from .trees.tree import Tree, require_rows
-
-
-class Rule(Protocol):
-    """A method's own way of placing new rows, as a study saves it. It holds no row of the data."""
-
-    @classmethod
-    def of(cls, fit: Any) -> Self: ...
-
-    @classmethod
-    def from_dict(cls, stored: Any) -> Self:
-        """Raises ValueError for anything that `to_dict` could not have written."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON."""
-
-    def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
-        """Each row's cluster, numbered as in the fit, and a score that rises with its distance
-        from all the clusters."""
 
 
 class Option(NamedTuple):
@@ -65,7 +47,7 @@ class Method:
     streams: bool = False  # whether the rows may stay on disk, or be spread over ranks
     # A quicker way to label many small tables than a fit of each; see `label_tables`.
     label_tables: Callable[..., list[list[HostArray] | None]] | None = None
-    rule: type[Rule] | None = None  # without one, new rows go to the nearest cluster centre
+    rule: type[Rule] | None = None  # that a study saves, if not the nearest cluster centre
 
 
 def _cuts(

@@ -1,26 +1,18 @@
-"""The rows and weights to be partitioned, and sums over groups of them on all parts and ranks."""
+"""The rows and weights to be partitioned, and sums over groups of them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .. import _kernels
-from .._core.devices import Array, HostArray, all_to_host, device_of, to_host
+from .._core.devices import Array, all_to_host, device_of, to_host
 from .._core.lazy import cached_property
-from .._core.ranks import ALONE
-from .._core.rows import Rows
+from .._core.rows import Part, Rows
 from .._inputs.arrays import Data
-
-
-class Part(NamedTuple):
-    first: int
-    last: int
-    rows: Array
-    weights: Array | None
-
+from .._inputs.labels import Labelling
 
 # Gives a part's int32 labels under each of several labellings, (labellings, rows).
 Labeller: TypeAlias = Callable[[Part], Array]
@@ -52,14 +44,20 @@ class WeightedData:
     def parts(self) -> Iterable[Part]:
         return [self._whole] if self._whole else self._in_parts()
 
+    def labeller(self, labellings: Sequence[Labelling]) -> Labeller:
+        def stack(part: Part) -> Array:
+            codes = [each.codes_at(part.span, self.data.device) for each in labellings]
+            return self.data.device.xp.stack(codes) if len(codes) > 1 else codes[0][None, :]
+
+        return stack
+
     def totals(self, labeller: Labeller, shape: tuple[int, int]) -> Array:
         """`Kernels.totals` for `shape`, which is (labellings, k)."""
-        total = self.zeros(*shape, self.data.p + 2)
-        for part in self.parts():
-            total += self.kernels.totals(
-                part.rows, part.weights, self.anchor, labeller(part), shape[1]
-            )
-        return self.data.ranks.sum(total)
+        sums = (
+            self.kernels.totals(part.rows, part.weights, self.anchor, labeller(part), shape[1])
+            for part in self.parts()
+        )
+        return self.data.sum(sums, (*shape, self.data.p + 2))
 
     def means(self, totals: Array) -> Array:
         """float64 cluster means. An empty cluster gets the anchor."""
@@ -67,10 +65,11 @@ class WeightedData:
         return self.anchor + totals[..., :-2] / self.data.device.xp.where(weight > 0, weight, 1.0)
 
     def squares(self, labeller: Labeller, means: Array) -> Array:
-        total = self.zeros(*means.shape[:2])
-        for part in self.parts():
-            total += self.kernels.squares(part.rows, part.weights, labeller(part), means)
-        return self.data.ranks.sum(total)
+        sums = (
+            self.kernels.squares(part.rows, part.weights, labeller(part), means)
+            for part in self.parts()
+        )
+        return self.data.sum(sums, means.shape[:2])
 
     @cached_property
     def overall(self) -> "Overall":
@@ -79,17 +78,14 @@ class WeightedData:
         weight, squares = all_to_host(totals[0, :, -2], self.squares(self._everyone, mean))
         return Overall(mean[0, 0, :], weight.item(), squares.item())
 
-    def zeros(self, *shape: int) -> Array:
-        return self.data.device.full(shape, 0.0, self.data.device.xp.float64)
-
     @cached_property
     def _step(self) -> int:
         return self.step or self.data.part_rows(bytes_per_row=40)
 
     @property
-    def alone(self) -> Part | None:
-        """The only part of the only rank, if the rows are that."""
-        return self._whole if self.data.ranks is ALONE else None
+    def only_part(self) -> Part | None:
+        """All the rows that there are, if they make one part."""
+        return self._whole if self.data.at_hand else None
 
     @cached_property
     def _whole(self) -> Part | None:
@@ -98,16 +94,15 @@ class WeightedData:
         return next(self._in_parts(), None) if at_hand else None
 
     def _in_parts(self) -> Iterator[Part]:
-        for first, last, rows in self.data.parts(self._step):
-            yield Part(first, last, rows, self._weights(first, last))
-
-    def _weights(self, first: int, last: int) -> Array | None:
-        if self.weights is None:
-            return None
         device = self.data.device
-        with self.weights.device.activate():
-            own = self.weights.read(first, last)
-        return device.asarray(own, device.xp.float64)[:, 0] / self.unit
+        for part in self.data.parts(self._step):
+            if self.weights is not None:
+                with self.weights.device.activate():
+                    own = self.weights.read(part.first, part.last)
+                part = part._replace(
+                    weights=device.asarray(own, device.xp.float64)[:, 0] / self.unit
+                )
+            yield part
 
     def _everyone(self, part: Part) -> Array:
         return self.data.device.full((1, part.last - part.first), 0, self.data.device.xp.int32)
@@ -144,7 +139,7 @@ def distinct_rows(rows: Rows, enough: int, weights: Data | None = None) -> int:
             block = block[own > 1e-300 * weights.high[0]]
         seen.update(np.unique(block.view(f"V{block.itemsize * rows.p}"))[:enough].tolist())
         first, step = last, max(step, min(8 * step, (1 << 16) // rows.p))
-    return min(len(set().union(*rows.ranks.gather(seen))), enough)
+    return min(len(set(rows.gather(seen))), enough)
 
 
 def require_distinct(rows: Rows, k: int, weights: Data | None = None) -> None:
@@ -152,9 +147,3 @@ def require_distinct(rows: Rows, k: int, weights: Data | None = None) -> None:
         found = f"{distinct} distinct row{'s' * (distinct > 1)}"
         qualifier = "" if weights is None else " of positive weight"
         raise ValueError(f"k = {k} is too many clusters: X has only {found}{qualifier}")
-
-
-def rising_order(centers: HostArray) -> HostArray:
-    """Clusters by the mean of their centre. Equal means fall back on the columns in turn, so that
-    the order does not depend on the seed."""
-    return np.lexsort((*centers.T[::-1], centers.mean(axis=1, dtype=np.float64)))

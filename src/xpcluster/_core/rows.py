@@ -1,18 +1,19 @@
 """The rows of a table, wherever they are: on the device, on the host, on disk or on other ranks.
 
-Algorithms see them as parts on the device. Rows that are already there make a single part, which
-is the array itself, so working in memory is the case of one part and one rank.
+Algorithms go through `parts` on the device, and `sum` or `gather` what they find in them. Rows that
+are already there make a single part, so working in memory is the case of one part and one rank.
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from . import memory, sources
+from . import memory, sources, threads
 from .devices import HOST, Array, Device, HostArray, choose, device_of, to_host
 from .ranks import ALONE, Ranks
 
@@ -23,6 +24,21 @@ _COPIES = 6
 # Larger parts buy no speed.
 _HOST_PART = 256 << 20
 _GPU_PART = 2 << 30
+# On the host a block's temporaries stay in the cache. A GPU needs far more to be kept busy.
+_HOST_BLOCK, _GPU_BLOCK = 3 << 16, 1 << 25
+_BLOCKS_PER_THREAD = 16
+Item = TypeVar("Item")
+
+
+class Part(NamedTuple):
+    first: int
+    last: int
+    rows: Array
+    weights: Array | None = None
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.last)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +68,11 @@ class Rows:
     def total(self) -> int:
         """Rows on all ranks."""
         return self.n + self.others
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether `values` is all the rows that there are, as kernels can take them."""
+        return self.resident and self.ranks is ALONE
 
     @property
     def nbytes(self) -> int:
@@ -106,8 +127,8 @@ class Rows:
         chunk = getattr(self.values, "chunk_rows", 1)
         return rows - rows % chunk if rows > chunk else rows
 
-    def parts(self, step: int | None = None) -> Iterator[tuple[int, int, Array]]:
-        """(first, last, rows) for each part of this rank's rows. Do not keep the rows."""
+    def parts(self, step: int | None = None) -> Iterator[Part]:
+        """This rank's rows, `step` at a time. Do not keep them."""
         spans = list(memory.spans(self.n, step or self.part_rows()))
         blocks: Iterator[Array]
         if self.resident or len(spans) < 2 or device_of(self.values) != HOST:
@@ -116,15 +137,49 @@ class Rows:
             shape = spans[0][1], self.p
             blocks = sources.read_ahead(self._slice, spans, self.device, shape, self.dtype)
         for block, (first, last) in zip(blocks, spans, strict=True):
-            yield first, last, block
+            yield Part(first, last, block)
 
-    def blocks(self, least: int = 1) -> Iterator[tuple[int, int, Array]]:
-        """Parts small enough for the float64 temporaries of array API code."""
-        elements = 1 << 24 if self.device.is_cuda else 1 << 15
-        step = max(least, min(elements // self.p, memory.block_rows(32 * self.p, self.device)))
-        for offset, _, part in self.parts():
-            for first, last in memory.spans(part.shape[0], step):
-                yield offset + first, offset + last, part[first:last, :]
+    def block_rows(self, width: int = 0) -> int:
+        """How many rows suit array API code that makes `width` float64 numbers of each."""
+        width, elements = width or self.p, _GPU_BLOCK if self.device.is_cuda else _HOST_BLOCK
+        room = memory.block_rows(32 * width, self.device, self.n)
+        return min(max(64, elements // max(8, width)), room)
+
+    def blocks(self, step: int | None = None) -> Iterator[Part]:
+        """`parts` that are too small to be read one by one."""
+        step = step or self.block_rows()
+        for part in self.parts():
+            for first, last in memory.spans(part.last - part.first, step):
+                yield Part(part.first + first, part.first + last, part.rows[first:last, :])
+
+    def map(self, function: Callable[[Part], Item], width: int) -> Iterator[Item]:
+        """`function` of each block in order, on as many threads as there is memory for."""
+        blocks, wave = self.blocks(step := self.block_rows(width)), 1
+        if self.device == HOST and memory.fits(64 * width * step * threads.count(), HOST):
+            wave = _BLOCKS_PER_THREAD * threads.count() if self.resident else 1
+        while some := list(islice(blocks, wave)):
+            with threads.serial_blas:
+                found = threads.map(function, some)
+            yield from found
+
+    def sum(self, terms: Iterable[Array], shape: tuple[int, ...]) -> Array:
+        """The float64 total of a term for each part, in order, over all ranks."""
+        total = None
+        for term in terms:
+            total = term if total is None else total + term
+        return self.ranks.sum(self.zeros(*shape) if total is None else total)
+
+    def gather(self, items: Iterable[Item]) -> list[Item]:
+        """Items for each part, in order, from all ranks."""
+        return list(self.ranks.chain(items))
+
+    def span(self, amount: Any) -> tuple[Any, Any]:
+        """The sum of `amount` over the rows before this rank's, and over all."""
+        return self.ranks.span(amount)
+
+    def once(self, decide: Callable[[], Item]) -> Item:
+        """One answer for all ranks, which rounding might otherwise lead apart."""
+        return self.ranks.gather(None if self.ranks.rank else decide())[0]  # type: ignore[return-value]
 
     def read(self, first: int, last: int) -> Array:
         return self.device.asarray(self._slice(first, last))
@@ -134,14 +189,14 @@ class Rows:
     ) -> Array:
         """`function` of each part, a value or a row for each row, joined on `device`."""
         out = None
-        for first, last, part in self.parts(step) if self.n else [(0, 0, self._blank(1))]:
-            piece = device.asarray(function(part))
-            if last - first == self.n:
+        for part in self.parts(step) if self.n else [Part(0, 0, self._blank(1))]:
+            piece = device.asarray(function(part.rows))
+            if part.last - part.first == self.n:
                 return piece if self.n else piece[:0, ...]
             with device.activate():
                 if out is None:
                     out = device.empty((self.n, *piece.shape[1:]), piece.dtype)
-                out[first:last, ...] = piece
+                out[part.span, ...] = piece
         return out
 
     def take(self, positions: Array, step: int | None = None) -> Array:
@@ -189,6 +244,18 @@ class Rows:
         return self.device.xp.take(
             rows, self.device.asarray(np.argsort(self.ranks.concat(own))), axis=0
         )
+
+    def batches(self, positions: Array, step: int) -> Iterator[tuple[Array, slice, slice]]:
+        """The rows at every rank's `positions`, in batches that are the same on all. With each
+        come this rank's share of the batch, and the same rows among its `positions`."""
+        before, count = self.span(positions.shape[0])
+        for begin, end in memory.spans(count, min(self.gather([step]))):
+            first, last = np.clip([begin - before, end - before], 0, positions.shape[0]).tolist()
+            share = slice(before + first - begin, before + last - begin)
+            yield self.ranks.concat(self.take(positions[first:last])), share, slice(first, last)
+
+    def zeros(self, *shape: int) -> Array:
+        return self.device.full(shape, 0.0, self.device.xp.float64)
 
     def _slice(self, first: int, last: int) -> Array:
         return self.values[first:last, :]

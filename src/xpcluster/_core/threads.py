@@ -8,21 +8,24 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from . import cgroups
 from .forks import hold_across_forks
 from .settings import current
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def count() -> int:
     if (chosen := current().threads) is not None:
         return chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, *map(math.ceil, cgroups.cpu_limits().values())]
+    limits = [cores or 1, *(math.ceil(quota) for quota in cgroups.cpu_limits().values())]
     # OpenMP allows a list, with one entry per level of nesting.
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if limit.isdigit() and int(limit) > 0:
@@ -60,6 +63,12 @@ def run(function: Callable[..., object], tasks: Iterable[tuple[Any, ...]]) -> No
         wait(started)
     for worker in started:
         worker.result()
+
+
+def map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    found: dict[int, Result] = {}
+    run(lambda at, item: found.setdefault(at, function(item)), enumerate(items))
+    return [found[at] for at in range(len(items))]
 
 
 class _SerialBlas:

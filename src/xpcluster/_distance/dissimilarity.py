@@ -1,13 +1,18 @@
 """`dist`, `cdist` and `Dissimilarity`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._core.ranks import ALONE, Ranks
+from .._core.types import Kinds, Mirrored, Table, Values
 from . import stored
 from .metrics import spaces
 from .space import Space
 from .undefined import check_defined
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +29,9 @@ class Dissimilarity:
             raise TypeError("make a Dissimilarity with xc.dist, from_square or from_condensed")
 
     @classmethod
-    def from_condensed(cls, values: Any, *, names: Any = None) -> "Dissimilarity":
+    def from_condensed(
+        cls, values: Values, *, names: Sequence[Any] | None = None
+    ) -> "Dissimilarity":
         """From the n(n-1)/2 distances in the order of R's `dist` and SciPy's `pdist`.
 
         A float array is held, not copied. With row `names`, results are pandas objects.
@@ -32,7 +39,7 @@ class Dissimilarity:
         return cls(stored.from_condensed(values, names))
 
     @classmethod
-    def from_square(cls, matrix: Any, *, names: Any = None) -> "Dissimilarity":
+    def from_square(cls, matrix: Table, *, names: Sequence[Any] | None = None) -> "Dissimilarity":
         """From a symmetric matrix with a zero diagonal. A frame's index names the rows."""
         return cls(stored.from_square(matrix, names))
 
@@ -45,16 +52,16 @@ class Dissimilarity:
         return self._space.name
 
     @property
-    def names(self) -> Any:
+    def names(self) -> "pd.Index | None":
         """The row names as a pandas Index, or None."""
         return self._space.output.index
 
-    def condensed(self, *, device: str | None = None) -> Any:
+    def condensed(self, *, device: str | None = None) -> Mirrored:
         """The n(n-1)/2 distances, flat, in the order of R's `dist` and SciPy's `pdist`."""
         with self._space.on(device, self.n**2 / 2, stored=True) as space:
             return space.output.array(space.condensed(space.output.assembly_device))
 
-    def square(self, *, device: str | None = None) -> Any:
+    def square(self, *, device: str | None = None) -> Mirrored:
         """The n x n matrix; a frame if the rows have names."""
         with self._space.on(device, self.n**2, stored=True) as space:
             return space.output.table(
@@ -71,12 +78,12 @@ class Dissimilarity:
 
 
 def dist(
-    X: Any,
+    X: Table,
     metric: str = "euclidean",
     *,
     p: float | None = None,
-    kinds: Any = None,
-    weights: Any = None,
+    kinds: Kinds | None = None,
+    weights: Values | Mapping[Any, float] | None = None,
     device: str | None = None,
 ) -> Dissimilarity:
     """The distances among the rows of `X`, to be computed when they are needed.
@@ -92,9 +99,9 @@ def dist(
     p
         Minkowski's power, 2 by default.
     kinds, weights
-        For Gower, by column name or in column order. A kind is numeric, nominal, ordinal, binary
-        or asymmetric. By default numbers are numeric, text and categories nominal, ordered
-        categories ordinal and, as in R, booleans asymmetric.
+        For Gower, by column name or in column order. A kind is continuous (or numeric), count,
+        ordinal, categorical (or nominal), binary or asymmetric. By default numbers are continuous,
+        text is categorical, ordered categories are ordinal and, as in R, booleans asymmetric.
     device
         Where the rows are kept, and so where methods compute unless they are told otherwise.
 
@@ -123,15 +130,15 @@ def dist(
 
 
 def cdist(
-    A: Any,
-    B: Any,
+    A: Table,
+    B: Table,
     metric: str = "euclidean",
     *,
     p: float | None = None,
-    kinds: Any = None,
-    weights: Any = None,
+    kinds: Kinds | None = None,
+    weights: Values | Mapping[Any, float] | None = None,
     device: str | None = None,
-) -> Any:
+) -> Mirrored:
     """An array of the distances from each row of `A` to each row of `B`.
 
     Frames are matched by column name, and Gower takes its ranges from both tables together.

@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.arguments import one_of
 from .._core.devices import HostArray, to_host
 from .._core.options import OptionError, OptionTypeError
 from .._inputs import frames
 from .._inputs.arrays import check_array
+from .._inputs.columns import for_each_column
+from .._inputs.kinds import column_kinds
 from .._inputs.output_format import OutputFormat
-from .._inputs.per_column import for_each_column
-
-KINDS = ("numeric", "nominal", "ordinal", "binary", "asymmetric")
 
 
 def as_mixed_frame(X: Any, argument: str, maybe_distances: bool) -> tuple[Any, OutputFormat]:
@@ -58,9 +56,9 @@ def encode(
     columns = [pooled.iloc[:, j] for j in range(pooled.shape[1])]
     names = [output.column_name(j) for j in range(len(columns))]
     chosen = [
-        _default_kind(column, name) if kind is None else one_of(kind, f"the kind of {name}", KINDS)
+        kind or _default_kind(column, name)
         for kind, column, name in zip(
-            for_each_column(kinds, first.columns, "kinds"), columns, names, strict=True
+            column_kinds(kinds, first.columns), columns, names, strict=True
         )
     ]
     rows = np.column_stack([_codes(*each) for each in zip(columns, chosen, names, strict=True)])
@@ -80,19 +78,19 @@ def encode(
 
 def _default_kind(column: Any, name: str) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return "ordinal" if column.cat.ordered else "nominal"
+        return "ordinal" if column.cat.ordered else "categorical"
     held = pd.api.types.infer_dtype(column)
     if held == "boolean":
         return "asymmetric"  # as R's daisy takes logical columns
     if held in ("floating", "integer", "mixed-integer-float", "integer-na", "decimal", "empty"):
-        return "numeric"
+        return "continuous"
     if held == "string":
-        return "nominal"
+        return "categorical"
     raise TypeError(f"{name} holds {held} values. Convert it, leave it out, or name it in kinds=.")
 
 
 def _codes(column: Any, kind: str, name: str) -> HostArray:
-    if kind in ("nominal", "binary"):
+    if kind in ("categorical", "binary"):
         codes, levels = pd.factorize(column)
         if kind == "binary" and len(levels) > 2:
             raise ValueError(f"{name} is said to be binary, but has {len(levels)} values")

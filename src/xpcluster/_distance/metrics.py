@@ -140,7 +140,7 @@ def _rows(data: Data, name: str, metric: Metric, argument: str) -> Array:
         return xp.where(xp.isnan(values), values, xp.astype(values != 0, values.dtype))
     if metric.formula not in ANGULAR or (metric.has_missing and name == "spearman"):
         return values
-    rows = xp.concat([_direction(block, metric) for _, _, block in data.blocks()] or [values])
+    rows = xp.concat([_direction(block.rows, metric) for block in data.blocks()] or [values])
     if not metric.has_missing and xp.any(flat := xp.all(rows == 0, axis=1)):
         row = data.output.row_name(int(np.argmax(to_host(flat))))
         fault = "all zeros" if name == "cosine" else "constant"

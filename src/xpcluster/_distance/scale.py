@@ -1,19 +1,26 @@
 """Standardizing columns."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .. import _kernels
 from .._core import memory
-from .._core.devices import HOST, Array, HostArray, device_of, to_host
+from .._core.devices import HOST, Array, HostArray, device_of
 from .._core.ranks import together
 from .._core.sources import LazyArray
-from .._inputs.arrays import Data, check_array
+from .._core.types import Communicator, Mirrored, Table
+from .._inputs.arrays import check_array
+from .moments import column_terms
 
 
-def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: Any = None) -> Any:
+def scale(
+    X: Table,
+    *,
+    lazy: bool | None = None,
+    device: str | None = None,
+    comm: Communicator | None = None,
+) -> Mirrored | LazyArray:
     """Give each column mean 0 and standard deviation 1, dividing by n - 1 as R's `scale` does.
 
     Missing values are skipped and stay missing. A constant column is refused by name.
@@ -53,7 +60,7 @@ def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: 
             raise ValueError("lazy=True needs data that is on the host or on disk")
 
         with given.on(device, given.n * given.p, stream=True) as data:
-            standardize = partial(_standardized, _terms(data))
+            standardize = partial(_standardized, column_terms(data, data.low, data.high))
             if given.on_disk if lazy is None else lazy:
                 return LazyArray(given.values, standardize, (given.n, given.p), given.dtype)
             output = data.output
@@ -69,21 +76,3 @@ def scale(X: Any, *, lazy: bool | None = None, device: str | None = None, comm: 
 def _standardized(terms: HostArray, rows: Array) -> Array:
     device = device_of(rows)
     return _kernels.for_columns(device).standardized(rows, device.asarray(terms))
-
-
-def _terms(data: Data) -> HostArray:
-    """Each column's anchor, unit, and mean and standard deviation in those terms.
-
-    The mean is subtracted in two steps, so that a large offset costs no digits. The unit is a power
-    of two near the column's range, in which no square overflows.
-    """
-    unit = np.ldexp(1.0, np.frexp(data.high / 2 - data.low / 2)[1] - 1)
-    count, total = _sums(data, [data.anchor, unit, 0 * unit], squared=False)
-    terms = [data.anchor, unit, total / count]
-    return np.array([*terms, np.sqrt(_sums(data, terms, squared=True)[1] / (count - 1))])
-
-
-def _sums(data: Data, terms: list[HostArray], *, squared: bool) -> HostArray:
-    kernels, there = _kernels.for_columns(data.device), data.device.asarray(np.array(terms))
-    parts = (to_host(kernels.sums(part, there, squared=squared)) for _, _, part in data.parts())
-    return data.ranks.sum(sum(parts, np.zeros((2, data.p))))

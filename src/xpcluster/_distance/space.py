@@ -1,6 +1,6 @@
 """Rows together with a metric: what every method that works from distances is given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -119,13 +119,30 @@ class Space:
         self, queries: int, points: int, bytes_per_query: int = 0
     ) -> Iterator[tuple[int, int]]:
         """Blocks of queries that fit the budget, and are short enough for Ctrl-C and progress."""
-        step = int(self.kernels.slice_operations() / (points * self.pair_operations))
-        step = max(1, step // _SHORTEST_SLICE) * _SHORTEST_SLICE
+        step = self._slice_rows(points)
         if bytes_per_query:
             step = min(step, memory.block_rows(bytes_per_query, self.device, queries))
         for span in memory.spans(queries, step):
             yield span
             self.device.wait()
+
+    def _slice_rows(self, points: int) -> int:
+        step = int(self.kernels.slice_operations() / (points * self.pair_operations))
+        return max(1, step // _SHORTEST_SLICE) * _SHORTEST_SLICE
+
+    def nearest(
+        self, points: Array, keep: Callable[[Array, Array], Array], device: Device
+    ) -> Array:
+        """``keep(position, distance)`` of the point nearest each row, joined on `device`."""
+        source, step = self.source, self.source.part_rows(48)
+        if points.dtype != source.real:  # rows that must be widened should stay in the cache
+            step = min(source.part_rows(48 + 8 * source.p), 8 * source.block_rows())
+
+        def found(rows: Array) -> Array:
+            rows = self.device.asarray(rows, points.dtype)
+            return keep(*self.kernels.nearest(rows, points, self.metric))
+
+        return source.collect(found, device, min(step, self._slice_rows(points.shape[0])))
 
     def upper_blocks(self, rows: Array, task: str) -> Iterator[tuple[int, int, Array]]:
         """(first, last, the part of the condensed matrix of `rows` that those rows begin)."""

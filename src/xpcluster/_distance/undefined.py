@@ -1,6 +1,7 @@
 """Pairs of rows that have no distance, found before any method meets them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._kernels.metric import ANGULAR, Formula, Metric
 from .space import Space
 
 
-def check_defined(space: Space, other: Space | None = None) -> None:
+def check_defined(space: Space, other: Space | None = None, names: Sequence[str] = "AB") -> None:
     """Refuse rows that have no distance, within `space` or between it and `other`."""
     formula = space.metric.formula
     if not (space.metric.has_missing or formula == Formula.BRAYCURTIS or space.name == "gower"):
@@ -35,7 +36,9 @@ def check_defined(space: Space, other: Space | None = None) -> None:
             if xp.any(undefined):
                 i, j = np.argwhere(to_host(undefined))[0].tolist()
                 a, b = space.output.row_name(int(chosen[i])), against.output.row_name(j)
-                pair = f"{a} and {b}" if other is None else f"{a} of A and {b} of B"
+                pair = (
+                    f"{a} and {b}" if other is None else f"{a} of {names[0]} and {b} of {names[1]}"
+                )
                 raise ValueError(
                     f"{pair} have no {space.name} distance: {_why_undefined(probe.formula)}. "
                     "Leave one of them out, or impute the missing values."

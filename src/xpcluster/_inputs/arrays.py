@@ -138,7 +138,7 @@ def check_range(
 def first_cell(data: Data, test: Callable[[Array], Array], *, value: bool = False) -> str:
     """The first cell for which `test` holds: its row, and its column or its `value`."""
     xp, found = data.device.xp, ""
-    for first, _, block in data.blocks():
+    for first, _, block, _ in data.blocks():
         if xp.any(hits := test(block)):
             row, column = np.argwhere(to_host(hits))[0].tolist()
             about = (
@@ -251,8 +251,8 @@ def _among(
 def _bounds(rows: Rows) -> tuple[HostArray, HostArray, bool]:
     """Each column's least and greatest, NaN where it has no value, and whether any is missing."""
     low, high, has_missing = np.full(rows.p, np.inf), np.full(rows.p, -np.inf), False
-    for _, _, part in rows.parts(rows.part_rows(bytes_per_row=10 * rows.p)):
-        least, greatest, lacking = to_host(_kernels.for_columns(rows.device).bounds(part))
+    for part in rows.parts(rows.part_rows(bytes_per_row=10 * rows.p)):
+        least, greatest, lacking = to_host(_kernels.for_columns(rows.device).bounds(part.rows))
         low, high = np.minimum(low, least), np.maximum(high, greatest)
         has_missing |= bool(lacking.any())
     lows, highs, any_missing = zip(*rows.ranks.gather((low, high, has_missing)), strict=True)
@@ -264,7 +264,7 @@ def _is_distance_matrix(data: Data) -> bool:
     if data.n != data.p or data.n < 3 or data.has_missing or data.low.min() < 0:
         return False
     xp, rounding = data.device.xp, math.sqrt(np.finfo(data.dtype).eps) * float(data.high.max())
-    for first, last, block in data.blocks():
+    for first, last, block, _ in data.blocks():
         square = block[:, first:last]
         # Of a matrix that is too large to load, only the squares on the diagonal are compared.
         skew = block - data.values[:, first:last].T if data.resident else square - square.T

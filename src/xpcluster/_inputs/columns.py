@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError
-
-Names: TypeAlias = str | Iterable[str]
+from .._core.types import Names
 
 
 class NoColumnError(OptionError):
@@ -76,21 +75,35 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str]:
-    """Expand names and globs in the order given. A column's own name is never read as a glob."""
-    available = dict.fromkeys(names)
-    found: list[str] = []
+def split(patterns: Names | None, names: Iterable[str]) -> list[str]:
+    """Split at commas, except those in a column's own name, such as 2,4-D, or in a glob for it."""
+    found, known = [], dict.fromkeys(names)
     for pattern in map(str, as_list(patterns)):
-        if pattern in available:
-            found.append(pattern)
-            continue
-        # Brackets are literal: units are often written in them.
-        glob = pattern.replace("[", "[[]")
-        hits = [name for name in available if fnmatch.fnmatchcase(name, glob)]
-        if not hits:
-            raise NoColumnError(option, pattern, list(available))
+        pieces = pattern.split(",")
+        while pieces:
+            joined = (",".join(pieces[:end]) for end in range(len(pieces), 0, -1))
+            forms = (form for each in joined for form in (each, each.strip()))
+            name = next((each for each in forms if _hits(each, known)), pieces[0].strip())
+            found += [name] if name or name in known else []
+            pieces = pieces[name.count(",") + 1 :]
+    return found
+
+
+def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str]:
+    """Expand names and globs in the order given."""
+    known, found = dict.fromkeys(names), list[str]()
+    for pattern in split(patterns, known):
+        if not (hits := _hits(pattern, known)):
+            raise NoColumnError(option, pattern, list(known))
         found += hits
     return list(dict.fromkeys(found))
+
+
+def _hits(pattern: str, names: Collection[str]) -> list[str]:
+    """A column's own name is never read as a glob. Brackets, as around units, are literal."""
+    if pattern in names or not {"*", "?"} & {*pattern}:
+        return [pattern] * (pattern in names)
+    return [name for name in names if fnmatch.fnmatchcase(name, pattern.replace("[", "[[]"))]
 
 
 def per_column(setting: Any, names: Sequence[str], option: str) -> dict[str, Any]:
@@ -102,6 +115,27 @@ def per_column(setting: Any, names: Sequence[str], option: str) -> dict[str, Any
     # A column's own entry outranks a glob's.
     keys = sorted(setting, key=lambda key: key in names)
     return {name: setting[key] for key in keys for name in match(key, names, option)}
+
+
+def for_each_column(setting: Any, names: Sequence[Any], option: str) -> list[Any]:
+    """Each column's entry, or None. A mapping or a Series goes by name, and a list by order."""
+    if setting is None or isinstance(setting := by_name(setting, option), Mapping):
+        texts = list(map(str, names))
+        named = per_column({str(key): each for key, each in (setting or {}).items()}, texts, option)
+        return [named.get(name) for name in texts]
+    ordered = isinstance(setting, Collection) and not isinstance(setting, str | Set)
+    if not ordered or len(setting) != len(names):
+        raise OptionError(option, f"needs one entry for each of the {len(names)} columns")
+    return list(setting)
+
+
+def by_name(setting: Any, option: str) -> Any:
+    """A Series as a dict, and anything else as it is."""
+    if not isinstance(setting, pd.Series):
+        return setting
+    if len(twice := setting.index[setting.index.duplicated()]):
+        raise OptionError(option, f"names the column {twice[0]!r} more than once")
+    return setting.to_dict()
 
 
 def is_number(column: pd.Series) -> bool:

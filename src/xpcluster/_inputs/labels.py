@@ -10,6 +10,7 @@ from .._core import memory
 from .._core.devices import HOST, Array, Device, HostArray, all_to_host, device_of, native, to_host
 from .._core.lazy import cached_property
 from .._core.ranks import ALONE, Ranks
+from .._core.rows import Rows
 from . import frames
 from .levels import declared_levels, in_order
 
@@ -23,6 +24,7 @@ class Labelling:
     clusters: HostArray  # the distinct labels on all ranks, `in_order`
     sizes: HostArray
     own_sizes: HostArray  # this rank's rows in no cluster, and then in each
+    ranks: Ranks
     _numbers: Array  # one for each row: the caller's own array, if it holds whole numbers
     _keys: HostArray  # the number that stands for each cluster
 
@@ -62,16 +64,17 @@ class Labelling:
 
 def check_labels(
     labels: Any,
-    n: int | None = None,
+    rows: Rows | int | None = None,
     index: Any = None,
     argument: str = "labels",
-    ranks: Ranks = ALONE,
+    order: list[Any] | None = None,
 ) -> Labelling:
     """Numbers, text or categories, one for each row. -1 or a missing value means in no cluster.
 
     A Series is lined up with `index`. A result with a `labels` field stands for its labels.
     """
-    declared = order_of(labels)
+    n, ranks = (rows.n, rows.ranks) if isinstance(rows, Rows) else (rows, ALONE)
+    declared = order or order_of(labels)
     labels = frames.aligned(labels_of(labels), index, argument)
     if hasattr(type(labels), "cut") and not hasattr(labels, "dtype"):
         raise TypeError(f"{argument} is a tree; pass its cut(k)")
@@ -83,8 +86,8 @@ def check_labels(
     stays = device != HOST and device.xp.isdtype(values.dtype, "signed integer")
     values = values if stays else to_host(values)
     if values.ndim != 1 or (n is not None and values.shape[0] != n):
-        rows = "row" if n is None else f"of the {n} rows"
-        raise ValueError(f"{argument} needs one label for each {rows}, not shape {values.shape}")
+        each = "row" if n is None else f"of the {n} rows"
+        raise ValueError(f"{argument} needs one label for each {each}, not shape {values.shape}")
     if all(ranks.gather(stays or (_fits_int64(values) and declared is None) or not len(values))):
         clusters, numbers = None, values
     else:
@@ -96,7 +99,7 @@ def check_labels(
     keys = np.array(sorted(counts), np.int64)
     sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
     own_sizes = np.array([own[key] for key in (-1, *keys.tolist())], np.int64)
-    return Labelling(keys if clusters is None else clusters, sizes, own_sizes, numbers, keys)
+    return Labelling(keys if clusters is None else clusters, sizes, own_sizes, ranks, numbers, keys)
 
 
 def labels_of(result: Any) -> Any:

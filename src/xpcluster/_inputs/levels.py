@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.devices import HOST, device_of
+from .._core.devices import HOST, HostArray, device_of
 from .._core.options import OptionError
 from .frames import is_pandas
 
@@ -31,6 +31,17 @@ def in_order(levels: Iterable[Any], declared: Sequence[Any] | None) -> list[Any]
     if declared is None:
         return sorted(levels, key=_natural_key)
     return sorted(levels, key={level: at for at, level in enumerate(declared)}.__getitem__)
+
+
+def levels_of(values: Any, declared: Sequence[Any] | None = None) -> tuple[HostArray, list[Any]]:
+    """Codes, with -1 for a missing value, and the levels `in_order`. 2.0 is the level 2."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(values)
+    seen = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
+    ordered = in_order(seen, declared or declared_levels(values))
+    position = {level: at for at, level in enumerate(ordered)}
+    return np.array([*(position[level] for level in seen), -1], np.intp)[codes], ordered
 
 
 def by_cluster(given: Any, labels: Sequence[Any], usual: Sequence[Any], option: str) -> list[Any]:

@@ -5,7 +5,6 @@ import numpy as np
 from .._core import memory
 from .._core.arguments import Seed, generator
 from .._core.devices import HostArray, short_integer, to_host
-from .._core.ranks import ALONE, Ranks
 from .labels import Labelling, check_labels
 
 
@@ -16,7 +15,6 @@ def sample_by_cluster(
     *,
     at_least: int,
     noise: bool = True,
-    ranks: Ranks = ALONE,
 ) -> tuple[HostArray, HostArray]:
     """Sorted row numbers, and how many rows each stands for. Weighted means are unbiased.
 
@@ -25,10 +23,10 @@ def sample_by_cluster(
     So the sample has more than `size` rows only if those floors add up to more. Ranks must pass
     the same `rng`, and each gets its own rows of the sample that one process would draw.
     """
-    labelling = codes if isinstance(codes, Labelling) else check_labels(codes, ranks=ranks)
+    labelling = codes if isinstance(codes, Labelling) else check_labels(codes)
     counts = labelling.own_sizes.copy()
     counts[0] *= noise
-    passed, sizes = ranks.span(counts)
+    passed, sizes = labelling.ranks.span(counts)
     quotas = _quotas(sizes, size, at_least)
 
     # With all rows in order of stratum, these are the positions of the chosen ones.

@@ -8,11 +8,12 @@ import numpy as np
 
 from .._core.notes import Note
 from .._core.options import spell
+from .._distance.moments import Moments
 from .._inputs.columns import counted, listed
 from .adjusted import Adjusted
 from .checks import Floats
 from .record import LeftOut, Reason
-from .variable import Variable, mean_and_sd
+from .variable import Variable
 
 _STRONG_SKEW = 2.0
 
@@ -90,6 +91,6 @@ def _log_advice(numeric: Mapping[str, Floats], logged: Sequence[str], skewed: Se
 def _skewed(values: Floats) -> bool:
     if values.min() < 0 or not ((values > values.min()) & (values < values.max())).any():
         return False  # a log is no remedy for signed or two-valued data
-    mean, sd = mean_and_sd(values)
-    scores = (values - mean) / sd
+    moments = Moments.of(values)
+    scores = (values - moments.mean) / moments.sd
     return bool(np.mean(scores * scores * scores) > _STRONG_SKEW)

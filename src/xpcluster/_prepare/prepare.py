@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from .._core.arguments import one_of
 from .._core.options import OptionError, spell
-from .._inputs.columns import Names, as_frame, is_number, match, per_column
+from .._core.types import MissingCodes, Names, Table
+from .._distance.moments import Moments
+from .._inputs.columns import as_frame, is_number, match, per_column
 from .._read.codes import Codes
 from .adjusted import Adjusted, adjust, read_inputs
 from .advice import advise
 from .nondetects import flags_mark_substitutes, require_detection_options_to_act
 from .recipe import Prepared, Recipe
-from .recipe_format import MISSING_RULES
+from .recipe_format import MissingRule
 from .record import LeftOut, Reason
 from .selection import Selection, checked_limit, require_effect, select
-from .variable import SUBSTITUTES, Variable, mean_and_sd
+from .variable import SUBSTITUTES, Variable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,7 @@ class Steps:
     mixed: bool = False  # the method takes categories
 
     def __post_init__(self) -> None:
-        one_of(self.missing, "missing", MISSING_RULES)
+        one_of(self.missing, "missing", get_args(MissingRule))
         one_of(self.substitute, "substitute", SUBSTITUTES)
         if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):
             raise OptionError(
@@ -57,21 +58,21 @@ class Steps:
 
 
 def prepare(
-    frame: Any,
+    frame: Table,
     *,
     columns: Names | None = None,
     exclude: Names | None = None,
     categorical: bool | Names = False,
     continuous: Names | None = None,
-    na: Any = None,
-    real: Any = None,
+    na: MissingCodes | None = None,
+    real: MissingCodes | None = None,
     limits: float | str | Mapping[str, float | str] | None = None,
     flags: Mapping[str, str] | None = None,
     substitute: Literal["sqrt2", "half", "limit"] = "sqrt2",
     min_detected: float = 0.0,
     divide_by: str | Mapping[str, str] | None = None,
     log: bool | Names = False,
-    missing: Literal["drop", "median", "mean", "keep"] = "drop",
+    missing: MissingRule = "drop",
     scale: bool | Names = True,
 ) -> Prepared:
     """Fit and record the steps from a table to the matrix that is clustered.
@@ -298,17 +299,6 @@ def _fit(variable: Variable, rows: pd.DataFrame, missing: str, *, scale: bool) -
     if variable.categorical:
         return variable
     values = variable.logged(rows[variable.name].to_numpy(), rows, fitting=True)
-    if missing in ("median", "mean"):
-        seen = values[~np.isnan(values)]
-        fill = np.median(seen) if missing == "median" else mean_and_sd(seen)[0]
-        variable = replace(variable, fill=float(fill))
-    if not scale:
-        return variable
-    values = variable.filled(values)
-    center, sd = mean_and_sd(values[~np.isnan(values)])
-    if not 0 < sd < math.inf:
-        raise ValueError(
-            f"Column {variable.name!r} cannot be scaled: its SD overflows or rounds to 0. Change "
-            f"its unit, or leave it out of {spell('columns')}."
-        )
-    return replace(variable, center=center, scale=sd)
+    if missing == "median":
+        variable = replace(variable, fill=float(np.nanmedian(values)))
+    return variable.fitted(Moments.of(values), len(values), missing, scale=scale)

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from .._core.notes import Note
+from .._core.types import MissingCodes, Table
 from .._inputs.columns import as_frame, counted, listed
 from .._read.codes import Codes
 from . import recipe_format
@@ -72,11 +73,15 @@ class Recipe:
         """The names of all columns that the recipe reads."""
         return list(dict.fromkeys(name for v in self.variables for name in v.inputs))
 
-    def apply(self, new: Any, *, na: Any = None, real: Any = None) -> pd.DataFrame:
+    def apply(
+        self, new: Table, *, na: MissingCodes | None = None, real: MissingCodes | None = None
+    ) -> pd.DataFrame:
         """Prepare new rows with the frozen values. Short for ``replay(new).data``."""
         return self.replay(new, na=na, real=real).data
 
-    def replay(self, new: Any, *, na: Any = None, real: Any = None) -> Prepared:
+    def replay(
+        self, new: Table, *, na: MissingCodes | None = None, real: MissingCodes | None = None
+    ) -> Prepared:
         """Prepare new rows with the frozen values, and record what is left out.
 
         Parameters
@@ -154,7 +159,7 @@ class Recipe:
         return recipe_format.dump(self.variables, self.missing, self.codes)
 
     @staticmethod
-    def from_dict(saved: Any) -> Recipe:
+    def from_dict(saved: Mapping[str, Any]) -> Recipe:
         """Rebuild a recipe from `to_dict`. Anything malformed is a ValueError naming the field."""
         return Recipe(*recipe_format.load(saved))
 

@@ -4,97 +4,74 @@ A version writes every field, so a later change of default cannot change an old 
 and refuses unknown fields, so a step from a later version is never skipped in silence.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from copy import deepcopy
-from typing import Any
+from typing import Annotated, Any, Literal, TypeAlias
 
-from .._core.schema import Check, is_list, is_number, is_object, is_positive, is_text, validate
-from .._inputs.columns import listed, require_distinct
+from msgspec import UNSET, Meta, UnsetType, structs
+
+from .._core.schema import Number, Positive, Saved, check, check_version, parse
+from .._inputs.columns import require_distinct
 from .._read.codes import Codes
 from .variable import Variable
 
 VERSION = 2
-MISSING_RULES = ("drop", "median", "mean", "keep")
+MissingRule: TypeAlias = Literal["drop", "median", "mean", "keep"]
 
 
-def _lists_of(value: Any, accepts: Callable[[Any], bool]) -> bool:
-    return is_object(value, lambda items: is_list(items, accepts))
+class _Categorical(Saved, tag_field="kind", tag="categorical"):
+    name: str
 
 
-_COLUMN: Check = ("a column name or null", lambda v: v is None or is_text(v))
-_BOOLEAN: Check = ("true or false", lambda v: isinstance(v, bool))
-_CATEGORICAL: dict[str, Check] = {
-    "name": ("a column name", is_text),
-    "kind": ("'numeric' or 'categorical'", lambda v: v in ("numeric", "categorical")),
-}
-_NUMERIC: dict[str, Check] = _CATEGORICAL | {
-    "flag": _COLUMN,
-    "prefilled": _BOOLEAN,
-    "limit": (
-        "a positive number, a column name or null",
-        lambda v: v is None or is_text(v) or is_positive(v),
-    ),
-    "substitute": ("a number above 0 and at most 1", lambda v: is_positive(v) and v <= 1),
-    "divide_by": _COLUMN,
-    "log": _BOOLEAN,
-    "fill": ("a number or null", lambda v: v is None or is_number(v)),
-    "center": ("a number", is_number),
-    "scale": ("a positive number", is_positive),
-}
-_RECIPE: dict[str, Check] = {
-    "version": (f"from 1 to {VERSION}", lambda v: type(v) is int and 1 <= v <= VERSION),
-    "missing": (f"one of {listed(MISSING_RULES)}", lambda v: v in MISSING_RULES),
-    "na": (
-        "lists of numbers and strings, by column",
-        lambda v: _lists_of(v, lambda code: is_number(code) or is_text(code)),
-    ),
-    "real": ("lists of numbers, by column", lambda v: _lists_of(v, is_number)),
-    "columns": ("a list of one or more columns", lambda v: isinstance(v, list) and len(v) > 0),
-}
+class _Numeric(Saved, tag_field="kind", tag="numeric", kw_only=True):
+    name: str
+    flag: str | None
+    prefilled: bool | UnsetType = UNSET  # since version 2
+    limit: Positive | str | None
+    substitute: Annotated[float, Meta(gt=0, le=1)]
+    divide_by: str | None
+    log: bool
+    fill: Number | None
+    center: Number
+    scale: Positive
+
+
+class _SavedRecipe(Saved):
+    version: Literal[1, 2]
+    missing: MissingRule
+    na: dict[str, list[Number | str]]
+    real: dict[str, list[Number]]
+    columns: Annotated[list[_Numeric | _Categorical], Meta(min_length=1)]
 
 
 def dump(variables: Iterable[Variable], missing: str, codes: Codes) -> dict[str, Any]:
-    columns = []
-    for variable in variables:
-        fields = vars(variable) | {"kind": "categorical" if variable.categorical else "numeric"}
-        columns.append({k: fields[k] for k in (_CATEGORICAL if variable.categorical else _NUMERIC)})
-    return {
-        "version": VERSION,
-        "missing": missing,
-        "na": deepcopy(codes.na),
-        "real": deepcopy(codes.real),
-        "columns": columns,
-    }
+    def column(variable: Variable) -> dict[str, Any]:
+        form = _Categorical if variable.categorical else _Numeric
+        fields = {name: getattr(variable, name) for name in form.__struct_fields__}
+        return {"name": variable.name, "kind": form.__struct_config__.tag} | fields
+
+    columns = list(map(column, variables))
+    declared = deepcopy({"na": codes.na, "real": codes.real})
+    return {"version": VERSION, "missing": missing, **declared, "columns": columns}
 
 
-def load(saved: Any) -> tuple[tuple[Variable, ...], str, Codes]:
-    if isinstance(saved, dict) and is_number(saved.get("version")) and saved["version"] > VERSION:
-        raise ValueError(
-            f"The recipe has format version {saved['version']}, and this xpcluster reads up to "
-            f"version {VERSION}. Upgrade xpcluster."
-        )
+def load(stored: Any) -> tuple[tuple[Variable, ...], str, Codes]:
+    check_version(stored, VERSION, "recipe")
     try:
-        validate(saved, _RECIPE, "recipe")
-        variables = tuple(
-            _variable(column, saved["version"], saved["missing"], f"recipe.columns[{at}]")
-            for at, column in enumerate(saved["columns"])
-        )
+        saved = parse(stored, _SavedRecipe)
+        variables = tuple(_variable(column, saved) for column in saved.columns)
     except ValueError as error:
         raise ValueError(
             f"The saved recipe is not valid: {error}. Restore the file or save it anew."
         ) from None
     require_distinct([variable.name for variable in variables])
-    return variables, saved["missing"], Codes(deepcopy(saved["na"]), deepcopy(saved["real"]))
+    return variables, saved.missing, Codes(saved.na, saved.real)
 
 
-def _variable(saved: Any, version: int, missing: str, where: str) -> Variable:
-    categorical = isinstance(saved, dict) and saved.get("kind") == "categorical"
-    checks = _CATEGORICAL if categorical else _NUMERIC
-    if version == 1:  # it has no such field, and means False
-        checks = {key: check for key, check in checks.items() if key != "prefilled"}
-    validate(saved, checks, where)
-    if not categorical and (saved["fill"] is not None) != (missing in ("median", "mean")):
-        raise ValueError(f"{where}.fill does not agree with missing={missing!r}")
-    return Variable(categorical=categorical, **{k: v for k, v in saved.items() if k != "kind"})
+def _variable(column: _Numeric | _Categorical, saved: _SavedRecipe) -> Variable:
+    if isinstance(column, _Categorical):
+        return Variable(name=column.name, categorical=True)
+    imputed, where = saved.missing in ("median", "mean"), f"of {column.name!r}"
+    check((column.fill is not None) == imputed, f"fill {where}", "given only for imputing")
+    check((column.prefilled is UNSET) == (saved.version == 1), f"prefilled {where}", "in version 2")
+    return Variable(**structs.asdict(structs.replace(column, prefilled=column.prefilled is True)))

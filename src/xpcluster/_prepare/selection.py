@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from .._core.options import OptionError, OptionTypeError
-from .._inputs.columns import Names, as_list, is_number, listed, match, per_column
+from .._core.types import Names
+from .._inputs.columns import is_number, listed, match, per_column, split
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord
@@ -53,10 +54,9 @@ def select(
     names, as_text = list(frame.columns), ReadRecord.of(frame).text
     roles = _supporting_columns(settings, names)
     wanted = names if columns is None else match(columns, names, "columns")
-    categories = set(
-        match(None if isinstance(categorical, bool) else categorical, names, "categorical")
-    )
-    by_name = set(map(str, as_list(columns) + as_list(categorical) + as_list(continuous)))
+    named = None if isinstance(categorical, bool) else categorical
+    categories = set(match(named, names, "categorical"))
+    by_name = {name for each in (columns, named, continuous) for name in split(each, names)}
 
     chosen, left_out = [], dict.fromkeys(names, Reason.NOT_ASKED) | roles | dict(barred)
     for name in wanted:
@@ -110,7 +110,7 @@ def _stray_category_codes(
         and holds_category_codes(column)
     }
     stray = set(coded)
-    for pattern in ["*"] if columns is None else as_list(columns):
+    for pattern in ["*"] if columns is None else split(columns, frame.columns):
         found = varying.keys() & match(pattern, frame.columns, "columns")
         if found <= coded:
             stray -= found
@@ -156,7 +156,7 @@ def require_effect(
     option: str, patterns: Names | None, names: Sequence[str], used: Collection[str], what: str
 ) -> None:
     """Refuse a name or glob that matches none of the columns that the option could act on."""
-    for pattern in as_list(patterns):
+    for pattern in split(patterns, names):
         if not any(name in used for name in match(pattern, names, option)):
             raise OptionError(
                 option,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from .._core.options import spell
+from .._distance.moments import Moments
 from .._inputs.columns import is_number, is_text
 from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._read.cells import blank_codes
@@ -122,6 +123,19 @@ class Variable:
             )
         return np.log(values)
 
+    def fitted(self, seen: Moments, rows: int, missing: str, *, scale: bool) -> Variable:
+        """With the mean and SD of so many rows, of which some have the logged values `seen`."""
+        fill = seen.mean if missing == "mean" else self.fill
+        if not scale:
+            return replace(self, fill=fill)
+        every = seen if fill is None else seen + Moments(rows - seen.n, rows - seen.n, fill)
+        if not 0 < every.sd < math.inf:
+            raise ValueError(
+                f"Column {self.name!r} cannot be scaled: its SD overflows or rounds to 0. Change "
+                f"its unit, or leave it out of {spell('columns')}."
+            )
+        return replace(self, fill=fill, center=every.mean, scale=every.sd)
+
     def filled(self, values: Floats) -> Floats:
         return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
 
@@ -148,16 +162,3 @@ def marked(frame: pd.DataFrame, flag: str | None, codes: Codes) -> Mask:
             "Recode it as 1 or True below detection, and 0 or False otherwise."
         )
     return marks == 1
-
-
-def mean_and_sd(values: Floats) -> tuple[float, float]:
-    """Return R's mean and SD (n - 1) of complete values, whatever their offset or size."""
-    # Dividing by a power of two is exact, and keeps the squares in range.
-    unit = math.ldexp(1.0, math.frexp(np.abs(values).max())[1] - 1)
-    values = values / unit
-    mean = values.mean()
-    deviations = values - mean
-    slip = deviations.mean()
-    squares = np.square(deviations - slip).sum()
-    sd = math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else math.nan
-    return float(mean + slip) * unit, sd * unit

@@ -19,7 +19,8 @@ import pandas as pd
 
 from .._core.extras import MissingExtraError
 from .._core.options import OptionError
-from .._inputs.columns import Names, as_list, is_number, is_text, match, per_column
+from .._core.types import MissingCodes, Names
+from .._inputs.columns import as_list, is_number, is_text, match, per_column
 from .archives import open_member
 from .cells import (
     MISSING,
@@ -76,7 +77,7 @@ _USED_BY: dict[str, tuple[Reader, ...]] = {
 def read_table(
     path: str | os.PathLike[str],
     *,
-    na: Any = None,
+    na: MissingCodes | None = None,
     nondetects: Names | None = None,
     text: Names | None = None,
     sep: str | None = None,

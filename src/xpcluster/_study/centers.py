@@ -6,11 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.devices import HostArray, to_host
-from .._core.schema import Check, is_list, is_number, is_object, is_positive, validate
-from .._distance.dissimilarity import cdist
+from .._cluster.center_rule import CenterRule
+from .._core.devices import HostArray
+from .._core.schema import Number, Positive, Saved, Share, check, parse, shaped
 from .._distance.metrics import METRICS
+from .._inputs.levels import levels_of
 from .._prepare.recipe import Recipe
+
+
+class _SavedNearest(Saved):
+    metric: str
+    power: Positive | None
+    centers: list[list[Number]]
+    ranges: list[Positive] | None
+    shares: dict[str, dict[str, list[Share]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +52,20 @@ class NearestCenter:
             shares[name] = counts.div(counts.sum(axis=1), axis=0)
         widths = numeric.max() - numeric.min()
         ranges = widths.where(widths > 0, 1.0).to_numpy(float) if metric == "gower" else None
+        if power is not None and power > 1e20:  # JSON has no infinity
+            metric, power = "chebyshev", None
         return cls(metric, power, means, ranges, shares)
 
     def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
         """Each row's nearest centre, from 0, and the distance to it."""
-        if self.metric == "gower":
-            distances = self._gower(frame)
-        else:
-            rows = frame[self.centers.columns]
-            distances = to_host(cdist(rows, self.centers, self.metric, p=self.power, device=device))
+        if self.metric != "gower":
+            centers, names = self.centers.to_numpy(), list(self.centers.columns)
+            rule = CenterRule(centers, names, None, self.metric, self.power, allow_missing=True)
+            return rule.assign(frame, device=device)
+        distances = self._to_profiles(frame)
         return distances.argmin(axis=1), distances.min(axis=1)
 
-    def _gower(self, frame: pd.DataFrame) -> HostArray:
+    def _to_profiles(self, frame: pd.DataFrame) -> HostArray:
         """The mean over a row's columns of its difference from each centre.
 
         A number differs by a share of the frozen range, which may pass 1 for a far row. A category
@@ -79,49 +90,27 @@ class NearestCenter:
         }
 
     @classmethod
-    def from_dict(cls, saved: Any, recipe: Recipe, k: int) -> "NearestCenter":
+    def from_dict(cls, stored: Any, recipe: Recipe, k: int) -> "NearestCenter":
         numeric = [v.name for v in recipe.variables if not v.categorical]
         categorical, p = set(recipe.columns) - set(numeric), len(numeric)
-
-        def by_category(table: Any) -> bool:
-            return bool(table) and is_object(
-                table, lambda v: is_list(v, lambda share: is_number(share) and 0 <= share <= 1, k)
-            )
-
-        checks: dict[str, Check] = {
-            "metric": (
-                "'gower', for categories" if categorical else "the name of a metric",
-                lambda v: v in (["gower"] if categorical else METRICS),
-            ),
-            "power": (
-                "null or, for minkowski, a positive number",
-                lambda v: v is None or (is_positive(v) and saved["metric"] == "minkowski"),
-            ),
-            "centers": (
-                f"{k} lists of {p} numbers",
-                lambda v: is_list(v, lambda center: is_list(center, is_number, p), k),
-            ),
-            "ranges": (
-                f"{p} positive numbers for gower, and otherwise null",
-                lambda v: is_list(v, is_positive, p) if saved["metric"] == "gower" else v is None,
-            ),
-            "shares": (
-                f"{k} shares for each category of each categorical column",
-                lambda v: is_object(v, by_category) and v.keys() == categorical,
-            ),
-        }
-        validate(saved, checks, "rule.parameters")
+        saved = parse(stored, _SavedNearest)
+        gower, tables = saved.metric == "gower", saved.shares
+        check(gower or (saved.metric in METRICS and not categorical), "metric", "the study's")
+        check(saved.power is None or saved.metric == "minkowski", "power", "for minkowski only")
+        check((saved.ranges is not None) == gower, "ranges", "for gower only")
+        lengths = ({*map(len, table.values())} for table in tables.values())
+        whole = tables.keys() == categorical and all(each == {k} for each in lengths)
+        check(whole, "shares", f"{k} for each category of each categorical column")
         return cls(
-            saved["metric"],
-            saved["power"],
-            pd.DataFrame(np.array(saved["centers"], float), columns=numeric),
-            None if saved["ranges"] is None else np.array(saved["ranges"], float),
-            {name: pd.DataFrame(table, dtype=float) for name, table in saved["shares"].items()},
+            saved.metric,
+            saved.power,
+            pd.DataFrame(shaped(saved.centers, (k, p), "centers"), columns=numeric),
+            None if saved.ranges is None else shaped(saved.ranges, (p,), "ranges"),
+            {name: pd.DataFrame(table, dtype=float) for name, table in tables.items()},
         )
 
 
 def _levels(column: pd.Series) -> pd.Series:
     """Categories as text, alike whether a file stores a code as 1 or as 1.0."""
-    codes, levels = pd.factorize(column)
-    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in levels.tolist())
-    return pd.Series(np.array([*map(str, whole), None], object)[codes], dtype=object)
+    codes, levels = levels_of(column)
+    return pd.Series(np.array([*map(str, levels), None], object)[codes], dtype=object)

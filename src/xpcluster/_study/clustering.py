@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cluster.numbering import cluster_means, low_to_high
 from .._cluster.result import Fit
 from .._cluster.trees.agnes import agnes
 from .._cluster.trees.cut import Cut
 from .._cluster.trees.tree import Tree
-from .._cluster.weighted_data import rising_order
 from .._core.devices import HostArray, to_host
 from .._core.options import spell
 from .._distance.dissimilarity import Dissimilarity, dist
+from .._inputs.arrays import check_array
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.sampling import sample_by_cluster
 from .._validation.bound_method import bind_method
@@ -22,7 +23,7 @@ from .._validation.silhouette import SilhouetteResult, silhouette, usual_sample
 from .._validation.squares import wss
 from .._validation.stability import StabilityResult, stability
 from ..plot._groups import MOST_CLUSTERS
-from .cohort import Cohort, in_blocks
+from .cohort import Cohort
 from .plan import Plan
 from .radius import radius_advice
 
@@ -121,7 +122,7 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
             f"{method.name} found {own.k:,} clusters, and a study needs from 1 to "
             f"{MOST_CLUSTERS}. {advice}"
         )
-    numbers, sizes, means = _low_to_high(rows, cohort, own, k or 0)
+    numbers, sizes, means = _numbered(rows, cohort, own, k or 0)
     labels = np.append(numbers, -1).astype(np.int8)[to_host(fit.labels)]
     space = Dissimilarity(bound.space)
     within = wss(space, labels, device=plan.device)
@@ -169,22 +170,16 @@ def _with_starts(plan: Plan, n: int) -> dict[str, Any]:
     return more | plan.fitting
 
 
-def _low_to_high(
+def _numbered(
     rows: Any, cohort: Cohort, found: Labelling, k: int
 ) -> tuple[HostArray, pd.Series, pd.DataFrame]:
     """The number, from 1 by rising mean, of each old label; and the sizes and means."""
-    sums, counts = np.zeros((2, len(cohort.numeric), found.k + 1))
-    for part, block in in_blocks(rows, cohort.recipe.columns):
-        codes = found.codes_at(part) + 1
-        for at, name in enumerate(cohort.numeric):
-            values = block[name].to_numpy()
-            seen = values == values
-            sums[at] += np.bincount(codes, np.where(seen, values, 0), found.k + 1)
-            counts[at] += np.bincount(codes, seen, found.k + 1)
-    means = (sums / np.where(counts > 0, counts, np.nan)).T[1:]
-    # A cluster with no value in a column is ranked as if it were ordinary there.
-    filled = np.where(np.isnan(means), sums.sum(axis=1) / counts.sum(axis=1), means)
-    order = rising_order(filled) if cohort.numeric else np.argsort(-found.sizes, kind="stable")
+    order, means = np.argsort(-found.sizes, kind="stable"), np.empty((found.k, 0))
+    if cohort.numeric:
+        numeric = rows[cohort.numeric] if isinstance(rows, pd.DataFrame) else rows
+        data = check_array(numeric, allow_missing=True, maybe_distances=False, stream=True)
+        means = cluster_means(data, found)
+        order = np.argsort(low_to_high(means, found.sizes))
 
     # A component that won no row may still win a new one, so it is numbered too, last.
     ranked = found.clusters[order]

@@ -1,24 +1,23 @@
 """From a source to the rows that are clustered, with a record of all that was done to them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core import memory
 from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
-from .._inputs.columns import as_frame, listed
+from .._inputs.columns import as_frame, as_list, listed, match, split
+from .._inputs.kinds import CATEGORIES
 from .._prepare.prepare import Steps, fit_recipe
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import ColumnRecord, Reason, Record
 from .._read.codes import Codes
 from .._read.record import MissingCode
 from .plan import Plan
-from .sources import Source, block_rows, expand, one_column, split
+from .sources import Source, one_column
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,18 +52,6 @@ class Cohort:
         return labels if self.positions is None else labels[self.positions]
 
 
-def in_blocks(rows: Any, columns: list[str]) -> Iterator[tuple[slice, pd.DataFrame]]:
-    """Clustered rows, from a frame or an array on disk, as frames of bounded size."""
-    for span in memory.spans(len(rows), block_rows(len(columns))):
-        part = slice(*span)
-        yield (
-            part,
-            rows.iloc[part]
-            if isinstance(rows, pd.DataFrame)
-            else pd.DataFrame(rows[part], columns=columns),
-        )
-
-
 def gather(source: Source, plan: Plan) -> tuple[Cohort, pd.DataFrame]:
     """Prepare a table that is in memory. The rows to cluster are numbered as its rows, from 1."""
     assert source.frame is not None
@@ -89,8 +76,8 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     names, options, id = source.columns, dict(plan.preparing), source.id
     columns = None if plan.columns is None else split(plan.columns, names)
     barred = {name: why for name, why in unfit.items() if name not in (columns or ())}
-    barred |= dict.fromkeys(expand(options.pop("exclude", None), names, "exclude"), Reason.EXCLUDED)
-    barred |= dict.fromkeys(expand(plan.covariates, names, "covariates"), Reason.COVARIATE)
+    barred |= dict.fromkeys(match(options.pop("exclude", None), names, "exclude"), Reason.EXCLUDED)
+    barred |= dict.fromkeys(match(plan.covariates, names, "covariates"), Reason.COVARIATE)
     if "weights" in plan.describing:
         barred.setdefault(one_column(plan.describing["weights"], names, "weights"), Reason.WEIGHT)
     if id is not None and (plan.id or id not in (columns or ())):
@@ -102,13 +89,10 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
         )
 
     def declared(*kinds: str) -> list[str]:
-        return [name for name in plan.declared(*kinds) if name in names]
+        return [name for name, kind in zip(names, plan.kinds(names), strict=True) if kind in kinds]
 
-    def all_or_some(setting: Any) -> bool | list[str]:
-        return bool(setting) if isinstance(setting, int | np.bool_) else split(setting, names)
-
-    categorical = split(options.get("categorical"), names) + declared("binary", "categorical")
-    continuous = split(options.get("continuous"), names) + declared("continuous", "count")
+    categorical = as_list(options.get("categorical")) + declared(*CATEGORIES)
+    continuous = as_list(options.get("continuous")) + declared("continuous", "count")
     options |= {
         "categorical": categorical,
         "continuous": continuous + ["*"] * plan.compares_amounts,
@@ -117,8 +101,8 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     return Steps(
         **options,
         columns=columns,
-        log=all_or_some(plan.log),
-        scale=all_or_some(plan.scale),
+        log=plan.log,
+        scale=plan.scale,
         barred=barred,
         counts=declared("count"),
         mixed=plan.mixed,
@@ -143,4 +127,4 @@ def covariate_codes(frame: pd.DataFrame, plan: Plan) -> list[MissingCode]:
     if plan.covariates is None:
         return []
     names = list(frame.columns)
-    return declared_codes(names, plan).found_in(frame, expand(plan.covariates, names, "covariates"))
+    return declared_codes(names, plan).found_in(frame, match(plan.covariates, names, "covariates"))

@@ -19,6 +19,7 @@ from .._core import memory
 from .._core.devices import HOST, HostArray
 from .._core.options import spell
 from .._core.progress import track
+from .._distance.moments import Moments
 from .._inputs.columns import as_frame, is_number
 from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._inputs.sampling import sample_by_cluster
@@ -29,7 +30,6 @@ from .._prepare.record import Reason, Record
 from .._prepare.variable import Variable
 from .._read.cells import blank_codes
 from .._read.codes import Codes
-from .._table1.summaries import Moments
 from .cohort import Cohort, covariate_codes, declared_codes, require_comparable, steps_of
 from .output import File, scratch_file
 from .plan import Plan
@@ -69,7 +69,13 @@ def gather_large(source: Source, plan: Plan, out: File | None) -> tuple[Cohort, 
         rows = np.memmap(file, np.float64, "r+", shape=(record.kept, len(draft.variables)))
     rows.filename = "scratch"  # a map without a name is not taken to be on disk
 
-    variables = tuple(_fitted(v, record, moments[v.name]) for v in draft.variables)
+    # A median stays that of the sample.
+    variables = tuple(
+        v.fitted(
+            moments[v.name], record.kept, draft.missing, scale=record.columns[v.name].standardized
+        )
+        for v in draft.variables
+    )
     _scale_in_place(rows, variables)
     rows.flags.writeable = False
     raw = telling[draft.kept] if plan.reads_more else pd.DataFrame()
@@ -113,8 +119,8 @@ def clustered_blocks(
     """The clustered rows as they are in the file, each block with its place among them."""
     columns = source.columns if plan.reads_more else inputs_of(cohort.recipe, source.columns)
     first = 0
-    for block in _tracked(task, source, columns):
-        rows = as_frame(block[cohort.kept[block.index[0] : block.index[-1] + 1]])
+    for span, block in _tracked(task, source, columns):
+        rows = as_frame(block[cohort.kept[span]])
         if len(rows):
             yield slice(first, first + len(rows)), rows
         first += len(rows)
@@ -135,10 +141,12 @@ def _sample_size(source: Source) -> int:
     return min(source.n, max(_FEWEST_SAMPLE_ROWS, min(_SAMPLE_ROWS, room)))
 
 
-def _tracked(task: str, source: Source, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+def _tracked(
+    task: str, source: Source, columns: Sequence[str]
+) -> Iterator[tuple[slice, pd.DataFrame]]:
     with track(task, source.n) as advance:
-        for block in source.blocks(columns):
-            yield block
+        for span, block in source.blocks(columns):
+            yield span, block
             advance(len(block))
 
 
@@ -159,9 +167,9 @@ def _survey(
                 at.update(column[rest.isna()].drop_duplicates().index)
         return rows.loc[sorted(at)]
 
-    for block in _tracked("reading", source, source.columns):
-        first, last = np.searchsorted(drawn, [block.index[0], block.index[-1] + 1])
-        parts.append(block.iloc[drawn[first:last] - block.index[0]])
+    for span, block in _tracked("reading", source, source.columns):
+        first, last = np.searchsorted(drawn, [span.start, span.stop])
+        parts.append(block.iloc[drawn[first:last] - span.start])
         extremes = ends(pd.concat([extremes, ends(block)])) if len(extremes) else ends(block)
         with np.errstate(invalid="ignore"):
             whole = {n for n in whole if is_number(block[n]) and (block[n] % 1 == 0).all()}
@@ -178,7 +186,7 @@ def _survey(
 def _count_detects(source: Source, variables: Sequence[Variable], codes: Codes) -> pd.DataFrame:
     columns = inputs_of(Recipe(tuple(variables), "keep", codes), source.columns)
     blocks = _tracked("screening", source, columns)
-    return sum(adjust(as_frame(block), variables, codes).detection_counts() for block in blocks)
+    return sum(adjust(as_frame(block), variables, codes).detection_counts() for _, block in blocks)
 
 
 def _write_rows(
@@ -189,27 +197,14 @@ def _write_rows(
     recipe = Recipe(bare, draft.missing, draft.codes)
     kept, moments = np.empty(source.n, bool), dict.fromkeys(recipe.columns, Moments())
     record = draft._record.of_no_rows()
-    for block in _tracked("preparing", source, inputs_of(recipe, source.columns)):
+    for span, block in _tracked("preparing", source, inputs_of(recipe, source.columns)):
         part = replayed(recipe, block)
-        kept[block.index[0] : block.index[-1] + 1] = part.kept
+        kept[span] = part.kept
         record += part._record
         file.write(np.ascontiguousarray(part.data.to_numpy(np.float64)).data)
         for name, column in part.data.items():
-            moments[name] += Moments.of(column.dropna().to_numpy())
+            moments[name] += Moments.of(column.to_numpy())
     return kept, record, moments
-
-
-def _fitted(draft: Variable, record: Record, moments: Moments) -> Variable:
-    """The variable with the moments of all rows. A median stays that of the sample."""
-    fill, done = (
-        moments.mean if record.missing == "mean" else draft.fill,
-        record.columns[draft.name],
-    )
-    if fill is not None:
-        moments += Moments(done.missing, done.missing, fill)
-    if not done.standardized:
-        return replace(draft, fill=fill)
-    return replace(draft, fill=fill, center=moments.mean, scale=moments.sd)
 
 
 def _scale_in_place(rows: HostArray, variables: Sequence[Variable]) -> None:

@@ -12,21 +12,23 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from .._cluster.result import Rule
 from .._core.devices import HostArray, to_host
 from .._core.options import spell
 from .._core.progress import track
 from .._core.prose import in_prose, share
+from .._core.types import Table
+from .._distance.moments import Moments
 from .._inputs.columns import as_list, counted, listed, per_column
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
-from .._table1.summaries import Moments
 from . import model_format
 from .assignment import Assignment, by_reason
-from .cohort import in_blocks
+from .centers import NearestCenter
 from .drift import drift_cautions, shift
 from .ids import id_cautions
 from .large import inputs_of
-from .output import staged_file
+from .output import File, staged_file
 from .plan import READING
 from .sources import Source, open_source
 
@@ -71,7 +73,7 @@ class Model:
     names: tuple[str, ...] | None
     means: tuple[float, ...] | None
     sds: tuple[float, ...] | None
-    rule: Any
+    rule: Rule | NearestCenter | None
     far: float | None
     agreement: float | None
     id: str | None
@@ -79,7 +81,12 @@ class Model:
     software: str = __version__
 
     def assign(
-        self, data: Any, *, id: str | None = None, device: str | None = None, **options: Any
+        self,
+        data: File | Table,
+        *,
+        id: str | None = None,
+        device: str | None = None,
+        **options: Any,
     ) -> Assignment:
         """Put new rows into the saved clusters. Nothing is estimated from them.
 
@@ -116,21 +123,21 @@ class Model:
         )
 
         labels, far = np.zeros(source.n, np.int8), np.zeros(source.n, bool)
-        excluded, missing, first = Counter[str](), Counter[str](), 0
+        excluded, missing = Counter[str](), Counter[str]()
         numeric = [v.name for v in recipe.variables if not v.categorical]
         measured, filled = (dict.fromkeys(numeric, Moments()) for _ in range(2))
         # A table in memory is checked whole, since a code stands apart from its whole column.
         blocks = (
-            [source.frame]
+            [(slice(0, source.n), source.frame)]
             if source.frame is not None
             else source.blocks(_needed(recipe, source, codes))
         )
         # A score that overflows is infinite, and so its row is far.
         with track("assigning", source.n) as advance, np.errstate(over="ignore", invalid="ignore"):
-            for block in blocks:
+            for span, block in blocks:
                 prepared = recipe.replay(block, **codes)
-                at = first + np.flatnonzero(prepared.kept)
-                for part, rows in in_blocks(prepared.data, self.recipe.columns):
+                at = span.start + np.flatnonzero(prepared.kept)
+                for part, rows in Source.of(prepared.data, recipe.columns).blocks():
                     labels[at[part]], scores = self._place(rows, device)
                     far[at[part]] = ~(scores <= self.far)
                 excluded += prepared._record.excluded_rows
@@ -140,8 +147,7 @@ class Model:
                 for name in numeric:
                     values = prepared.data[name].to_numpy()
                     measured[name] += Moments.of(values[prepared.original[name].notna().to_numpy()])
-                    filled[name] += Moments.of(values[~np.isnan(values)])
-                first += len(block)
+                    filled[name] += Moments.of(values)
                 advance(len(block))
         if not labels.any():
             raise ValueError(
@@ -194,6 +200,7 @@ class Model:
             )
 
     def _place(self, rows: pd.DataFrame, device: str | None) -> tuple[HostArray, HostArray]:
+        assert self.rule is not None
         own, scores = map(to_host, self.rule.assign(rows, device=device))
         if own.max() >= len(self.numbers):
             raise model_format.damaged("its rule has more clusters than model.numbers")
@@ -218,7 +225,7 @@ class Model:
         return model_format.dump(vars(self))
 
     @classmethod
-    def from_dict(cls, saved: Any) -> "Model":
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Model":
         """Rebuild a model from `to_dict`. Anything malformed is a ValueError naming the field."""
         return cls(**model_format.load(saved))
 

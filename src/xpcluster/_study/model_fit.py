@@ -12,10 +12,11 @@ from .._prepare.recipe import Recipe
 from .._table1.rounding import significant
 from .centers import NearestCenter
 from .clustering import Clustering
-from .cohort import Cohort, in_blocks
+from .cohort import Cohort
 from .model import Model
 from .plan import Plan
 from .profiles import Profiles
+from .sources import Source
 
 FAR_QUANTILE = 0.99
 _QUANTILE_ROWS = 1_000_000
@@ -40,7 +41,7 @@ def fit_model(
     numbers = np.array(profiles.clusters, int)
     # A method's own parameters have a part for every cluster.
     if plan.method.rule is not None and not profiles.hides_rows:
-        rule, numbers = plan.method.rule.of(found.fit), found.numbers
+        rule, numbers = found.fit._rule, found.numbers
     elif plan.method.takes_k and len(numbers):
         labels = cohort.of_shown(found.labels)
         described = np.isin(labels, numbers)
@@ -51,7 +52,7 @@ def fit_model(
     far = agreement = None
     if rule is not None:
         step, scores, returned = 1 + cohort.n // _QUANTILE_ROWS, [], 0
-        for part, block in in_blocks(rows, cohort.recipe.columns):
+        for part, block in Source.of(rows, cohort.recipe.columns).blocks():
             own, score = map(to_host, rule.assign(in_model_units(block), device=plan.device))
             returned += int(np.count_nonzero(numbers[own] == found.labels[part]))
             scores.append(score[np.isin(found.labels[part], numbers)][::step].copy())

@@ -5,19 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._cluster.methods import METHODS, Method, method_named
-from .._cluster.mixture.columns import parsed_kinds
 from .._core import devices
 from .._core.arguments import one_of, whole_number
-from .._core.options import OptionError, spell
+from .._core.options import OptionError, OptionTypeError, spell
 from .._distance.metrics import METRICS
+from .._inputs.columns import as_list, split
+from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
-from .._inputs.per_column import is_named
 from .._prepare.prepare import prepare
 from .._read.read_table import read_table
 from ..plot._groups import MOST_CLUSTERS
 from .labels import NOISE_NAME
-from .sources import split
 
 # The options that a study hands on to read_table, prepare and table1.
 READING = tuple(read_table.__kwdefaults__ or ())
@@ -73,7 +74,7 @@ class Plan:
         if (given := self.describing.get("cluster_names")) is None:
             return None
         numbers = range(1, k + 1)
-        if is_named(given):
+        if hasattr(given, "items"):
             names = tuple(map(str, by_cluster(given, numbers, numbers, "cluster_names")))
         else:
             names = tuple(split(given, []))
@@ -85,12 +86,12 @@ class Plan:
             )
         return names
 
-    def declared(self, *kinds: str) -> list[str]:
-        """The columns that the method is told are of these kinds."""
-        declared = parsed_kinds(self.fitting.get("kinds")) or {}
-        if not isinstance(declared, Mapping):
-            raise TypeError("In a study, `kinds` names its columns, as {'visits': 'count'}.")
-        return [name for name, kind in declared.items() if kind in kinds]
+    def kinds(self, names: list[str]) -> list[str | None]:
+        """What the method is told that each of these columns holds."""
+        kinds = parsed_kinds(self.fitting.get("kinds", {}))
+        if not isinstance(kinds, Mapping):
+            raise OptionTypeError("kinds", "must name its columns here, as {'visits': 'count'}.")
+        return column_kinds(kinds, names)
 
     @property
     def missing(self) -> str:
@@ -120,7 +121,8 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     checked: dict[str, Any] = {
         "method": method,
         "k": k,
-        "scale": False if metric in _UNSCALED_METRICS else given["scale"],
+        "scale": metric not in _UNSCALED_METRICS and _all_or_some(given["scale"]),
+        "log": _all_or_some(given["log"]),
         "seed": whole_number(given.pop("rng"), "rng", least=0),
         "bootstraps": whole_number(given["bootstraps"], "bootstraps", least=0),
     }
@@ -135,6 +137,10 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     _require_consistent(plan)
     devices.choose(plan.device, devices.HOST, 0)  # a missing GPU is reported before the long work
     return plan
+
+
+def _all_or_some(setting: Any) -> Any:
+    return bool(setting) if isinstance(setting, int | np.bool_) else as_list(setting)
 
 
 def _clusters(k: Any, method: Method) -> tuple[int | None, list[int] | None]:

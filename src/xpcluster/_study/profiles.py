@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
-from .._table1.summaries import Moments
+from .._distance.moments import Moments
 from ..plot._correlations import MOST_CORRELATED, pearson
 from .clustering import Clustering
-from .cohort import Cohort, in_blocks
-from .sources import block_rows
+from .cohort import Cohort
+from .sources import Source, block_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,11 @@ def find_profiles(rows: Any, cohort: Cohort, found: Clustering, min_cell: int) -
     measured = measured.reindex(found.sizes.index[~small], fill_value=0)
     sparse = (measured > 0) & (measured < min_cell)
     overall = dict.fromkeys(cohort.numeric, Moments())
-    for part, block in in_blocks(rows, cohort.recipe.columns):
+    for part, block in Source.of(rows, cohort.recipe.columns).blocks():
         described = np.isin(found.labels[part], found.sizes.index[~small])
         for name in overall:
             values = block[name].to_numpy()
-            hidden = np.isin(found.labels[part], sparse.index[sparse[name]]) | np.isnan(values)
+            hidden = np.isin(found.labels[part], sparse.index[sparse[name]])
             overall[name] += Moments.of(values[described & ~hidden])
     correlated = cohort.sampled and len(overall) <= MOST_CORRELATED
     return Profiles(

@@ -38,6 +38,13 @@ class Source:
     id: str | None = None
     id_record: IdRecord = field(default_factory=IdRecord)
 
+    @classmethod
+    def of(cls, rows: Any, columns: list[str]) -> "Source":
+        """Prepared rows: a frame, or an array on disk."""
+        if isinstance(rows, pd.DataFrame):
+            return cls(None, len(rows), columns, rows)
+        return cls(None, len(rows), columns, None, _array_reader(rows, columns))
+
     @property
     def name(self) -> str:
         return "the table" if self.path is None else self.path.name
@@ -51,26 +58,27 @@ class Source:
         return ReadRecord() if self.frame is None else ReadRecord.of(self.frame)
 
     def with_id(self, name: str) -> "Source":
-        record = survey_ids((block[name] for block in self.blocks([name])), self.n)
+        record = survey_ids((block[name] for _, block in self.blocks([name])), self.n)
         return replace(self, id=name, id_record=record)
 
-    def blocks(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """Consecutive rows of some columns, under their part of `index`."""
-        step = block_rows(len(columns))
+    def blocks(self, columns: Sequence[str] | None = None) -> Iterator[tuple[slice, pd.DataFrame]]:
+        """Consecutive rows of some columns, each with its span and under its part of `index`."""
+        columns = self.columns if columns is None else columns
+        step, first = block_rows(len(columns)), 0
         if self.frame is not None:
             chosen = self.frame[list(columns)]
-            yield from (chosen.iloc[first:last] for first, last in memory.spans(self.n, step))
+            yield from ((slice(a, b), chosen.iloc[a:b]) for a, b in memory.spans(self.n, step))
             return
         assert self.read is not None
-        first = 0
         for block in self.read(columns, step):
-            yield block.set_axis(pd.RangeIndex(first, first + len(block)))
-            first += len(block)
+            last = first + len(block)
+            yield slice(first, last), block.set_axis(pd.RangeIndex(first, last))
+            first = last
 
     def ids(self) -> Iterator[pd.DataFrame]:
         """Blocks of the id column or, without one, of row numbers from 1."""
         if self.id is not None:
-            return self.blocks([self.id])
+            return (block for _, block in self.blocks([self.id]))
         spans = memory.spans(self.n, block_rows(1))
         return (pd.DataFrame({"row": np.arange(first, last) + 1}) for first, last in spans)
 
@@ -93,7 +101,7 @@ def open_source(
             raise OptionError("id", f": the result has its own column {id!r}. Rename this one.")
         return source.with_id(one_column(id, source.columns, "id"))
     for name in filter(named_like_identifier, source.columns):
-        head = next(source.blocks([name]))[name]
+        head = next(source.blocks([name]))[1][name]
         if not head.dropna().is_unique:
             continue
         named = source.with_id(name)
@@ -164,14 +172,17 @@ def _named(rows: Any) -> pd.DataFrame:
 def _open_npy(path: Path) -> tuple[int, list[str], Reader]:
     rows = np.lib.format.open_memmap(path, mode="r")
     names = list(_named(rows[:1] if rows.ndim else rows).columns)
+    return len(rows), names, _array_reader(rows, names)
 
+
+def _array_reader(rows: Any, names: list[str]) -> Reader:
     def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
         # Whole rows are read, however few columns are wanted.
         step = step if step >= len(rows) and len(columns) == len(names) else block_rows(len(names))
         for first, last in memory.spans(len(rows), step):
-            yield _named(rows[first:last])[list(columns)]
+            yield _named(rows[first:last]).set_axis(names, axis=1)[list(columns)]
 
-    return len(rows), names, read
+    return read
 
 
 def _open_parquet(path: Path) -> tuple[int, list[str], Reader]:
@@ -198,21 +209,3 @@ def one_column(pattern: Any, names: Sequence[str], option: str) -> str:
     if others:
         raise OptionError(option, f": name one column; {pattern!r} matches {len(others) + 1}.")
     return name
-
-
-def expand(patterns: Any, names: Sequence[str], option: str) -> list[str]:
-    """Match `split` patterns against the columns."""
-    return match(split(patterns, names), names, option)
-
-
-def split(patterns: Any, names: Sequence[str]) -> list[str]:
-    """Split at commas, except those inside a column's own name, such as 2,4-D."""
-    found, known = [], set(names)
-    for pattern in as_list(patterns):
-        pieces = str(pattern).split(",")
-        while pieces:
-            joined = (",".join(pieces[:end]).strip() for end in range(len(pieces), 0, -1))
-            name = next((each for each in joined if each in known), pieces[0].strip())
-            found += [name] if name else []
-            pieces = pieces[name.count(",") + 1 :]
-    return found

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pandas as pd
 from .._cluster.trees.agnes import LINKAGES
 from .._core.devices import HostArray
 from .._core.notebook import as_html
+from .._core.types import Names, Table
 from .._table1.result import Table1
 from .._validation.choose_k import ChooseKResult
 from .._validation.silhouette import SilhouetteResult
@@ -177,20 +179,20 @@ class Study:
 
 
 def analyze(
-    data: Any,
+    data: File | Table,
     *,
     out: File | None = None,
     overwrite: bool = False,
-    columns: Any = None,
-    covariates: Any = None,
+    columns: Names | None = None,
+    covariates: Names | None = None,
     id: str | None = None,
-    log: Any = False,
-    scale: Any = True,
+    log: bool | Names = False,
+    scale: bool | Names = True,
     method: str = "kmeans",
     metric: str = "euclidean",
     power: float | None = None,
-    k: Any = None,
-    criteria: Any = None,
+    k: int | Sequence[int] | None = None,
+    criteria: Names | None = None,
     micro_clusters: int | None = None,
     bootstraps: int = 100,
     rng: int = 1,

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
-from .._inputs.columns import as_frame, per_column
+from .._inputs.columns import as_frame, match, per_column
 from .._prepare.recipe import Prepared
 from .._prepare.selection import require_effect
 from .._read.cells import blank_codes
@@ -23,7 +23,7 @@ from .clustering import Clustering
 from .cohort import Cohort, declared_codes
 from .large import clustered_blocks, errors_about_sample, replayed
 from .plan import Plan
-from .sources import Source, expand, one_column, split
+from .sources import Source, one_column
 
 _FORMS = (".csv", ".html", ".md", ".tex", ".docx", "-unrounded.csv")
 TABLE_FILES = (
@@ -120,13 +120,13 @@ def _tabulations(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
     tables = [Tabulation(cohort.shown, options, weighted=weighted)]
     if plan.covariates is not None:
         available = list(raw.columns)
-        covariates = expand(plan.covariates, available, "covariates")
+        covariates = match(plan.covariates, available, "covariates")
         kinds = {
-            key: [n for n in expand(plan.preparing.get(key), available, key) if n in covariates]
+            key: [n for n in match(plan.preparing.get(key), available, key) if n in covariates]
             for key in ("categorical", "continuous")
         }
         options = TableOptions(
-            columns=split(plan.covariates, available),
+            columns=plan.covariates,
             categorical=kinds["categorical"],
             continuous=kinds["continuous"],
             names=names_of(available),

@@ -87,7 +87,7 @@ def how_judged(findings: Findings) -> Iterator[str]:
     found = findings.found
     if (widths := found.silhouette) is not None:
         sampled = ""
-        if widths.standard_error is not None:
+        if widths.rows is not None:
             sampled = (
                 f" of {len(widths.rows):,} random observations, stratified by cluster, each "
                 f"against all the others (standard error {widths.standard_error:.2g})"

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._inputs.levels import levels_of
 from .._prepare.checks import Floats
 from .._prepare.record import ColumnRecord
 from . import comparisons
-from .groups import levels_of
 from .rounding import NO_VALUE, percent, significant
 from .summaries import CategorySummary, NumericSummary, quartiles
 from .tally import Sample

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import pandas as pd
 
 from .._core.options import spell
-from .._inputs.columns import Names, as_list, is_number, is_text, listed, match
+from .._core.types import Names
+from .._inputs.columns import is_number, is_text, listed, match, split
 from .._prepare.bookkeeping import bookkeeping
 from .._prepare.checks import parse_text
 from .._prepare.recipe import Prepared
@@ -63,7 +64,7 @@ def choose_variables(
     done = dict(rows._record.columns) if isinstance(rows, Prepared) else {}
     frame = frame_of(rows)
     names, as_text = list(frame.columns), ReadRecord.of(frame).text
-    by_name = {*map(str, as_list(columns)), *done}
+    by_name = {*split(columns, names), *done}
     is_category = {name: record.categorical for name, record in done.items()}
     is_category |= dict.fromkeys(match(continuous, names, "continuous"), False)
     is_category |= dict.fromkeys(match(categorical, names, "categorical"), True)

@@ -10,8 +10,8 @@ import numpy as np
 import scipy  # loads scipy.stats, which is slow, on first use
 from numpy.typing import NDArray
 
+from .._distance.moments import Moments
 from .._prepare.checks import Floats
-from .summaries import Moments
 
 NUMERIC_TESTS = ("welch", "anova", "kruskal")
 CATEGORY_TESTS = ("chi2", "fisher")

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from .._core.options import OptionError
 from .._inputs.columns import match
-from .._inputs.labels import NO_CLUSTER, labels_of, order_of
-from .._inputs.levels import by_cluster, declared_levels, in_order
+from .._inputs.labels import check_labels, labels_of, order_of
+from .._inputs.levels import by_cluster
 from .._prepare.checks import Floats, first_row
 
 OVERALL = "Overall"
@@ -35,8 +35,8 @@ class Groups:
 
 def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
     given = _aligned(frame, labels_of(labels), "labels")
-    declared = order_of(given if isinstance(labels, str) else labels)
-    clustered = (given.notna() & ~given.isin(NO_CLUSTER)).to_numpy(dtype=bool, copy=True)
+    labelling = check_labels(given, order=None if isinstance(labels, str) else order_of(labels))
+    clustered = labelling.codes >= 0
     unclustered, weightless, mass = int((~clustered).sum()), 0, None
     if weights is not None:
         stated = _aligned(frame, weights, "weights")
@@ -49,27 +49,15 @@ def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
         weightless = int((clustered & (mass == 0)).sum())
         clustered &= mass > 0
 
-    codes, names = _coded(given[clustered], declared)
+    codes = np.flatnonzero(np.bincount(labelling.codes[clustered]))
+    names = labelling.clusters[codes].tolist()
     if len(names) > MOST_GROUPS:
         raise ValueError(
             f"labels has {len(names):,} distinct values, and a table holds at most {MOST_GROUPS} "
             "clusters. Pass the cluster of each row."
         )
-    rows = np.flatnonzero(clustered)
-    members = [rows[codes == at] for at in range(len(names))]
+    members = [np.flatnonzero(clustered & (labelling.codes == code)) for code in codes]
     return Groups(names, members, mass, unclustered, weightless)
-
-
-def levels_of(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
-    """Return codes (-1 if missing) and levels: in a category's own order, or else 2 before 10."""
-    return _coded(column, declared_levels(column))
-
-
-def _coded(column: pd.Series, declared: list[Any] | None) -> tuple[NDArray[np.intp], list[Any]]:
-    codes, distinct = pd.factorize(column)
-    seen = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
-    position = {level: at for at, level in enumerate(in_order(seen, declared))}
-    return np.array([*(position[level] for level in seen), -1], np.intp)[codes], list(position)
 
 
 def headings(labels: list[Any], names: Any) -> list[str]:

@@ -11,56 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .._distance.moments import Moments
+from .._inputs.levels import levels_of
 from .._prepare.checks import Floats
 from .._prepare.record import Detection
-from .._prepare.variable import mean_and_sd
-from .groups import levels_of
 
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
-
-
-@dataclass(frozen=True)
-class Moments:
-    n: int = 0
-    weight: float = 0.0
-    mean: float = math.nan
-    spread: float = 0.0  # the root of the mean squared deviation
-
-    @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None) -> Moments:
-        if not (n := len(values)):
-            return cls()
-        mean, sd = mean_and_sd(values)
-        weight = float(n if weights is None else weights.sum())
-        if not sd > 0:
-            return cls(n, weight, mean)
-        if weights is None:
-            return cls(n, weight, mean, sd * math.sqrt((n - 1) / n))
-        scores = (values - mean) / sd
-        shift = float(np.average(scores, weights=weights))
-        variance = np.average((scores - shift) ** 2, weights=weights)
-        return cls(n, weight, mean + shift * sd, sd * math.sqrt(variance))
-
-    @property
-    def sd(self) -> float:
-        """With n - 1. Weighted, it estimates the population's, as R's survey::svyvar does."""
-        return self.spread * math.sqrt(self.n / (self.n - 1)) if self.n > 1 else math.nan
-
-    def __add__(self, other: Moments) -> Moments:
-        """Chan's update."""
-        if not (self.n and other.n):
-            return self if self.n else other
-        weight, difference = self.weight + other.weight, other.mean - self.mean
-        ours, theirs = self.weight / weight, other.weight / weight
-        mean = self.mean + difference * theirs
-        if abs(mean) < 4 * math.ulp(self.mean):
-            mean = 0.0  # all else has cancelled, and a table would print the rounding error
-        spread = math.hypot(
-            math.sqrt(ours) * self.spread,
-            math.sqrt(theirs) * other.spread,
-            math.sqrt(ours * theirs) * difference,
-        )
-        return Moments(self.n + other.n, weight, mean, spread)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._inputs.columns import Names, as_frame
+from .._core.types import Frame, Labels, MissingCodes, Names, Table, Values
+from .._inputs.columns import as_frame
 from .._prepare.recipe import Prepared
 from .characteristics import frame_of
 from .groups import find_groups
@@ -14,8 +15,8 @@ from .tabulate import TableOptions, Tabulation, require_detected_to_show
 
 
 def table1(
-    frame: Any,
-    labels: Any,
+    frame: Table,
+    labels: Labels,
     *,
     columns: Names | None = None,
     categorical: Names | None = None,
@@ -25,10 +26,10 @@ def table1(
     stats: Names = ("mean_sd", "median_range"),
     smd: bool = False,
     tests: bool | str | Mapping[str, str] = False,
-    clustered: Any = None,
-    weights: Any = None,
-    na: Any = None,
-    real: Any = None,
+    clustered: Frame | Names | None = None,
+    weights: Values | None = None,
+    na: MissingCodes | None = None,
+    real: MissingCodes | None = None,
     min_cell: int = 1,
     digits: int = 3,
     caption: str | None = None,

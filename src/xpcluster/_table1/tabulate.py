@@ -11,7 +11,8 @@ import pandas as pd
 from .._core.arguments import whole_number
 from .._core.options import OptionError, spell
 from .._core.prose import in_prose
-from .._inputs.columns import Names, as_list, counted, listed, per_column
+from .._core.types import Names
+from .._inputs.columns import as_list, counted, listed, per_column
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.statements import on_division, on_nondetects
 from .._prepare.variable import Cells

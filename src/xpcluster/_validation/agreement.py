@@ -1,18 +1,17 @@
 """Comparing two clusterings, and numbering one from low to high exposure."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from .._cluster.weighted_data import WeightedData, rising_order
+from .._cluster.numbering import cluster_means, low_to_high
 from .._core import memory
 from .._core.devices import HOST, HostArray
+from .._core.types import Labels, Mirrored, Table
 from .._inputs import frames
-from .._inputs.arrays import Data, check_array
-from .._inputs.labels import Labelling, check_labels, labels_of
-from .squares import cluster_means
+from .._inputs.arrays import check_array
+from .._inputs.labels import check_labels, labels_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +28,7 @@ class Comparison:
         How many rows were left out, being in no cluster on either side.
     """
 
-    table: Any
+    table: pd.DataFrame
     adjusted_rand: float
     n_excluded: int
 
@@ -38,7 +37,7 @@ class Comparison:
         return f"Comparison(adjusted_rand={self.adjusted_rand:.4f}{excluded})\n{self.table}"
 
 
-def compare(labels_a: Any, labels_b: Any) -> Comparison:
+def compare(labels_a: Labels, labels_b: Labels) -> Comparison:
     """The cross-table and adjusted Rand index of two clusterings. Series line up by index.
 
     Parameters
@@ -85,7 +84,7 @@ def compare(labels_a: Any, labels_b: Any) -> Comparison:
     return Comparison(table, rand, int((~both).sum()))
 
 
-def order_clusters(X: Any, labels: Any, *, device: str | None = None) -> Any:
+def order_clusters(X: Table, labels: Labels, *, device: str | None = None) -> Mirrored:
     """The same clusters, numbered from 0 by rising mean over the columns, as `kmeans` does.
 
     Standardize `X` first, or its largest column decides. Missing values are skipped, and -1 stays
@@ -116,27 +115,8 @@ def order_clusters(X: Any, labels: Any, *, device: str | None = None) -> Any:
     if labelling.k == 0:
         raise ValueError("labels puts no row in a cluster")
     with data.on(device, data.n * data.p) as data:
-        numbers = np.append(low_to_high(data, labelling), -1)
+        numbers = np.append(low_to_high(cluster_means(data, labelling), labelling.sizes), -1)
     return data.output.per_row(numbers[labelling.codes], "cluster")
-
-
-def low_to_high(data: Data, labelling: Labelling) -> HostArray:
-    """Each cluster's rank by mean exposure."""
-    xp = data.device.xp
-
-    def means(values: Any) -> HostArray:
-        from_zero = replace(data, values=values, low=np.zeros(data.p), high=np.zeros(data.p))
-        return cluster_means(WeightedData(from_zero), labelling)
-
-    if not data.has_missing:
-        return np.argsort(rising_order(means(data.values)))
-    seen = data.values == data.values
-    share = means(xp.astype(seen, data.values.dtype))
-    centers = means(xp.where(seen, data.values, 0.0)) / np.where(share > 0, share, np.nan)
-    # A cluster with no value in a column is taken to be ordinary there.
-    known = np.isfinite(centers)
-    ordinary = np.where(known, centers, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
-    return np.argsort(rising_order(np.where(known, centers, ordinary)))
 
 
 def cross_counts(

@@ -65,7 +65,6 @@ class BoundMethod:
 
     @property
     def n(self) -> int:
-        """Rows on all ranks."""
         return self._space.source.total
 
     def distinct_rows(self, enough: int) -> int:
@@ -79,13 +78,13 @@ class BoundMethod:
         return self.method.fit(X, ks, rng=rng, **self.options)
 
     def labelling(self, fit: Any) -> Labelling:
-        return check_labels(fit.labels, ranks=self._space.source.ranks)
+        return check_labels(fit.labels, self._space.source)
 
     def labellings(self, ks: Sequence[int | None], rng: Seed) -> list[Labelling]:
         return [self.labelling(fit) for fit in self.fits(ks, rng)]
 
     def subset(self, positions: HostArray) -> "BoundMethod":
-        """The rows at sorted `positions`, in memory on every rank."""
+        """The rows at sorted `positions`, in memory."""
         source = replace(self._space.source, device=HOST) if self._on_host else self._space.source
         taken = self.with_rows(to_host(source.take_anywhere(positions)))
         if self.given is not None:
@@ -184,7 +183,7 @@ def _rows_of(X: Any, positions: HostArray) -> pd.DataFrame:
 def _gower_space(X: Any, kinds: Any) -> Space:
     """With each column taken as the model takes it. Every pair has a distance."""
     data, columns = describe(X, kinds)
-    kinds = ["nominal" if column.kind == "categorical" else "numeric" for column in columns]
+    kinds = [column.kind for column in columns]
     (space,) = spaces({"X": data}, "gower", allow_missing=True, kinds=kinds)
     metric = replace(space.metric, undefined=1.0)
     return replace(space, metric=metric, output=data.output).at(data.device)

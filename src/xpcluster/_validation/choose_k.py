@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cluster.result import Fit
 from .._cluster.trees.cut import Cut
 from .._cluster.trees.tree import Tree
-from .._core.arguments import Seed, child_streams, generator, one_of, whole_number
+from .._core.arguments import Seed, child_streams, one_of, whole_number
 from .._core.devices import HostArray
 from .._core.notebook import as_html
 from .._core.notes import Note
 from .._core.options import OptionError, OptionTypeError
 from .._core.ranks import together
+from .._core.types import Communicator, Distances, Mirrored, Table
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod, bind_method
 from .criteria import CRITERIA
@@ -46,7 +48,7 @@ class ChooseKResult:
         The size of the random sample that each of these criteria took, or None if it took none.
     """
 
-    table: Any
+    table: pd.DataFrame
     best: dict[str, int]
     notes: tuple[Note, ...]
     method: str
@@ -73,13 +75,13 @@ class ChooseKResult:
         fit = next(iter(self._fits.values()))
         return fit.tree if isinstance(fit, Cut) else None
 
-    def fit(self, k: int) -> Any:
+    def fit(self, k: int) -> Fit:
         """The method's own result at `k`."""
         if k not in self._fits:
             raise ValueError(f"k = {k} was not tried; the sweep covers {list(self._fits)}")
         return self._fits[k]
 
-    def labels(self, k: int) -> Any:
+    def labels(self, k: int) -> Mirrored:
         return self.fit(k).labels
 
     @property
@@ -104,7 +106,7 @@ class ChooseKResult:
 
 
 def choose_k(
-    X: Any,
+    X: Table | Distances,
     method: str = "kmeans",
     ks: Iterable[int] = DEFAULT_KS,
     *,
@@ -114,7 +116,7 @@ def choose_k(
     references: int = 50,
     rng: Seed = None,
     device: str | None = None,
-    comm: Any = None,
+    comm: Communicator | None = None,
     **options: Any,
 ) -> ChooseKResult:
     """Cluster at each k, and score every result in the space that was clustered.
@@ -173,9 +175,9 @@ def choose_k(
             usual_sample(bound.n) if sample is None else whole_number(sample, "sample", least=2)
         )
         references = whole_number(references, "references", least=2)
-        ranks.agree(ks=tried, criteria=asked, sample=sample, references=references)
+        ranks.agree(ks=tried, criteria=asked, sample=sample, references=references, **options)
         with bound.on(device, bound.n * (sample + 200 * sum(tried))) as bound:
-            return sweep_over(bound, tried, asked, sample, references, generator(rng))
+            return sweep_over(bound, tried, asked, sample, references, ranks.generator(rng))
 
 
 def sweep_over(
@@ -190,9 +192,7 @@ def sweep_over(
     bound = replace(bound, options=dict.fromkeys(bound.method.tuned, "auto") | bound.options)
     fits = bound.fits(tried, random)
     sweep = _Sweep(bound, tried, [bound.labelling(fit) for fit in fits])
-    sampling, *streams = child_streams(
-        bound.space.source.ranks.generator(random), 1 + references * ("gap" in asked)
-    )
+    sampling, *streams = child_streams(random, 1 + references * ("gap" in asked))
     for criterion in asked:
         if criterion == "silhouette":
             sweep.add_silhouette(sample, sampling)
@@ -290,8 +290,9 @@ class _Sweep:
         self._add("silhouette", means, means)
         if not np.isnan(errors).all():
             self.columns["silhouette_se"] = errors
-            ranks = self.bound.space.source.ranks
-            rows = self.sampled["silhouette"] = ranks.span(found[0].rows.shape[0])[1]
+            rows = self.sampled["silhouette"] = self.bound.space.source.span(
+                found[0].widths.shape[0]
+            )[1]
             self.notes.append(
                 Note(
                     "sampled_silhouette",
@@ -311,8 +312,8 @@ class _Sweep:
                 Note("sampled_gap", f"The gap statistic is that of {rows:,} random rows.")
             )
         else:
-            ranks = self.bound.space.source.ranks
-            labellings = [check_labels(ranks.concat(each.codes)) for each in labellings]
+            gather = self.bound.space.source.gather
+            labellings = [check_labels(np.concatenate(gather([each.codes]))) for each in labellings]
         gap, error = gap_statistic(bound, self.ks, labellings, streams)
         self.columns |= {"gap": gap, "gap_se": error}
         if (filled := self.filled).any():

@@ -23,13 +23,12 @@ class ClusterSums:
         row_bytes = space.itemsize * space.source.p
         self._step = space.source.part_rows(row_bytes + 12 * len(labellings) + 24)
         self._kept = list(self._runs()) if self._step >= space.n else None
-        room = memory.block_rows(40 * self._offsets[-1] + row_bytes, space.device)
-        self.batch_rows = min(space.source.ranks.gather(room))
+        self.batch_rows = memory.block_rows(40 * self._offsets[-1] + row_bytes, space.device)
 
     def __call__(self, queries: Array, advance: Callable[[int], object]) -> list[Array]:
-        """For each labelling, the sums over all parts and ranks, (k, queries)."""
+        """For each labelling, the sums over all the rows, (k, queries)."""
         space, count, k = self._space, queries.shape[0], self._offsets[-1]
-        sums = space.device.full((k, count), 0.0, space.device.xp.float64)
+        sums = space.source.zeros(k, count)
         for rows, points, ends, targets in self._runs() if self._kept is None else self._kept:
             for first, last in space.slices(count, rows):
                 own = queries[first:last, :]
@@ -37,13 +36,13 @@ class ClusterSums:
                     own, points, space.metric, ends, targets, k
                 )
                 advance((last - first) * rows)
-        sums = space.source.ranks.sum(sums)
+        sums = space.source.sum([sums], sums.shape)
         return [sums[first:last, :] for first, last in pairwise(self._offsets)]
 
     def _runs(self) -> Iterator[tuple[int, Array, Array, Array]]:
         device, xp = self._space.device, self._space.device.xp
         offsets = device.asarray(np.array(self._offsets[:-1], np.int32))
-        for first, last, rows in self._space.source.parts(self._step):
+        for first, last, rows, _ in self._space.source.parts(self._step):
             codes = [each.codes_at(slice(first, last), device) for each in self._labellings]
             keys = list(_packed(codes, [each.k for each in self._labellings]))
             order = xp.argsort(keys[0], stable=True)

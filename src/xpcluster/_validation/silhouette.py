@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._cluster.weighted_data import sums_by_label
-from .._core import memory
 from .._core.arguments import Seed, whole_number
 from .._core.devices import (
     HOST,
@@ -24,7 +23,9 @@ from .._core.devices import (
 from .._core.lazy import cached_property
 from .._core.notebook import as_html
 from .._core.progress import track
-from .._core.ranks import Ranks, together
+from .._core.ranks import together
+from .._core.rows import Rows
+from .._core.types import Communicator, Distances, Labels, Mirrored, Table
 from .._distance.dissimilarity import check_space
 from .._distance.space import Space
 from .._inputs.labels import Labelling, check_labels
@@ -53,16 +54,16 @@ class SilhouetteResult:
         How many rows were in no cluster, and so left out.
     """
 
-    widths: Any
-    neighbors: Any
-    labels: Any
+    widths: Mirrored
+    neighbors: Mirrored
+    labels: Mirrored
     mean: float
     standard_error: float | None
-    clusters: Any
-    sizes: Any
-    cluster_means: Any
-    rows: Any
-    weights: Any
+    clusters: Mirrored
+    sizes: Mirrored
+    cluster_means: Mirrored
+    rows: Mirrored | None
+    weights: Mirrored | None
     n_excluded: int
     metric: str
     device: str
@@ -70,7 +71,10 @@ class SilhouetteResult:
     def _facts(self, *by_cluster: str) -> list[str]:
         facts = [f"mean={self.mean:.4f}"]
         if self.standard_error is not None:
-            facts += [f"standard_error={self.standard_error:.2g}", f"sampled={self.rows.shape[0]}"]
+            facts += [
+                f"standard_error={self.standard_error:.2g}",
+                f"sampled={self.widths.shape[0]}",
+            ]
         return [*facts, *by_cluster, *[f"n_excluded={self.n_excluded}"] * bool(self.n_excluded)]
 
     def __repr__(self) -> str:
@@ -88,14 +92,14 @@ class SilhouetteResult:
 
 
 def silhouette(
-    X: Any,
-    labels: Any,
+    X: Table | Distances,
+    labels: Labels,
     *,
     metric: str | None = None,
     sample: int | None = None,
     rng: Seed = None,
     device: str | None = None,
-    comm: Any = None,
+    comm: Communicator | None = None,
 ) -> SilhouetteResult:
     """How much nearer each row is to its own cluster than to the next, from -1 to 1.
 
@@ -133,7 +137,7 @@ def silhouette(
         sample = None if sample is None else whole_number(sample, "sample", least=2)
         ranks.agree(metric=metric, sample=sample)
         space = check_space(X, metric, stream=True, ranks=ranks)
-        labelling = check_labels(labels, space.n, space.output.index, ranks=ranks)
+        labelling = check_labels(labels, space.source, space.output.index)
         if labelling.k < 2:
             raise ValueError(
                 f"the silhouette needs 2 or more clusters, and labels has {labelling.k}"
@@ -160,34 +164,29 @@ def silhouettes(
 
     A sample is stratified by the last of them.
     """
-    device, ranks, strata = space.device, space.source.ranks, labellings[-1]
-    drawn = _draw(strata, sample, rng, ranks)
+    device, source = space.device, space.source
+    drawn = _draw(source, labellings[-1], sample, rng)
     # A sample is summed up on the host, and all the rows where their results are wanted.
     home = HOST if drawn else space.output.assembly_device
     with home.activate():
-        scored = drawn.rows if drawn else _in_a_cluster(strata, home)
+        scored = drawn.rows if drawn else _in_a_cluster(labellings[-1], home)
         shape = len(labellings), scored.shape[0]
         types = home.xp.float64, home.xp.int32, home.xp.int32
         found = [home.empty(shape, dtype) for dtype in types]
-    before, count = ranks.span(shape[1])
     sums_to = ClusterSums(space, labellings)
     sizes = [device.asarray(labelling.sizes.astype(np.float64)) for labelling in labellings]
 
-    with track("silhouette", count * space.n, "pairs") as advance:
-        # Every rank sums the distances from a batch to its own rows, and scores its share of it.
-        for begin, end in memory.spans(count, sums_to.batch_rows):
-            first, last = np.clip([begin - before, end - before], 0, shape[1]).tolist()
-            own = scored[first:last]
-            sums = sums_to(ranks.concat(space.take(own)), advance)
-            if first == last:
+    with track("silhouette", source.span(shape[1])[1] * space.n, "pairs") as advance:
+        for queries, share, own in source.batches(scored, sums_to.batch_rows):
+            sums = sums_to(queries, advance)
+            if own.start == own.stop:
                 continue
-            share = slice(before + first - begin, before + last - begin)
-            codes = [labelling.codes_at(own, device) for labelling in labellings]
+            codes = [labelling.codes_at(scored[own], device) for labelling in labellings]
             stacks = _scores(device, [total[:, share] for total in sums], sizes, codes)
             stacks = all_to_host(*stacks) if home == HOST else stacks
             with home.activate():
                 for out, stack in zip(found, stacks, strict=True):
-                    out[:, first:last] = home.asarray(stack, out.dtype)
+                    out[:, own] = home.asarray(stack, out.dtype)
     with home.activate():
         return [
             _result(space, labelling, scored, drawn, *(field[i, :] for field in found))
@@ -195,14 +194,14 @@ def silhouettes(
         ]
 
 
-def _draw(strata: Labelling, sample: int | None, rng: Seed, ranks: Ranks) -> "_Sample | None":
+def _draw(source: Rows, strata: Labelling, sample: int | None, rng: Seed) -> "_Sample | None":
     """None if every row is to be scored."""
     if sample is None or sample >= strata.sizes.sum():
         return None
     floor = rows_per_cluster(sample, strata)
-    rows, weights = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False, ranks=ranks)
-    is_sample = ranks.span(len(rows))[1] < strata.sizes.sum()
-    return _Sample(rows, weights, strata, ranks) if is_sample else None
+    rows, weights = sample_by_cluster(strata, sample, rng, at_least=floor, noise=False)
+    is_sample = source.span(len(rows))[1] < strata.sizes.sum()
+    return _Sample(rows, weights, strata, source) if is_sample else None
 
 
 def _scores(
@@ -223,12 +222,10 @@ def _in_a_cluster(labelling: Labelling, device: Device) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Sample:
-    """This rank's share of a stratified sample."""
-
     rows: HostArray
     weights: HostArray
     strata: Labelling
-    ranks: Ranks
+    source: Rows
 
     @cached_property
     def _codes(self) -> HostArray:
@@ -237,16 +234,16 @@ class _Sample:
     def standard_error(self, values: HostArray) -> float:
         """Of the weighted mean."""
         codes, sizes, k = self._codes, self.strata.sizes, self.strata.k
-        sums, counts = _sums(values, None, codes, k, self.ranks)
-        squares = _sums((values - (sums / counts)[codes]) ** 2, None, codes, k, self.ranks)[0]
+        sums, counts = _sums(values, None, codes, k, self.source)
+        squares = _sums((values - (sums / counts)[codes]) ** 2, None, codes, k, self.source)[0]
         variances = squares / np.maximum(counts - 1, 1) / counts * (1 - counts / sizes)
         return math.sqrt((sizes / sizes.sum()) ** 2 @ variances)
 
 
-def _sums(values: Array, weights: Array | None, codes: Array, k: int, ranks: Ranks) -> HostArray:
-    """Each cluster's weighted sum and weight, over all ranks, (2, k)."""
-    own = to_host(sums_by_label(values, weights, codes, k)) if codes.shape[0] else np.zeros((k, 2))
-    return ranks.sum(own).T
+def _sums(values: Array, weights: Array | None, codes: Array, k: int, source: Rows) -> HostArray:
+    """Each cluster's weighted sum and weight, (2, k)."""
+    own = [sums_by_label(values, weights, codes, k)] if codes.shape[0] else []
+    return to_host(source.sum(own, (k, 2))).T
 
 
 def _widths(device: Device, sums: Array, sizes: Array, own: Array) -> tuple[Array, Array]:
@@ -273,9 +270,9 @@ def _result(
     codes: Array,
 ) -> SilhouetteResult:
     output, clusters, xp = space.output, labelling.clusters, device_of(widths).xp
-    ranks, population = space.source.ranks, int(labelling.sizes.sum())
-    weights = None if sample is None else sample.weights
-    sums, counts = _sums(widths, weights, codes, labelling.k, ranks)
+    population = int(labelling.sizes.sum())
+    weights: Any = None if sample is None else sample.weights
+    sums, counts = _sums(widths, weights, codes, labelling.k, space.source)
     mean, means = float(sums.sum() / population), sums / np.where(counts > 0, counts, np.nan)
     error = rows = None
     if sample is not None:

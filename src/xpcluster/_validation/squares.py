@@ -1,21 +1,25 @@
 """Sums of squares for any labels, and the indices that are built on centroids."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._cluster.weighted_data import Labeller, Part, WeightedData, sums_by_label
+from .._cluster.numbering import cluster_means
+from .._cluster.weighted_data import WeightedData, sums_by_label
 from .._core import memory
 from .._core.devices import HOST, Array, HostArray, to_host
+from .._core.rows import Part
+from .._core.types import Distances, Labels, Table
 from .._distance.dissimilarity import check_space
 from .._distance.space import Space
 from .._inputs.arrays import Data
 from .._inputs.labels import Labelling, check_labels
 
 
-def wss(X: Any, labels: Any, *, metric: str | None = None, device: str | None = None) -> float:
+def wss(
+    X: Table | Distances, labels: Labels, *, metric: str | None = None, device: str | None = None
+) -> float:
     """The total within-cluster sum of squares. Rows labelled -1 are left out.
 
     From distances it is, for each cluster, the sum of squared distances over its pairs divided by
@@ -55,7 +59,11 @@ def within_squares(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     if not space.is_euclidean:
         return np.array([_from_distances(space, labelling).sum() for labelling in labellings])
     weighted = WeightedData(space.data, step=space.data.part_rows(32 + 8 * len(labellings)))
-    squares = weighted.squares(_codes(weighted, labellings), _means(weighted, labellings))
+    labeller, shape = (
+        weighted.labeller(labellings),
+        (len(labellings), max(each.k for each in labellings)),
+    )
+    squares = weighted.squares(labeller, weighted.means(weighted.totals(labeller, shape)))
     return np.array(
         [own[: each.k].sum() for own, each in zip(to_host(squares), labellings, strict=True)]
     )
@@ -91,13 +99,12 @@ def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArra
 
 def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     """The mean, over clusters, of the worst ratio of two clusters' scatter to their separation."""
-    weighted = WeightedData(space.data)
     indices = np.full(len(labellings), np.nan)
     for i, labelling in enumerate(labellings):
         if labelling.k > 1:
             memory.require_free(24 * labelling.k**2, HOST, "Davies-Bouldin", "Try a smaller k.")
-            means = cluster_means(weighted, labelling)
-            scatter = _mean_radii(weighted.data, labelling, means)
+            means = cluster_means(space.data, labelling)
+            scatter = _mean_radii(space.data, labelling, means)
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratios = (scatter[:, None] + scatter) / cdist(means, means)
             np.fill_diagonal(ratios, 0)
@@ -106,29 +113,11 @@ def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
 
 
 def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray:
-    xp, centers, total = data.device.xp, data.device.asarray(means), np.zeros(labelling.k)
-    for first, last, block in data.blocks():
-        codes = labelling.codes_at(slice(first, last), data.device)
-        diffs = xp.astype(block, xp.float64) - xp.take(centers, codes, axis=0)
-        radii = xp.sqrt(xp.sum(diffs * diffs, axis=1))
-        total += to_host(sums_by_label(radii, None, codes, labelling.k))[:, 0]
-    return data.ranks.sum(total) / labelling.sizes
+    xp, centers = data.device.xp, data.device.asarray(means)
 
+    def sums(block: Part) -> Array:
+        codes = labelling.codes_at(block.span, data.device)
+        diffs = xp.astype(block.rows, xp.float64) - xp.take(centers, codes, axis=0)
+        return sums_by_label(xp.sqrt(xp.sum(diffs * diffs, axis=1)), None, codes, labelling.k)
 
-def cluster_means(weighted: WeightedData, labelling: Labelling) -> HostArray:
-    return to_host(_means(weighted, [labelling]))[0]
-
-
-def _means(weighted: WeightedData, labellings: Sequence[Labelling]) -> Array:
-    shape = len(labellings), max(labelling.k for labelling in labellings)
-    return weighted.means(weighted.totals(_codes(weighted, labellings), shape))
-
-
-def _codes(weighted: WeightedData, labellings: Sequence[Labelling]) -> Labeller:
-    device = weighted.data.device
-
-    def stack(part: Part) -> Array:
-        codes = [each.codes_at(slice(part.first, part.last), device) for each in labellings]
-        return device.xp.stack(codes) if len(codes) > 1 else codes[0][None, :]
-
-    return stack
+    return to_host(data.sum(map(sums, data.blocks()), (labelling.k, 2)))[:, 0] / labelling.sizes

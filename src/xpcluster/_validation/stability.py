@@ -7,15 +7,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from .._cluster.numbering import cluster_means, low_to_high
 from .._core.arguments import Seed, child_streams, generator, whole_number
 from .._core.devices import HostArray, to_host
 from .._core.notebook import as_html
 from .._core.notes import Note
 from .._core.progress import track
+from .._core.types import Distances, Labels, Mirrored, Table
 from .._inputs.arrays import check_array
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.sampling import sample_by_cluster
-from .agreement import low_to_high
 from .bootstrap import bootstrap_jaccard
 from .bound_method import BoundMethod, bind_method
 from .choose_k import ChooseKResult
@@ -66,8 +67,8 @@ class StabilityResult:
         are fewer, they are a random sample stratified by cluster.
     """
 
-    table: Any
-    jaccard: Any
+    table: pd.DataFrame
+    jaccard: Mirrored
     silhouette: float
     p_value: float | None
     distinct: bool | None
@@ -83,7 +84,7 @@ class StabilityResult:
     _about_metric: tuple[Note, ...]
 
     @property
-    def stable(self) -> Any:
+    def stable(self) -> pd.Series:
         """A Series: whether each cluster has two rows and a Jaccard similarity of 0.75 or more."""
         return ((self.table["jaccard"] >= STABLE) & (self.table["size"] > 1)).rename("stable")
 
@@ -105,11 +106,11 @@ class StabilityResult:
 
 
 def stability(
-    X: Any,
+    X: Table | Distances,
     k: int | ChooseKResult | None = None,
     method: str | None = None,
     *,
-    labels: Any = None,
+    labels: Labels | None = None,
     metric: str | None = None,
     bootstraps: int = 100,
     references: int = 39,
@@ -324,9 +325,8 @@ def _resampled_references(
 
 
 def _ranks(bound: BoundMethod, labelling: Labelling) -> HostArray:
-    return low_to_high(
-        check_array(bound.columns(), allow_missing=True, maybe_distances=False), labelling
-    )
+    data = check_array(bound.columns(), allow_missing=True, maybe_distances=False)
+    return low_to_high(cluster_means(data, labelling), labelling.sizes)
 
 
 def _comparisons(result: StabilityResult) -> Iterator[Note]:

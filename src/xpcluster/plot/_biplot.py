@@ -1,6 +1,6 @@
 """Rows and variables on the first two principal components."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,6 +8,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from .._core.arguments import whole_number
 from .._core.devices import to_host
+from .._core.types import Labels, Table
 from .._inputs.arrays import check_array
 from .._pca import PCAResult, pca
 from ._canvas import FAINT, INK, NORMAL, SMALL, panel
@@ -29,8 +30,8 @@ from ._text import legend_width, note, wrapped
 
 
 def biplot(
-    X: Any,
-    labels: Any = None,
+    X: Table | PCAResult,
+    labels: Labels | None = None,
     *,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
@@ -67,7 +68,7 @@ def biplot(
     """
     if not isinstance(X, PCAResult):
         data = check_array(X)
-        X = pca(data, components=min(2, data.p))
+        X = pca(cast(Table, data), components=min(2, data.p))
     plane = of_components(X)
     if len(plane.titles) < 2:
         raise ValueError("a biplot needs 2 or more columns and components; use xc.plot.clusters")

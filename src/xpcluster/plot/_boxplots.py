@@ -1,13 +1,13 @@
 """Each variable's distribution, by cluster."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from .._core.devices import HostArray
+from .._core.types import Labels, Table
 from .._prepare.recipe import Prepared
 from ._canvas import NORMAL, PAGE, SMALL, grid, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups, tinted
@@ -16,18 +16,19 @@ from ._variables import check_variables, most_telling, standard_means
 
 _MOST_OUTLIERS = 12  # on each side of a box
 _MOST_PANELS = 100
+_DRAWN = "whislo", "q1", "med", "q3", "whishi", "fliers"
 
 
 def boxplots(
-    X: Any,
-    labels: Any,
+    X: Table,
+    labels: Labels,
     *,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     log: bool = False,
     top: int | None = None,
     fig: FigureBase | None = None,
-) -> Any:
+) -> FigureBase:
     """Box plots by cluster, with a panel for each variable.
 
     Boxes are the quartiles of all rows, and whiskers reach the last value within 1.5 times the
@@ -103,20 +104,30 @@ def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) 
     for code, (sample, color) in enumerate(zip(samples, groups.colors, strict=True)):
         if not len(sample := sample[~np.isnan(sample)]):
             continue
-        five, sides = _box(np.log10(sample) if log else sample)
+        (box,) = boxplot_stats(np.log10(sample) if log else sample)
+        sides = np.split(fliers := np.sort(box["fliers"]), np.searchsorted(fliers, [box["med"]]))
         thinned |= max(map(len, sides)) > _MOST_OUTLIERS
-        outliers = np.concatenate([_some(side) for side in sides])
-        low, first, median, third, high = 10**five if log else five
+        box["fliers"] = np.concatenate([_some(side) for side in sides])
         edge = tinted(color, -0.3)
-        look: dict[str, Any] = {"linewidth": 0.7, "color": edge}
-        ax.plot([code] * 5, [low, first, np.nan, third, high], gid="whiskers", **look)
-        corners = code + np.array([-0.34, 0.34, 0.34, -0.34]), [first, first, third, third]
-        ax.fill(*corners, facecolor=color, edgecolor=edge, linewidth=0.7, gid="box")
         # A pale median shows on any fill, but a box with no height has no fill to show it on.
-        ink = "white" if first < median < third else edge
-        ax.plot(code + np.array([-0.26, 0.26]), [median] * 2, color=ink, lw=1, gid="median")
-        dots = [code] * len(outliers), 10**outliers if log else outliers
-        ax.plot(*dots, "o", markersize=1.8, markeredgewidth=0, color=color, gid="outliers")
+        ink = "white" if box["q1"] < box["med"] < box["q3"] else edge
+        ax.bxp(
+            [{key: 10 ** box[key] if log else box[key] for key in _DRAWN}],
+            [code],
+            widths=0.68,
+            patch_artist=True,
+            showcaps=False,
+            manage_ticks=False,
+            boxprops={"facecolor": color, "edgecolor": edge, "linewidth": 0.7, "gid": "box"},
+            whiskerprops={"color": edge, "linewidth": 0.7, "gid": "whiskers"},
+            medianprops={"color": ink, "linewidth": 1, "gid": "median"},
+            flierprops={
+                "markersize": 1.8,
+                "markeredgewidth": 0,
+                "markerfacecolor": color,
+                "gid": "outliers",
+            },
+        )
     ax.set_xlim(-0.6, groups.k - 0.4)
     ax.tick_params(axis="y", labelsize=SMALL)
     if log and np.isfinite(ax.dataLim.y0):
@@ -129,17 +140,6 @@ def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) 
     else:
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return thinned
-
-
-def _box(sample: HostArray) -> tuple[HostArray, tuple[HostArray, HostArray]]:
-    """Whiskers and quartiles (R's type 7), and the outliers below and above."""
-    sample = np.sort(sample)
-    quartiles = np.quantile(sample, [0.25, 0.5, 0.75])
-    reach = 1.5 * (quartiles[2] - quartiles[0])
-    first = np.searchsorted(sample, quartiles[0] - reach, "left")
-    last = np.searchsorted(sample, quartiles[2] + reach, "right")
-    low, high = min(sample[first], quartiles[0]), max(sample[last - 1], quartiles[2])
-    return np.r_[low, quartiles, high], (sample[:first], sample[last:])
 
 
 def _some(outliers: HostArray) -> HostArray:

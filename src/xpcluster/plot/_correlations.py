@@ -1,7 +1,5 @@
 """How the exposures go together."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,6 +7,7 @@ from scipy.cluster import hierarchy
 
 from .._core.arguments import one_of
 from .._core.devices import HostArray
+from .._core.types import Table
 from ._canvas import PAGE, panel
 from ._heat import BELOW, BESIDE, heat_map
 from ._text import note, widest
@@ -19,7 +18,7 @@ _BLOCK_CELLS = 1 << 21
 
 
 def correlations(
-    X: Any, *, method: str = "pearson", reorder: bool = False, ax: Axes | None = None
+    X: Table, *, method: str = "pearson", reorder: bool = False, ax: Axes | None = None
 ) -> Axes:
     """A heat map of the correlations among the columns.
 

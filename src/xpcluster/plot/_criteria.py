@@ -117,7 +117,7 @@ def gap(sweep: ChooseKResult, *, ax: Axes | None = None) -> Axes:
     return criterion(sweep, "gap", ax=ax)
 
 
-def criteria(sweep: ChooseKResult, *, fig: FigureBase | None = None) -> Any:
+def criteria(sweep: ChooseKResult, *, fig: FigureBase | None = None) -> FigureBase:
     """Every criterion of a sweep side by side, each with the k that it suggests.
 
     Parameters

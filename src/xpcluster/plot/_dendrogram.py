@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from .._cluster.trees.tree import Tree
 from .._core.arguments import whole_number
 from .._core.devices import HostArray
+from .._core.types import Labels
 from ._canvas import DASHED, FAINT, INK, MUTED, PAGE, SMALL, panel, require, room
 from ._groups import ByCluster, ClusterStyles, check_groups
 from ._scatter import key_names
@@ -21,7 +22,7 @@ _MIXED = -1
 
 def dendrogram(
     tree: Tree,
-    labels: Any = None,
+    labels: Labels | None = None,
     *,
     k: int | None = None,
     h: float | None = None,

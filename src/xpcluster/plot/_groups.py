@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 
 from .._core.devices import HostArray
+from .._core.types import Labels
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.levels import by_cluster
 from .._inputs.sampling import sample_by_cluster
@@ -53,7 +54,7 @@ class ClusterStyles:
         return [np.flatnonzero(self.codes == code) for code in range(self.k)]
 
 
-def palette(labels: Any) -> dict[Any, str]:
+def palette(labels: Labels) -> dict[Any, str]:
     """The colour that every figure gives each cluster, by label.
 
     Colours follow the order of the labels, so 0..k-1 and 1..k look alike. Pass the result as

@@ -1,7 +1,5 @@
 """The k-distance plot, from which DBSCAN's radius is read."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -9,13 +7,14 @@ from matplotlib.ticker import PercentFormatter
 from .._cluster.common import random_rows
 from .._cluster.dbscan.dbscan import DEFAULT_MIN_SAMPLES, core_distances
 from .._core.arguments import Seed, number_above, whole_number
+from .._core.types import Distances, Table
 from .._distance.dissimilarity import check_space
 from ._canvas import DASHED, INK, NORMAL, panel
 from ._text import note
 
 
 def k_distance(
-    X: Any,
+    X: Table | Distances,
     *,
     min_samples: int = DEFAULT_MIN_SAMPLES,
     eps: float | None = None,

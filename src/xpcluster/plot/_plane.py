@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import eigh
 
 from .._core.devices import HOST, HostArray, to_host
 from .._core.threads import serial_blas
+from .._core.types import Table
 from .._distance.dissimilarity import Dissimilarity, check_space
 from .._inputs import frames
 from .._inputs.arrays import check_array
@@ -45,7 +46,7 @@ def project(X: Any, *solutions: Any) -> Plane:
             )
     data = check_array(X)
     if data.p > 2:
-        return of_components(pca(data, components=2))
+        return of_components(pca(cast(Table, data), components=2))
     titles = column_names(data.output.columns, data.p)
     points = to_host(data.values).astype(np.float64)
     return Plane(points, titles, data.n, data.output.index, np.arange(data.n))

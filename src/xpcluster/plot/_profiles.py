@@ -1,13 +1,12 @@
 """What sets each cluster apart: its mean in each variable, against the overall mean."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from .._core.devices import HostArray
+from .._core.types import Labels, Table
 from ._canvas import INK, NORMAL, PAGE, SMALL, grid, panel, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups
 from ._heat import BELOW, BESIDE, heat_map
@@ -19,8 +18,8 @@ _SCALE = "SD from overall mean"
 
 
 def profiles(
-    X: Any,
-    labels: Any,
+    X: Table,
+    labels: Labels,
     *,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
@@ -80,14 +79,14 @@ def draw_profiles(
 
 
 def profile_bars(
-    X: Any,
-    labels: Any,
+    X: Table,
+    labels: Labels,
     *,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     top: int | None = None,
     fig: FigureBase | None = None,
-) -> Any:
+) -> FigureBase:
     """The numbers of `profiles` as bars, with a panel for each cluster on a common scale.
 
     Parameters

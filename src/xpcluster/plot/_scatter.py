@@ -1,6 +1,6 @@
 """Clusters as points in a plane."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.spatial import ConvexHull, QhullError
 
 from .._core.arguments import whole_number
 from .._core.devices import HostArray
+from .._core.types import Distances, Labels, Table
 from .._validation.choose_k import ChooseKResult
 from ._canvas import FAINT, INK, LARGE, NORMAL, PAGE, SMALL, grid, panel, panels
 from ._groups import ByCluster, ClusterStyles, check_groups, marker, thinned, tinted
@@ -27,8 +28,8 @@ BACKING = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none
 
 
 def clusters(
-    X: Any,
-    labels: Any,
+    X: Table | Distances,
+    labels: Labels,
     *,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
@@ -86,14 +87,14 @@ def clusters(
 
 
 def cluster_grid(
-    X: Any,
-    solutions: Any,
+    X: Table | Distances,
+    solutions: Sequence[Labels] | Mapping[Any, Labels],
     *,
     ks: Iterable[int] | None = None,
     hulls: bool = True,
     points: int = MOST_POINTS // 2,
     fig: FigureBase | None = None,
-) -> Any:
+) -> FigureBase:
     """Several clusterings of the same rows, each drawn as in `clusters`, on one projection.
 
     Parameters

@@ -23,7 +23,7 @@ def stability(
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     fig: FigureBase | None = None,
-) -> Any:
+) -> FigureBase:
     """Each cluster's bootstrap Jaccard similarity and silhouette width, beside the reference's.
 
     The last row has the means that were compared, and their range among the references.

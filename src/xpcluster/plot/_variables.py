@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.arguments import whole_number
 from .._core.devices import HostArray, to_host
+from .._distance.moments import Moments
 from .._inputs.arrays import check_array
 from ._groups import ClusterStyles
 from ._plane import column_names
@@ -40,14 +41,9 @@ def standard_means(variables: Variables, groups: ClusterStyles) -> HostArray:
     clustered = groups.codes >= 0
     for row, column in zip(means, variables.columns(), strict=True):
         seen = clustered & ~np.isnan(column)
-        if not seen.any():
-            continue
         values, codes = (column, groups.codes) if seen.all() else (column[seen], groups.codes[seen])
-        values -= values[0]
-        if reach := np.abs(values).max():
-            values /= reach  # so that no square overflows
-            values -= values.mean()
-            values /= np.sqrt(values @ values / (len(values) - 1))
+        moments = Moments.of(values)
+        values = (values / 2 - moments.mean / 2) / (moments.sd / 2 if moments.sd > 0 else 1)
         counts = np.bincount(codes, minlength=groups.k)
         np.divide(np.bincount(codes, values, groups.k), counts, out=row, where=counts > 0)
     return means

@@ -5,7 +5,7 @@ No neighbourhood is ever listed, so memory does not grow with their size.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -16,9 +16,10 @@ from ..._core.arguments import number_above, whole_number
 from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.progress import track
+from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
-from ..common import cluster_order
+from ..numbering import numbers_in
 from ..result import Fit, sizes_of
 from .kdtree import TreeSearch
 from .scan import ScanSearch
@@ -56,7 +57,7 @@ class DBSCANResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    core: Any
+    core: Mirrored
     n_noise: int
     eps: float
     min_samples: int
@@ -67,7 +68,7 @@ class DBSCANResult(Fit):
 
 
 def dbscan(
-    X: Any,
+    X: Table | Distances,
     eps: float,
     *,
     min_samples: int = DEFAULT_MIN_SAMPLES,
@@ -120,7 +121,7 @@ def dbscan(
             nearest = search.nearest(others, cores)
             codes[others] = np.where(nearest >= 0, codes[nearest], -1)
         k = int(codes.max()) + 1
-        labels = np.append(np.argsort(cluster_order(space, codes, k)), -1)[codes]
+        labels = np.append(numbers_in(space, codes), -1)[codes]
 
     noise = int(np.count_nonzero(labels < 0))
     notes = [

@@ -27,7 +27,7 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
     tried: list[set[bytes]] = [set() for _ in ks]
     while unsettled.any():
         active = xp.where(device.asarray(unsettled) & (lloyd.state.steps_left > 0), lloyd.ks, 0)
-        if not (pieces := list(data.ranks.chain(_watched(lloyd, active)))):
+        if not (pieces := data.gather(_watched(lloyd, active))):
             break
         (totals, *_), *fields = zip(*pieces, strict=True)
         positions, rows, weights, rivals, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
@@ -41,7 +41,7 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
             made = b"".join(each[moved].tobytes() for each in (positions, before[s], after[s]))
             unsettled[s] = bool(made) and made not in tried[s]
             tried[s].add(made)
-        unsettled, totals = data.ranks.gather((unsettled, totals))[0]
+        unsettled, totals = data.gather([(unsettled, totals)])[0]  # the same for all parts
         if unsettled.any():
             lloyd.move_to_means(device.asarray(totals), device.asarray(unsettled))
             # In a large table a move can set off a long slide, which Lloyd follows more cheaply.

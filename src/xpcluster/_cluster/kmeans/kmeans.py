@@ -10,9 +10,10 @@ from ..._core.arguments import Seed, child_streams, one_of, whole_number
 from ..._core.devices import HostArray
 from ..._core.progress import track
 from ..._core.ranks import together
+from ..._core.types import Communicator, Table, Values
 from ..._inputs.arrays import Data, check_array, check_range, check_weights
 from ..center_rule import given_centers
-from ..common import warn_unconverged
+from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import WeightedData, require_distinct
 from .halving import SuccessiveHalving, schedules
 from .result import KMeansResult, summarize
@@ -24,17 +25,17 @@ DEFAULT_MAX_ITER = 10_000
 
 
 def kmeans(
-    X: Any,
+    X: Table,
     k: int,
     *,
     nstart: int = DEFAULT_STARTS,
-    init: Any = "k-means++",
+    init: str | Table = "k-means++",
     algorithm: str = "hartigan",
     max_iter: int = DEFAULT_MAX_ITER,
-    weights: Any = None,
+    weights: Values | None = None,
     rng: Seed = None,
     device: str | None = None,
-    comm: Any = None,
+    comm: Communicator | None = None,
 ) -> KMeansResult:
     """Divide the rows into `k` clusters of least within-cluster sum of squares (WSS).
 
@@ -85,9 +86,16 @@ def kmeans(
     >>> fit.labels, fit.tot_withinss
     (array([1, 0, 0, 1, 0, 1]), 4.0)
     """
-    options = {"nstart": nstart, "init": init, "algorithm": algorithm, "max_iter": max_iter}
+    options: dict[str, Any] = {
+        "nstart": nstart,
+        "init": init,
+        "algorithm": algorithm,
+        "max_iter": max_iter,
+    }
     with together(comm) as ranks:
         ks, data = [whole_number(k, "k")], check_array(X, stream=True, ranks=ranks)
+        ranks.agree(k=k, **options)
+        rng = ranks.generator(rng)
         return kmeans_for_each(data, ks, **options, weights=weights, rng=rng, device=device)[0]
 
 
@@ -110,7 +118,6 @@ def kmeans_for_each(
         one_of(init, "init", SEEDINGS)
     else:
         init = given_centers(init, data, max(ks))
-    data.ranks.agree(k=ks, nstart=nstart, init=init, algorithm=algorithm, max_iter=max_iter)
     weights = check_weights(weights, data)
     require_distinct(data, max(ks), weights)
 
@@ -158,7 +165,7 @@ def search(
     with track("k-means", None, "passes") as advance:
         if not isinstance(init, str):
             return converge(weighted, [Start.at(0, init, max_iter)], advance, hartigan=hartigan), []
-        entropy, kept, dropped = weighted.data.ranks.generator(rng).integers(2**63).item(), [], []
+        entropy, kept, dropped = lasting_seed(rng), [], []
         for schedule, own_ks in schedules(weighted, ks, nstart).items():
             sampling, *streams = start_streams(entropy, nstart)
             halving = SuccessiveHalving(weighted, own_ks, schedule, sampling)

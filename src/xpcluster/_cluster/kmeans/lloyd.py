@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._core.devices import Array, HostArray, to_host
-from ..._kernels import CenterAssignment, LloydState
+from ..._core.rows import Part
+from ..._kernels import LloydState
 from ..._kernels.metric import SQEUCLIDEAN
-from ..weighted_data import Part
+from .assignments import Assignments
 from .memory_plan import MemoryPlan
 
 # Reading the state makes the host wait for a GPU, so it is done after this many steps, and then
@@ -33,17 +34,12 @@ class BatchedLloyd:
         self.host_ks, self.ks = ks, device.asarray(ks.astype(np.int32))
         given = centers, centers, np.array([ks, 0 * ks], np.int32), steps_allowed.astype(np.int64)
         self.state = LloydState(*(device.asarray(each.copy()) for each in given))
-        self.totals = self.weighted.zeros(starts, k, p + 2)
-        self._forget()
+        self.totals = self.weighted.data.zeros(starts, k, p + 2)
+        self._assignments = Assignments(plan, self.state)
 
     def labels(self, part: Part, ks: Array | None = None) -> Array:
         """The part's labels under every start, or at least those with ``ks[s] > 0``."""
-        if part.first in self._assignments:
-            return self._assignments[part.first].labels
-        fresh = self._new_assignment(part)
-        work = self.state.assigned_to, self.ks if ks is None else ks
-        fresh.step(part.rows, part.weights, *work, self._xp.zeros_like(self.totals))
-        return fresh.labels
+        return self._assignments.labels(part, self.ks if ks is None else ks)
 
     def converge(self, tolerance: float = 0.0) -> None:
         """Iterate until no start's centres move, or their squared shifts add up to `tolerance`."""
@@ -64,32 +60,18 @@ class BatchedLloyd:
     def _run(self, steps: int, tolerance: float) -> bool:
         """Take so many steps, refill any empty clusters, and say whether a start still moves."""
         xp, state, data = self._xp, self.state, self.weighted.data
-        # A pass over parts that come and go costs far more than a look at the state.
-        eager = self._plan.remembered < data.n and not data.others
         # Rounding can pass a row to and fro for ever, so centres that recur have converged.
         earlier = xp.asarray(state.centers, copy=True) if steps > _FEWEST_STEPS else None
         for step in range(1, steps + 1):
-            if not eager or xp.any(state.active > 0):
-                self._iterate(earlier if step == steps else None, tolerance)
-        # Ranks follow the first, so that none can be left waiting for another.
-        moving, has_empty = data.ranks.gather(to_host(state.status) > 0)[0]
+            if not self._assignments.costly or xp.any(state.active > 0):
+                self.totals = self._assignments.iterate(
+                    earlier if step == steps else None, tolerance
+                )
+                self._advance(1)
+        moving, has_empty = data.once(lambda: to_host(state.status) > 0)
         if has_empty.any():
             self._refill(has_empty)
         return bool(moving.any() or has_empty.any())
-
-    def _iterate(self, earlier: Array | None, tolerance: float) -> None:
-        weighted, state = self.weighted, self.state
-        if (part := weighted.alone) and part.last <= self._plan.remembered:
-            if not self._assignments:
-                self._assignments[0] = self._new_assignment(part)
-            self.totals = self._remembered_totals
-            self._assignments[0].iterate(
-                part.rows, part.weights, state, self.totals, earlier, tolerance
-            )
-            self._advance(1)
-        else:
-            self._assign(state.centers, state.active)
-            weighted.kernels.recenter(state, self.totals, weighted.anchor, earlier, tolerance)
 
     def move(self, centers: Array, starts: Array) -> None:
         """Give the marked starts new centres, from which they resume."""
@@ -107,38 +89,10 @@ class BatchedLloyd:
 
     def recount(self) -> None:
         """Replace the running totals, in which rounding builds up, by fresh ones."""
-        self._forget()
-        self._assign(self.state.assigned_to, self.ks)
-        self.move_to_means(self.totals, self.ks > 0)
-
-    def _forget(self) -> None:
-        self._assignments: dict[int, CenterAssignment] = {}
-        self._remembered_totals = self._xp.zeros_like(self.totals)
-        self._passing_totals: Array = 0.0
-
-    def _assign(self, centers: Array, ks: Array) -> None:
-        """One pass over the data. Remembered rows give the change in their totals, others all."""
-        passing = None
-        for part in self.weighted.parts():
-            assignment = self._assignments.get(part.first) or self._new_assignment(part)
-            if part.last <= self._plan.remembered:
-                self._assignments[part.first], running = assignment, self._remembered_totals
-            else:
-                running = passing = self._xp.zeros_like(self.totals) if passing is None else passing
-            assignment.step(part.rows, part.weights, centers, ks, running)
-        own = self._remembered_totals
-        if passing is not None:
-            self._passing_totals = self._xp.where(
-                ks[:, None, None] > 0, passing, self._passing_totals
-            )
-            own = own + self._passing_totals
-        self.totals = self.weighted.data.ranks.sum(own)
+        self._assignments = Assignments(self._plan, self.state)
+        self.totals = self._assignments.totals(self.state.assigned_to, self.ks)
         self._advance(1)
-
-    def _new_assignment(self, part: Part) -> CenterAssignment:
-        return self.weighted.kernels.assignment(
-            part.rows, self.weighted.anchor, self.state.centers.shape[0]
-        )
+        self.move_to_means(self.totals, self.ks > 0)
 
     def _refill(self, starts: HostArray) -> None:
         """Put the centres of empty clusters on the rows that lie farthest from any centre."""
@@ -148,12 +102,12 @@ class BatchedLloyd:
         vacant, centers = to_host(empty), to_host(self.state.centers).copy()
         count = int(vacant[needy].sum(axis=1).max())
         found = [self._farthest(part, needy, ks, count) for part in self.weighted.parts()]
-        far, positions = (np.hstack(side) for side in zip(*data.ranks.chain(found), strict=True))
+        far, positions = (np.hstack(side) for side in zip(*data.gather(found), strict=True))
         picks = np.take_along_axis(positions, np.argsort(-far, kind="stable")[:, :count], axis=1)
         rows = to_host(data.take_anywhere(picks.ravel())).reshape(len(needy), count, -1)
         for s, own in zip(needy, rows, strict=True):
             centers[s, vacant[s]] = own[: vacant[s].sum()]
-        self._remembered_totals = self._xp.where(empty[..., None], 0.0, self._remembered_totals)
+        self._assignments.clear(empty)
         self.move(data.device.asarray(centers), data.device.asarray(starts))
         # This counts as a step, or rows too close to tell apart would be tried for ever.
         self.state.steps_left[...] -= data.device.asarray(starts.astype(np.int64))

@@ -30,7 +30,7 @@ def plan_memory(weighted: WeightedData, k: int, starts: int, scratch: int = 0) -
     if not in_memory:  # reading is the cost, so every start that can shares it
         memory.require(3 * per_start, device, "One k-means start", "Allow more memory.")
         side_by_side = max(1, room // (3 * per_start))
-    starts = min(starts, *data.ranks.gather(side_by_side))
+    starts = min(starts, *data.gather([side_by_side]))
     if in_memory:
         return MemoryPlan(replace(weighted, step=max(1, data.n)), starts, data.n)
     # A third of the room is for the above, a third for parts in passing, and the rest for state.

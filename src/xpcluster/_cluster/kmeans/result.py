@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from ..._core.types import Mirrored
 from ..center_rule import CenterRule
+from ..numbering import rising_order
 from ..result import Fit
-from ..weighted_data import WeightedData, rising_order
+from ..weighted_data import WeightedData
 from .starts import SAME_WSS, Start
 
 _log = logging.getLogger("xpcluster")
@@ -35,20 +36,15 @@ class KMeansResult(Fit):
         Where the work ran, and what a reader must be told, as in every fit.
     """
 
-    centers: Any
-    withinss: Any
+    centers: Mirrored
+    withinss: Mirrored
     tot_withinss: float
     betweenss: float
     totss: float
     n_iter: int
-    start_withinss: Any
+    start_withinss: Mirrored
     n_best: int
     n_finished: int
-    _rule: CenterRule
-
-    def predict(self, X: Any, *, device: str | None = None) -> Any:
-        """The cluster whose centre is nearest each row. A frame's columns are matched by name."""
-        return self._rule.predict(X, device)
 
     def _facts(self) -> list[str]:
         starts = self.start_withinss.shape[0]
@@ -76,7 +72,7 @@ def summarize(
     return KMeansResult(
         labels=labels,
         centers=output.table(best.centers[order], clusters, output.columns, "cluster"),
-        sizes=output.vector(data.ranks.sum(counts)[order], "size", clusters, "cluster"),
+        sizes=output.vector(data.span(counts)[1][order], "size", clusters, "cluster"),
         withinss=output.vector(best.withinss[order] * unit, "withinss", clusters, "cluster"),
         tot_withinss=best.wss * unit,
         betweenss=max(0.0, totss - best.wss) * unit,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.devices import Array, to_host
+from ..._core.rows import Part
 from ..._inputs.arrays import Data
 from ..._inputs.output_format import OutputFormat
 from ..._kernels.metric import SQEUCLIDEAN
@@ -20,7 +21,7 @@ from .seeding import seed
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Nested samples of any size up to the one that was drawn. Each rank keeps its own share."""
+    """Nested samples of any size up to the one that was drawn."""
 
     _data: Data
     _total_weight: float
@@ -49,14 +50,14 @@ def draw(weighted: WeightedData, size: int, clusters: int, random: np.random.Gen
     centers = device.asarray(seed(weighted, "k-means++", [random], k)[0])
     weighted = replace(weighted, step=data.part_rows(bytes_per_row=96))
 
-    sums = np.zeros((k, 2))
-    for part in weighted.parts():
+    def sums(part: Part) -> Array:
         own, squared = weighted.kernels.nearest(part.rows, centers, SQEUCLIDEAN)
-        sums += to_host(sums_by_label(squared, part.weights, own, k))
-    squares, sizes = data.ranks.sum(sums).T
+        return sums_by_label(squared, part.weights, own, k)
+
+    squares, sizes = to_host(data.sum(map(sums, weighted.parts()), (k, 2))).T
     share = device.asarray(1 / sizes.sum() + 1 / (k * np.where(sizes > 0, sizes, 1.0)))
 
-    # One number for each row, by its position, whichever part or rank holds it.
+    # One number for each row, by its position, whichever part holds it.
     bits = np.random.PCG64(int(random.integers(2**63))).advance(data.first)
     # The index is kept short, since the memory budget may not change which rows are drawn.
     dtypes = xp.int64, xp.float64, xp.float32, xp.float32

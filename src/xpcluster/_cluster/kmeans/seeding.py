@@ -1,7 +1,7 @@
 """Starting centres for k-means, as a (starts, k, p) stack.
 
 Each start draws from a host stream of its own, and each draw is one position along the rows'
-running mass. So every device starts alike, however the rows are divided into parts and ranks.
+running mass. So every device starts alike, however the rows are divided into parts.
 """
 
 import math
@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..._core import memory
-from ..._core.devices import Array, HostArray, device_of, to_host
+from ..._core.devices import Array, HostArray, all_to_host, device_of, to_host
 from ..._core.progress import track
+from ..._core.rows import Part
 from ..._kernels import SmallTableKernels, Tables
 from ..._kernels.layout import SEED_BLOCK
 from ..._kernels.tolerances import SAME_POTENTIAL
-from ..weighted_data import Part, WeightedData
+from ..weighted_data import WeightedData
 from . import small_tables
 from .memory_plan import MemoryPlan, plan_memory
 
@@ -76,10 +77,7 @@ def _random_rows(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -
             )
 
     far = data.device.full((len(streams), 1, data.p), math.inf, data.real)
-    mass = sum(
-        (data.device.xp.sum(blocks, axis=2) for _, _, blocks in level()),
-        weighted.zeros(len(streams), 1),
-    )
+    mass = sum(data.device.xp.sum(blocks, axis=2) for _, _, blocks in level())
     return _draw(
         weighted, level(), mass, data.device.asarray(np.stack([s.random(k) for s in streams]))
     )
@@ -99,7 +97,7 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
     with track("k-means++", k, "centres") as advance:
         for step in range(k):
             own = seeds.potentials(candidates)
-            potential = weighted.data.ranks.sum(own)
+            potential = weighted.data.sum([own], own.shape)
             level = xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
             best = xp.argmin(xp.maximum(potential, level), axis=1, keepdims=True)
             seeds.centers.append(xp.take_along_axis(candidates, best[..., None], axis=1))
@@ -120,14 +118,14 @@ class _Seeds:
         self._remembered: dict[int, Array] = {}
 
     def potentials(self, candidates: Array) -> Array:
-        """This rank's sum of squares with each candidate added, (starts, candidates)."""
+        """The parts' sum of squares with each candidate added, (starts, candidates)."""
         weighted, total = self._weighted, None
         for part in weighted.parts():
             inputs = part.rows, part.weights, self._closest(part)
             blocks = weighted.kernels.potentials(*inputs, candidates, keep=False)
             own = weighted.data.device.xp.sum(blocks, axis=2)
             total = own if total is None else total + own
-        return weighted.zeros(*candidates.shape[:2]) if total is None else total
+        return weighted.data.zeros(*candidates.shape[:2]) if total is None else total
 
     def lowered(self) -> Iterator[tuple[Part, Array, Array]]:
         """Each part, its distances with the newest centre counted, and their sums by block."""
@@ -152,17 +150,17 @@ class _Seeds:
 def _draw(
     weighted: WeightedData, parts: Iterable[tuple[Part, Array, Array]], mass: Array, uniforms: Array
 ) -> Array:
-    """Rows in proportion to weight times distance, (starts, draws, p). `mass` is this rank's."""
+    """Rows in proportion to weight times distance, (starts, draws, p). `mass` is their sum."""
     data, device, xp = weighted.data, weighted.data.device, weighted.data.device.xp
 
     def rows_at(part: Part, closest: Array, blocks: Array, ahead: Array) -> Array:
         picks = weighted.kernels.locate(part.weights, closest, blocks, ahead)
         return xp.reshape(xp.take(part.rows, xp.reshape(picks, (-1,)), axis=0), (*ahead.shape, -1))
 
-    if weighted.alone:  # then the one part holds every draw
+    if weighted.only_part:  # then the one part holds every draw
         return rows_at(*next(iter(parts)), uniforms * mass)
-    masses = data.ranks.concat(mass[None, ...])
-    ahead = uniforms * xp.sum(masses, axis=0) - xp.sum(masses[: data.ranks.rank, ...], axis=0)
+    before, total = data.span(to_host(mass + 0 * uniforms))
+    ahead = uniforms * device.asarray(total) - device.asarray(before)
     drawn = device.full((*uniforms.shape, data.p), 0.0, data.real)
     reached = device.full(uniforms.shape, False, xp.bool)
     # The last part that a draw reaches is the one that holds it.
@@ -170,7 +168,6 @@ def _draw(
         rows, held = rows_at(part, closest, blocks, ahead), xp.sum(blocks, axis=2)
         here = (ahead >= 0) & (held > 0)
         drawn, reached, ahead = xp.where(here[..., None], rows, drawn), reached | here, ahead - held
-    everyones = (xp.unstack(data.ranks.concat(each[None, ...])) for each in (drawn, reached))
-    for rows, here in zip(*everyones, strict=True):
-        drawn = xp.where(here[..., None], rows, drawn)
+    for rows, here in data.gather([all_to_host(drawn, reached)]):
+        drawn = xp.where(device.asarray(here)[..., None], device.asarray(rows), drawn)
     return drawn

@@ -21,9 +21,9 @@ def kernels_for(device: Device, n: int, p: int, k: int) -> SmallTableKernels | N
 
 
 def kernels_at_hand(weighted: WeightedData, k: int) -> SmallTableKernels | None:
-    """The same, for rows that may be on disk or on other ranks."""
+    """The same, for rows that may come in parts."""
     data = weighted.data
-    return kernels_for(data.device, data.n, data.p, k) if weighted.alone else None
+    return kernels_for(data.device, data.n, data.p, k) if weighted.only_part else None
 
 
 def as_tables(weighted: WeightedData, starts: int) -> Tables:

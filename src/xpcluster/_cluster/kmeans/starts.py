@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.devices import Array, HostArray, all_to_host, to_host
+from ..._core.rows import Part
 from ..weighted_data import WeightedData
 from . import small_tables
 from .hartigan import transfer_rows
@@ -128,16 +129,16 @@ def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
     """Starts of one k, each with the sum of squares about its centres as they stand."""
     data, xp = weighted.data, weighted.data.device.xp
     fitted, costs = plan_memory(weighted, starts[0].k, len(starts)), []
+
+    def cost(centers: Array, part: Part) -> Array:
+        closest = data.device.full((centers.shape[0], part.rows.shape[0]), math.inf, data.real)
+        blocks = weighted.kernels.potentials(part.rows, part.weights, closest, centers, keep=True)
+        return xp.sum(blocks[:, -1, :], axis=1)
+
     for first, last in memory.spans(len(starts), fitted.starts):
         centers = data.device.asarray(np.stack([start.centers for start in starts[first:last]]))
-        total = np.zeros(last - first)
-        for part in fitted.weighted.parts():
-            closest = data.device.full((last - first, part.last - part.first), math.inf, data.real)
-            blocks = weighted.kernels.potentials(
-                part.rows, part.weights, closest, centers, keep=True
-            )
-            total += to_host(xp.sum(blocks[:, -1, :], axis=1))
-        costs += list(data.ranks.sum(total)[:, None])
+        each = (cost(centers, part) for part in fitted.weighted.parts())
+        costs += list(to_host(data.sum(each, (last - first,)))[:, None])
     return [replace(start, withinss=cost) for start, cost in zip(starts, costs, strict=True)]
 
 

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._core.arguments import one_of
 from ..._core.devices import Array, HostArray, choose, device_of, to_host
 from ..._inputs import frames
 from ..._inputs.arrays import Data, check_array, check_range
+from ..._inputs.kinds import CATEGORIES, column_kinds
 from ..._inputs.output_format import OutputFormat
-from ..._inputs.per_column import by_name, for_each_column, is_named
 from .point_masses import PointMass, find_point_masses
 from .resolution import UNIT_FLOOR, Floor, even_floor, is_recurring, usual_step, variance_floor
 
-KINDS = ("continuous", "binary", "categorical", "count")
 MOST_LEVELS = 100
 _NUMBERS = ("floating", "integer", "mixed-integer-float")
 # Two distinct numbers among fewer than this may be chance.
@@ -45,7 +43,8 @@ def describe(X: Any, kinds: Any, device: str | None = None) -> tuple[Data, tuple
     """The table with its categories as codes, and its columns, which are sorted at `device`."""
     data, labels = _as_numbers(X, None)
     target = choose(device, data.device, 0)
-    output, asked = data.output, _asked_kinds(kinds, data)
+    output = data.output
+    asked = column_kinds(kinds, range(data.p) if output.columns is None else output.columns)
 
     def one(j: int) -> Column:
         name = output.column_name(j)
@@ -125,36 +124,15 @@ def _factorized(column: Any, name: str) -> tuple[HostArray, list[Any]]:
     return codes, [v if isinstance(v, str | int | float) else str(v) for v in levels.tolist()]
 
 
-def parsed_kinds(kinds: Any) -> Any:
-    """A dict from text as typed on a command line, or from a Series; anything else as it is."""
-    if is_named(kinds):
-        return by_name(kinds, "kinds")
-    if not isinstance(kinds, str):
-        return kinds
-    pairs = [pair.rpartition("=") for pair in kinds.split(",")]
-    if not all(name for name, _, _ in pairs):
-        raise ValueError(f"kinds must name its columns, as in visits=count; got {kinds!r}")
-    return {name.strip(): kind.strip() for name, _, kind in pairs}
-
-
-def _asked_kinds(kinds: Any, data: Data) -> list[str | None]:
-    names = list(range(data.p) if data.output.columns is None else data.output.columns)
-    kinds = for_each_column(parsed_kinds(kinds), names, "kinds")
-    return [
-        kind if kind is None else one_of(kind, f"the kind of {data.output.column_name(j)}", KINDS)
-        for j, kind in enumerate(kinds)
-    ]
-
-
 def _column(values: Array, labels: list[Any] | None, kind: str | None, name: str) -> Column:
     if kind == "count":
         return Column("count")
     xp, (distinct, counts) = device_of(values).xp, _distinct(values)
     levels = distinct.shape[0]
     two_valued = levels == 2 and values.shape[0] >= _FEWEST_FOR_BINARY
-    if labels is not None or kind in ("binary", "categorical") or (kind is None and two_valued):
-        if kind == "binary" and levels > 2:
-            raise ValueError(f"{name} is said to be binary, but has {levels} values")
+    if labels is not None or kind in CATEGORIES or (kind is None and two_valued):
+        if kind in ("binary", "asymmetric") and levels > 2:
+            raise ValueError(f"{name} is said to be {kind}, but has {levels} values")
         if levels > MOST_LEVELS:
             raise ValueError(
                 f"{name} has {levels:,} categories, and a mixture takes {MOST_LEVELS}. If "

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core import memory
-from ..._core.blocks import each_block, summed
-from ..._core.devices import Array, HostArray
+from ..._core.devices import Array, HostArray, to_host
 from ..._core.lazy import cached_property
-from ..._core.rows import Rows
+from ..._core.rows import Part, Rows
 from .model import MixtureModel, Parameters
 
 # Far smaller probabilities would be subnormal, and slow.
@@ -65,51 +64,54 @@ class EM:
 
     def expect(self, parameters: Parameters) -> tuple[HostArray, HostArray]:
         """The E-step: each start's log-likelihood, and each cluster's summed features."""
-        device, (starts, k), width = (
-            self.rows.device,
-            parameters.proportions.shape,
-            self.model.width,
-        )
-        xp, posterior = device.xp, self._posterior(parameters)
+        (starts, k), width = parameters.proportions.shape, self.model.width
+        xp, posterior = self.rows.device.xp, self._posterior(parameters)
 
-        def block(first: int, last: int) -> Array:
-            features, shares, densities = posterior(first, last)
-            sums = features @ xp.reshape(shares, (starts * k, -1)).T
-            return xp.concat([xp.sum(densities, axis=1), xp.reshape(sums, (-1,))])
+        def sums(block: Part) -> Array:
+            features, shares, densities = posterior(block)
+            summed = features @ xp.reshape(shares, (starts * k, -1)).T
+            return xp.concat([xp.sum(densities, axis=1), xp.reshape(summed, (-1,))])
 
-        total = summed(block, self.rows.n, width + starts * k, device)
+        total = self._total(sums, starts * k, (starts + width * starts * k,))
         return total[:starts], total[starts:].reshape(width, starts, k).transpose(1, 2, 0)
 
     def posteriors(self, parameters: Parameters) -> Iterator[tuple[slice, Array, Array]]:
         """For one start: blocks of rows, their memberships, (k, rows), and their log densities."""
         posterior, k = self._posterior(parameters), parameters.proportions.shape[1]
-        for first, last, (shares, densities) in each_block(
-            lambda *span: posterior(*span)[1:], self.rows.n, self.model.width + k, self.rows.device
-        ):
-            yield slice(first, last), shares[0, ...], densities[0, ...]
+
+        def of(block: Part) -> tuple[slice, Array, Array]:
+            _, shares, densities = posterior(block)
+            return block.span, shares[0, ...], densities[0, ...]
+
+        return self.rows.map(of, self.model.width + k)
 
     def sums_by_label(self, labels: HostArray, k: int) -> HostArray:
         """Summed features under each labelling, (labellings, k, width). -1 is left out."""
         device, xp, width = self.rows.device, self.rows.device.xp, self.model.width
 
-        def block(first: int, last: int) -> Array:
-            own = device.asarray(np.ascontiguousarray(labels[:, None, first:last]))
+        def sums(block: Part) -> Array:
+            own = device.asarray(np.ascontiguousarray(labels[:, None, block.span]))
             member = xp.astype(own == device.arange(k)[:, None], xp.float64)
-            return xp.reshape(member, (-1, last - first)) @ self._features(first, last).T
+            return xp.reshape(member, (-1, block.rows.shape[0])) @ self._features(block).T
 
-        return summed(block, self.rows.n, width + len(labels) * k, device).reshape(-1, k, width)
+        return self._total(sums, len(labels) * k, (len(labels) * k, width)).reshape(-1, k, width)
 
     def from_labels(self, labels: HostArray, k: int, blend: float = 1e-14) -> Parameters:
         sums = self.sums_by_label(labels, k)
         return self.model.maximize(sums + blend * sums.mean(axis=1, keepdims=True), None)
 
-    def _posterior(self, parameters: Parameters) -> Callable[[int, int], tuple[Array, ...]]:
+    def _total(
+        self, sums: Callable[[Part], Array], clusters: int, shape: tuple[int, ...]
+    ) -> HostArray:
+        return to_host(self.rows.sum(self.rows.map(sums, self.model.width + clusters), shape))
+
+    def _posterior(self, parameters: Parameters) -> Callable[[Part], tuple[Array, ...]]:
         device, shape = self.rows.device, (*parameters.proportions.shape, -1)
         xp = device.xp
         weights = device.asarray(self.model.weights(parameters).reshape(-1, self.model.width))
 
-        def posterior(first: int, last: int) -> tuple[Array, ...]:
-            features = self._features(first, last)
+        def posterior(block: Part) -> tuple[Array, ...]:
+            features = self._features(block)
             logs = xp.reshape(weights @ features, shape)
             peak = xp.max(logs, axis=1, keepdims=True)
             logs -= peak
@@ -120,10 +122,10 @@ class EM:
 
         return posterior
 
-    def _features(self, first: int, last: int) -> Array:
+    def _features(self, block: Part) -> Array:
         if self._kept is not None:
-            return self._kept[:, first:last]
-        return self._featurer(self.rows.values[first:last, :])
+            return self._kept[:, block.span]
+        return self._featurer(block.rows)
 
     @cached_property
     def _kept(self) -> Array | None:

@@ -13,6 +13,7 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.options import OptionError, OptionTypeError, spell
 from ..._core.progress import track
+from ..._core.types import Kinds, Labels, Table
 from ..._inputs.arrays import Data
 from ..._inputs.labels import check_labels
 from ..common import lasting_seed, warn_unconverged
@@ -35,14 +36,14 @@ _ONLY_DIAGONAL = (
 
 
 def mixture(
-    X: Any,
+    X: Table,
     k: int,
     *,
     covariance: str = "diagonal",
-    kinds: Any = None,
+    kinds: Kinds | None = None,
     select: bool = False,
     nstart: int = DEFAULT_STARTS,
-    init: Any = None,
+    init: Labels | None = None,
     tol: float = DEFAULT_TOLERANCE,
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
@@ -64,7 +65,7 @@ def mixture(
         continuous ones be correlated, and needs them to be complete. ``"auto"`` fits both where it
         can, and keeps the one of lower BIC.
     kinds
-        By column name or in column order: continuous, binary, categorical or count (Poisson). By
+        As in `dist`. Counts are Poisson, and whatever is not continuous is categorical. By
         default text, categories, booleans and two-valued columns are categorical, and the rest
         continuous.
     select

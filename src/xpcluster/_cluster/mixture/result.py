@@ -10,11 +10,12 @@ import pandas as pd
 from ..._core import memory
 from ..._core.devices import Array, HostArray, device_of
 from ..._core.notes import Note
+from ..._core.types import Mirrored, Table
 from ..._inputs.arrays import Data
 from ..._inputs.output_format import OutputFormat
 from ..common import empty_clusters
+from ..numbering import rising_order
 from ..result import Fit, cluster_sizes
-from ..weighted_data import rising_order
 from .em import EM, Run
 from .identification import undetermined
 from .model import MixtureModel, Parameters
@@ -61,10 +62,10 @@ class MixtureResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    probabilities: Any
-    proportions: Any
-    centers: Any
-    covariances: Any
+    probabilities: Mirrored
+    proportions: Mirrored
+    centers: Mirrored
+    covariances: Mirrored
     categories: dict[Any, Any]
     log_likelihood: float
     n_parameters: int
@@ -72,7 +73,7 @@ class MixtureResult(Fit):
     bic: float
     icl: float
     selected: tuple[Any, ...] | None
-    evidence: Any
+    evidence: Mirrored | None
     history: HostArray
     n_iter: int
     degenerate: bool
@@ -84,12 +85,7 @@ class MixtureResult(Fit):
     def identified(self) -> bool:
         return self.n_identified == self.n_parameters
 
-    def predict(self, X: Any, *, device: str | None = None) -> Any:
-        """The likeliest cluster of each row. A frame's columns are matched by name."""
-        data, placed = self._rule.apply(X, device)
-        return data.output.per_row(placed.labels, "cluster")
-
-    def predict_proba(self, X: Any, *, device: str | None = None) -> Any:
+    def predict_proba(self, X: Table, *, device: str | None = None) -> Mirrored:
         """Each row's probability of being in each cluster, (n, k)."""
         data, placed = self._rule.apply(X, device)
         clusters = range(placed.probabilities.shape[1])

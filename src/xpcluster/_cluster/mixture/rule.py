@@ -3,23 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+from msgspec import Meta, structs
 from scipy.special import gammaln
 
 from ..._core import memory, threads
 from ..._core.devices import HOST, Array, Device, HostArray, to_host
 from ..._core.options import spell
 from ..._core.schema import (
-    are_distinct_labels,
+    Distinct,
+    Number,
+    Positive,
+    Saved,
     check,
-    check_keys,
-    is_number,
-    length,
-    load_array,
-    load_names,
+    check_distinct,
+    parse,
     save_names,
+    shaped,
 )
 from ..._inputs.arrays import Data, first_cell
 from .columns import Column, encode
@@ -27,12 +29,40 @@ from .em import EM
 from .model import MixtureModel, Parameters
 from .point_masses import PointMass
 
-_COVARIANCES = ("diagonal", "full")
-_FIELDS = {
-    "continuous": ("kind", "center", "scale", "piles"),
-    "categorical": ("kind", "levels"),
-    "count": ("kind",),
-}
+
+class _SavedPile(Saved):
+    value: Number
+    side: Literal[-1, 0, 1]
+    bound: Number
+    mean: Number
+    variance: Annotated[float, Meta(ge=0, le=1e308)]
+
+
+class _SavedColumn(Saved, tag_field="kind", tag="count"):
+    pass
+
+
+class _SavedCategorical(_SavedColumn, tag="categorical"):
+    levels: Distinct
+
+
+class _SavedContinuous(_SavedColumn, tag="continuous"):
+    center: Number
+    scale: Annotated[float, Meta(gt=1e-154, lt=1e154)]
+    piles: list[_SavedPile]
+
+
+class _SavedMixture(Saved):
+    covariance: Literal["diagonal", "full"]
+    names: Distinct | None
+    columns: Annotated[
+        list[_SavedColumn | _SavedCategorical | _SavedContinuous], Meta(min_length=1)
+    ]
+    proportions: Annotated[list[Positive], Meta(min_length=1)]
+    means: list[list[Number]]
+    variances: list[list[Number | list[Number]]]
+    rates: list[list[Positive]]
+    shares: list[list[Positive]]
 
 
 class Placement(NamedTuple):
@@ -50,9 +80,9 @@ class MixtureRule:
     full: bool
     parameters: Parameters  # a stack of one
 
-    @classmethod
-    def of(cls, fit: Any) -> Self:
-        return fit._rule
+    def predict(self, X: Any, device: str | None) -> Any:
+        data, placed = self.apply(X, device)
+        return data.output.per_row(placed.labels, "cluster")
 
     def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
         """Each row's likeliest cluster, and minus its log density for each value that it has."""
@@ -86,31 +116,20 @@ class MixtureRule:
 
     def to_dict(self) -> dict[str, Any]:
         """Means and variances are in each column's standard units; piles are in its own."""
-        columns = [
-            {
-                "kind": column.kind,
-                "center": column.center,
-                "scale": column.scale,
-                "levels": list(column.levels),
-                "piles": [mass._asdict() for mass in column.point_masses],
-            }
-            for column in self.columns
-        ]
         return {
-            "covariance": _COVARIANCES[self.full],
+            "covariance": "full" if self.full else "diagonal",
             "names": save_names(self.names),
-            "columns": [{key: each[key] for key in _FIELDS[str(each["kind"])]} for each in columns],
+            "columns": list(map(_save_column, self.columns)),
             **{name: field[0].tolist() for name, field in self.parameters._asdict().items()},
         }
 
     @classmethod
     def from_dict(cls, stored: Any) -> Self:
-        check_keys(stored, ("covariance", "names", "columns", *Parameters._fields), "the rule")
-        check(stored["covariance"] in _COVARIANCES, "covariance", "diagonal or full")
-        names = load_names(stored["names"], length(stored["columns"], "columns"))
-        columns, full = tuple(map(_load_column, stored["columns"])), stored["covariance"] == "full"
+        saved = parse(stored, _SavedMixture)
+        check_distinct(saved.names, len(saved.columns), "names")
+        columns, full = tuple(map(_load_column, saved.columns)), saved.covariance == "full"
         model = MixtureModel(columns, full=full, has_missing=False)
-        return cls(columns, names, full, _load_parameters(stored, model))
+        return cls(columns, saved.names, full, _load_parameters(saved, model))
 
 
 def model_for(data: Data, columns: Sequence[Column], full: bool) -> MixtureModel:
@@ -130,7 +149,7 @@ def missing_measurement(data: Data, model: MixtureModel) -> str | None:
         return None
     xp = data.device.xp
     gaussian = data.device.asarray(np.isin(np.arange(data.p), model.continuous))
-    if not any(xp.any(xp.isnan(block) & gaussian) for _, _, block in data.blocks()):
+    if not any(xp.any(xp.isnan(block.rows) & gaussian) for block in data.blocks()):
         return None
     return first_cell(data, lambda block: xp.isnan(block) & gaussian)
 
@@ -152,35 +171,31 @@ def log_factorials(data: Data, model: MixtureModel) -> HostArray:
     return total
 
 
-def _load_column(stored: Any) -> Column:
-    kind = stored.get("kind") if isinstance(stored, dict) else None
-    check(isinstance(kind, str) and kind in _FIELDS, "a column's kind", " or ".join(_FIELDS))
-    check_keys(stored, _FIELDS[stored["kind"]], f"a {kind} column")
-    if kind == "count":
-        return Column(kind)
-    if kind == "categorical":
-        check(are_distinct_labels(stored["levels"]), "levels", "a list of distinct labels")
-        return Column(kind, tuple(stored["levels"]))
-    center, scale, point_masses = stored["center"], stored["scale"], stored["piles"]
-    check(is_number(center), "center", "a number")
-    check(is_number(scale) and 1e-154 < scale < 1e154, "scale", "a positive number")
-    check(isinstance(point_masses, list), "piles", "a list")
-    for mass in point_masses:
-        check_keys(mass, PointMass._fields, "a pile")
-        check(all(map(is_number, mass.values())), "a pile", "made of numbers")
-        check(mass["side"] in (-1, 0, 1), "a pile's side", "-1, 0 or 1")
-        check(mass["variance"] >= 0, "a pile's variance", "0 or more")
-    return Column(
-        "continuous", (), center, scale, tuple(PointMass(**mass) for mass in point_masses)
-    )
+def _save_column(column: Column) -> dict[str, Any]:
+    piles = [mass._asdict() for mass in column.point_masses]
+    fields: dict[str, dict[str, Any]] = {
+        "continuous": {"center": column.center, "scale": column.scale, "piles": piles},
+        "categorical": {"levels": list(column.levels)},
+    }
+    return {"kind": column.kind, **fields.get(column.kind, {})}
 
 
-def _load_parameters(stored: dict[str, Any], model: MixtureModel) -> Parameters:
-    k, c = length(stored["proportions"], "proportions"), len(model.continuous)
+def _load_column(saved: _SavedColumn) -> Column:
+    if isinstance(saved, _SavedCategorical):
+        check_distinct(saved.levels, len(saved.levels), "levels")
+        return Column("categorical", tuple(saved.levels))
+    if isinstance(saved, _SavedContinuous):
+        piles = tuple(PointMass(*structs.astuple(pile)) for pile in saved.piles)
+        return Column("continuous", (), saved.center, saved.scale, piles)
+    return Column("count")
+
+
+def _load_parameters(saved: _SavedMixture, model: MixtureModel) -> Parameters:
+    k, c = len(saved.proportions), len(model.continuous)
     variances = (k, c, c) if model.full else (k, c)
     shapes = (k,), (k, c), variances, (k, len(model.counts)), (k, len(model.level_owner))
     fields = {
-        name: load_array(stored[name], shape, name)[None]
+        name: shaped(getattr(saved, name), shape, name)[None]
         for name, shape in zip(Parameters._fields, shapes, strict=True)
     }
     loaded = Parameters(**fields)
@@ -188,8 +203,7 @@ def _load_parameters(stored: dict[str, Any], model: MixtureModel) -> Parameters:
         symmetric = np.array_equal(loaded.variances, loaded.variances.swapaxes(-1, -2))
         check(symmetric, "variances", "symmetric")
         fields["variances"] = np.linalg.eigvalsh(loaded.variances)
-    for name in ("proportions", "variances", "rates", "shares"):
-        check((fields[name] > 0).all(), name, "positive")
+    check((fields["variances"] > 0).all(), "variances", "positive")
     check(math.isclose(loaded.proportions.sum(), 1), "proportions", "shares of 1")
     totals = model.by_column(loaded.shares)[..., model.categorical]
     check(np.allclose(totals, 1), "shares", "shares of 1 within each column")

@@ -1,5 +1,6 @@
 """Partitioning around medoids: its arguments, its restarts and its result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.arguments import Seed, child_streams, whole_number
-from ..._core.devices import HOST, Array, HostArray
+from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.progress import track
+from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from ..._kernels.metric import Formula, Metric
-from ..common import cluster_order, lasting_seed, random_rows
+from ..center_rule import CenterRule
+from ..common import lasting_seed, random_rows
+from ..numbering import numbers_in
 from ..result import Fit, sizes_of
 from ..weighted_data import require_distinct
 from .swaps import EAGER_CANDIDATES, build, improve, is_lower, scatter, shuffled
@@ -49,9 +53,9 @@ class PAMResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    medoids: Any
+    medoids: Mirrored
     objective: float
-    start_objectives: Any
+    start_objectives: Mirrored
     n_best: int
     search_rows: int | None
     metric: str
@@ -62,7 +66,7 @@ class PAMResult(Fit):
 
 
 def pam(
-    X: Any,
+    X: Table | Distances,
     k: int,
     *,
     metric: str | None = None,
@@ -166,29 +170,23 @@ def _start(
     else:
         found = improve(part, scatter(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
     medoids = np.sort(rows[found.rows])
-    xp = space.device.xp
-    return medoids, float(xp.sum(_nearest(space, medoids)[1], dtype=xp.float64))
-
-
-def _nearest(space: Space, medoids: HostArray) -> tuple[Array, Array]:
-    points, xp = space.take(medoids), space.device.xp
-    parts = [
-        space.kernels.nearest(space.rows[first:last, :], points, space.metric)
-        for first, last in space.slices(space.n, len(medoids))
-    ]
-    codes, distances = map(xp.concat, zip(*parts, strict=True))
-    return codes, distances
+    xp, distances = (
+        space.device.xp,
+        space.nearest(space.take(medoids), lambda _, d: d, space.device),
+    )
+    return medoids, float(xp.sum(distances, dtype=xp.float64))
 
 
 def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PAMResult:
     output, totals = space.output, np.array([total for _, total in found])
     best = [start for start in found if not is_lower(totals.min(), start[1])]
     medoids, total = best[0]
-    k, codes = len(medoids), _nearest(space, medoids)[0]
+    k, points = len(medoids), space.take(medoids)
+    codes = space.nearest(points, lambda position, _: position, space.device)
     for code, row in enumerate(medoids.tolist()):  # different rows can be at distance 0
         codes[row] = code
-    order = cluster_order(space, codes, k)
-    labels = space.device.xp.take(space.device.asarray(np.argsort(order)), codes)
+    numbers = numbers_in(space, codes)
+    labels = space.device.xp.take(space.device.asarray(numbers), codes)
     sampled = Note(
         "sampled",
         f"This is sampled PAM: each start sought its medoids among {size:,} random rows of the "
@@ -197,7 +195,7 @@ def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PA
     return PAMResult(
         labels=output.per_row(labels, "cluster"),
         sizes=sizes_of(labels, k, output),
-        medoids=output.vector(medoids[order], "medoid", range(k), "cluster"),
+        medoids=output.vector(medoids[np.argsort(numbers)], "medoid", range(k), "cluster"),
         objective=total / space.n,
         start_objectives=output.array(totals / space.n),
         n_best=len(best),
@@ -205,4 +203,15 @@ def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PA
         notes=(sampled,) if size < space.n else (),
         metric=space.name,
         device=space.device.name,
+        _rule=_rule(space, to_host(points), numbers),
     )
+
+
+def _rule(space: Space, medoids: HostArray, numbers: HostArray) -> CenterRule | None:
+    if space.name in ("gower", "precomputed"):  # a new row cannot be put in their terms
+        return None
+    power = {Formula.MANHATTAN: 1, Formula.CHEBYSHEV: math.inf}.get(
+        space.metric.formula, space.metric.power
+    )
+    how = space.name, power if space.name == "minkowski" else None, space.metric.has_missing
+    return CenterRule(medoids, space.output.columns, numbers, *how)

@@ -1,9 +1,8 @@
 """Agglomerative nesting: join the two nearest clusters, again and again."""
 
-from typing import Any
-
 from ..._core.arguments import Seed, one_of, whole_number
 from ..._core.options import OptionError
+from ..._core.types import Distances, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from . import rounds, single
@@ -16,7 +15,7 @@ LINKAGES = ("single", "complete", "average", "weighted", "ward")
 
 
 def agnes(
-    X: Any,
+    X: Table | Distances,
     method: str = "average",
     *,
     metric: str | None = None,

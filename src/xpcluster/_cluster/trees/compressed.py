@@ -8,13 +8,14 @@ import numpy as np
 
 from ..._core.arguments import Seed, generator
 from ..._core.devices import HostArray, to_host
+from ..._core.rows import Part
 from ..._distance.space import Space
 from ..._inputs.arrays import Data
 from ..._inputs.labels import check_labels
 from ..center_rule import CenterRule
 from ..kmeans import sample
 from ..kmeans.kmeans import search
-from ..weighted_data import Part, WeightedData, distinct_rows
+from ..weighted_data import WeightedData, distinct_rows
 from . import rounds
 from .tree import Tree, build_tree
 from .ward import Centroids
@@ -37,7 +38,7 @@ def compressed_ward(space: Space, count: int, rng: Seed) -> Tree:
     weighted = WeightedData(data)
 
     def codes(part: Part) -> HostArray:
-        own = leaves[part.first : part.last] = labelling.codes_at(slice(part.first, part.last))
+        own = leaves[part.span] = labelling.codes_at(part.span)
         np.minimum.at(firsts, own, np.arange(part.first, part.last))
         return data.device.asarray(own[None, :])
 

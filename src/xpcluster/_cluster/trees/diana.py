@@ -1,13 +1,14 @@
 """Divisive analysis: split the widest cluster, again and again."""
 
 import heapq
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.arguments import whole_number
 from ..._core.devices import HOST, HostArray
 from ..._core.progress import track
+from ..._core.types import Distances, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from ..._kernels.sequential.splinter import splinter_groups
@@ -25,7 +26,11 @@ class _Cluster(NamedTuple):
 
 
 def diana(
-    X: Any, *, metric: str | None = None, k: int | None = None, device: str | None = None
+    X: Table | Distances,
+    *,
+    metric: str | None = None,
+    k: int | None = None,
+    device: str | None = None,
 ) -> Tree:
     """Divisive hierarchical clustering, as R's `cluster::diana`, with no distance matrix.
 

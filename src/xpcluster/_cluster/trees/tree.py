@@ -2,18 +2,23 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._core.arguments import whole_number
 from ..._core.devices import HostArray
 from ..._core.notebook import as_html
+from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import Dissimilarity, check_space
 from ..._distance.space import Space
 from ..._inputs.output_format import OutputFormat
 from . import cophenetic, merges, newick
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,11 +63,13 @@ class Tree:
         return len(self.leaves)
 
     @property
-    def names(self) -> Any:
+    def names(self) -> "pd.Index | None":
         """The row names as a pandas Index, or None."""
         return self._output.index
 
-    def cut(self, k: Any = None, *, h: Any = None) -> Any:
+    def cut(
+        self, k: int | Sequence[int] | None = None, *, h: float | Sequence[float] | None = None
+    ) -> Mirrored:
         """Each row's cluster, numbered from 0 by first appearance, as R's `cutree` does from 1.
 
         `k` undoes the last k - 1 merges, and so gives exactly k clusters even where heights tie.
@@ -70,7 +77,7 @@ class Tree:
         """
         if (k is None) == (h is None):
             raise TypeError("give either k or h")
-        asked = h if k is None else k
+        asked: Any = h if k is None else k
         values = list(asked) if np.ndim(asked) else [asked]
         if not values:
             raise ValueError("there is nothing to cut at: the list is empty")
@@ -99,7 +106,7 @@ class Tree:
             raise ValueError(f"the tree stopped at height {self._floor:g}, and cannot be cut lower")
         return len(self.order) - int(np.searchsorted(self.heights, h, side="right"))
 
-    def cophenetic_correlation(self, X: Any, *, device: str | None = None) -> float:
+    def cophenetic_correlation(self, X: Table | Distances, *, device: str | None = None) -> float:
         """How well the heights at which rows join follow their distances, in O(n) memory.
 
         `X` is the data or `Dissimilarity` from which the tree was built; the tree keeps neither.
@@ -123,7 +130,7 @@ class Tree:
         with space.on(device, self.n**2 / 2, stored=True) as space:
             return cophenetic.correlation(space, self.order, self.heights[self._boundaries])
 
-    def to_newick(self, names: Any = None) -> str:
+    def to_newick(self, names: Sequence[Any] | None = None) -> str:
         """The tree in Newick format. Leaves go by `names`, the row names or their numbers."""
         count = len(self.order)
         if names is None:

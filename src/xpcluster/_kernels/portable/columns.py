@@ -23,7 +23,7 @@ def bounds(rows: Array) -> Array:
 def sums(rows: Array, terms: Array, *, squared: bool) -> Array:
     device = device_of(rows)
     xp, found = device.xp, device.full((2, rows.shape[1]), 0.0, device.xp.float64)
-    for first, last, block in Rows.of(rows).blocks():
+    for first, last, block, _ in Rows.of(rows).blocks(_block_rows(rows)):
         values = _reduced(block, terms)
         if squared:
             values *= values
@@ -46,7 +46,7 @@ def standardized(rows: Array, terms: Array) -> Array:
         block /= terms[3, :]
         out[first:last, :] = xp.astype(block, out.dtype, copy=False)
 
-    threads.run(task, memory.spans(rows.shape[0], 1 + (1 << 15) // rows.shape[1]))
+    threads.run(task, memory.spans(rows.shape[0], _block_rows(rows)))
     return out
 
 
@@ -54,6 +54,10 @@ def triangle(rows: Array) -> Array:
     device = device_of(rows)
     # The standard has no way to leave out Q, which is half the work.
     return np.linalg.qr(rows, mode="r") if device == HOST else device.xp.linalg.qr(rows)[1]
+
+
+def _block_rows(rows: Array) -> int:
+    return Rows.of(rows).block_rows(6 * rows.shape[1])
 
 
 def _reduced(block: Array, terms: Array) -> Array:
