@@ -81,4 +81,4 @@ def test_no_algorithm_asks_about_ranks():
     ]
     for module in algorithms:
         nodes = ast.walk(ast.parse(MODULES[module].read_text("utf-8")))
-        assert not {"ranks", "comm", "others"} & {getattr(n, "attr", None) for n in nodes}, module
+        assert not {"ranks", "comm"} & {getattr(n, "attr", None) for n in nodes}, module

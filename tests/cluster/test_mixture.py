@@ -207,7 +207,7 @@ def test_imputed_values_and_rounding_win_no_cluster():
 
 def test_an_outlier_does_not_widen_a_pile():
     x = np.r_[np.zeros(20), np.linspace(1, 2, 50), 1e8]
-    rule = MixtureRule.of(xc.mixture(x, 1))
+    rule = xc.mixture(x, 1)._rule
     neg_log_density = rule.assign(np.array([0.0, 1.0, 1.5]))[1]
     assert neg_log_density[1] == pytest.approx(neg_log_density[2])
     assert neg_log_density[0] != pytest.approx(neg_log_density[1])

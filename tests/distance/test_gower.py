@@ -67,7 +67,7 @@ def test_cdist_pools_ranges_and_levels():
     [
         ({"kinds": {"regio": "nominal"}}, "regio"),
         ({"kinds": ["numeric"]}, "each of the 6 columns"),
-        ({"kinds": {"age": "ratio"}}, "the kind of column 'age'"),
+        ({"kinds": {"age": "ratio"}}, "kinds of column 'age'"),
         ({"kinds": {"region": "binary"}}, "'region' .* has 3 values"),
         ({"kinds": {"region": "ordinal"}}, "'region' .* ordered category"),
         ({"kinds": {"age": "asymmetric"}}, "'age' .* 0 \\(absent\\) and 1"),

@@ -29,12 +29,11 @@ def test_boxes_are_tukeys(log):
             sample = forward(X.loc[labels == code, name].dropna())
             q1, middle, q3 = np.quantile(sample, [0.25, 0.5, 0.75])
             inside = sample[np.abs(sample - (q1 + q3) / 2) <= 2 * (q3 - q1)]
-            median, outliers = (
-                forward(tagged(ax, gid)[code].get_ydata()) for gid in ("median", "outliers")
+            whiskers, median, outliers = (
+                forward(tagged(ax, gid)[code].get_ydata())
+                for gid in ("whiskers", "median", "outliers")
             )
-            both = tagged(ax, "whiskers")[2 * code : 2 * code + 2]
-            whiskers = forward(np.concatenate([line.get_ydata() for line in both]))
-            np.testing.assert_allclose(whiskers, [q1, inside.min(), q3, inside.max()])
+            np.testing.assert_allclose(whiskers, [inside.min(), q1, np.nan, q3, inside.max()])
             np.testing.assert_allclose(median, middle)
             reached = np.r_[outliers, whiskers]
             np.testing.assert_allclose(np.nanmax(reached), sample.max())

@@ -72,7 +72,7 @@ class Ranks:
         return sum(amounts[: self.rank], 0 * amount), sum(amounts)
 
     def agree(self, **arguments: Any) -> None:
-        for rank, theirs in enumerate(everyones := self.gather(arguments)):
+        for rank, theirs in enumerate((everyones := self.gather(arguments))[1:], 1):
             for name, value in theirs.items():
                 if not np.array_equal(value, first := everyones[0].get(name, "none")):
                     raise ValueError(

@@ -141,9 +141,8 @@ class Rows:
 
     def block_rows(self, width: int = 0) -> int:
         """How many rows suit array API code that makes `width` float64 numbers of each."""
-        width, elements = width or self.p, _GPU_BLOCK if self.device.is_cuda else _HOST_BLOCK
-        room = memory.block_rows(32 * width, self.device, self.n)
-        return min(max(64, elements // max(8, width)), room)
+        width = width or self.p
+        return min(self._usual_block(width), memory.block_rows(32 * width, self.device, self.n))
 
     def blocks(self, step: int | None = None) -> Iterator[Part]:
         """`parts` that are too small to be read one by one."""
@@ -153,9 +152,11 @@ class Rows:
                 yield Part(part.first + first, part.first + last, part.rows[first:last, :])
 
     def map(self, function: Callable[[Part], Item], width: int) -> Iterator[Item]:
-        """`function` of each block in order, on as many threads as there is memory for."""
-        blocks, wave = self.blocks(step := self.block_rows(width)), 1
-        if self.device == HOST and memory.fits(64 * width * step * threads.count(), HOST):
+        """`function` of each block in order. Neither threads nor memory change the blocks."""
+        blocks, wave = self.blocks(step := self._usual_block(width)), 1
+        scratch = 32 * width * min(self.n, step)
+        memory.require(scratch, self.device, "Work on a block of rows", "Allow more memory.")
+        if self.device == HOST and memory.fits(2 * scratch * threads.count(), HOST):
             wave = _BLOCKS_PER_THREAD * threads.count() if self.resident else 1
         while some := list(islice(blocks, wave)):
             with threads.serial_blas:
@@ -256,6 +257,9 @@ class Rows:
 
     def zeros(self, *shape: int) -> Array:
         return self.device.full(shape, 0.0, self.device.xp.float64)
+
+    def _usual_block(self, width: int) -> int:
+        return max(64, (_GPU_BLOCK if self.device.is_cuda else _HOST_BLOCK) // max(8, width))
 
     def _slice(self, first: int, last: int) -> Array:
         return self.values[first:last, :]

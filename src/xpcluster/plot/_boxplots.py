@@ -16,7 +16,7 @@ from ._variables import check_variables, most_telling, standard_means
 
 _MOST_OUTLIERS = 12  # on each side of a box
 _MOST_PANELS = 100
-_DRAWN = "whislo", "q1", "med", "q3", "whishi", "fliers"
+_FIVE = "whislo", "q1", "med", "q3", "whishi"
 
 
 def boxplots(
@@ -107,27 +107,18 @@ def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) 
         (box,) = boxplot_stats(np.log10(sample) if log else sample)
         sides = np.split(fliers := np.sort(box["fliers"]), np.searchsorted(fliers, [box["med"]]))
         thinned |= max(map(len, sides)) > _MOST_OUTLIERS
-        box["fliers"] = np.concatenate([_some(side) for side in sides])
+        outliers = np.concatenate([_some(side) for side in sides])
+        low, first, median, third, high = (10 ** box[key] if log else box[key] for key in _FIVE)
         edge = tinted(color, -0.3)
+        # Axes.bxp would draw these, but it imports pyplot and starts the user's backend.
+        ax.plot([code] * 5, [low, first, np.nan, third, high], lw=0.7, color=edge, gid="whiskers")
+        corners = code + np.array([-0.34, 0.34, 0.34, -0.34]), [first, first, third, third]
+        ax.fill(*corners, facecolor=color, edgecolor=edge, linewidth=0.7, gid="box")
         # A pale median shows on any fill, but a box with no height has no fill to show it on.
-        ink = "white" if box["q1"] < box["med"] < box["q3"] else edge
-        ax.bxp(
-            [{key: 10 ** box[key] if log else box[key] for key in _DRAWN}],
-            [code],
-            widths=0.68,
-            patch_artist=True,
-            showcaps=False,
-            manage_ticks=False,
-            boxprops={"facecolor": color, "edgecolor": edge, "linewidth": 0.7, "gid": "box"},
-            whiskerprops={"color": edge, "linewidth": 0.7, "gid": "whiskers"},
-            medianprops={"color": ink, "linewidth": 1, "gid": "median"},
-            flierprops={
-                "markersize": 1.8,
-                "markeredgewidth": 0,
-                "markerfacecolor": color,
-                "gid": "outliers",
-            },
-        )
+        ink = "white" if first < median < third else edge
+        ax.plot(code + np.array([-0.26, 0.26]), [median] * 2, color=ink, lw=1, gid="median")
+        dots = [code] * len(outliers), 10**outliers if log else outliers
+        ax.plot(*dots, "o", markersize=1.8, markeredgewidth=0, color=color, gid="outliers")
     ax.set_xlim(-0.6, groups.k - 0.4)
     ax.tick_params(axis="y", labelsize=SMALL)
     if log and np.isfinite(ax.dataLim.y0):

@@ -88,12 +88,12 @@ def kmeans(
     """
     options: dict[str, Any] = {
         "nstart": nstart,
-        "init": init,
         "algorithm": algorithm,
         "max_iter": max_iter,
     }
     with together(comm) as ranks:
         ks, data = [whole_number(k, "k")], check_array(X, stream=True, ranks=ranks)
+        options["init"] = init if isinstance(init, str) else given_centers(init, data, k)
         ranks.agree(k=k, **options)
         rng = ranks.generator(rng)
         return kmeans_for_each(data, ks, **options, weights=weights, rng=rng, device=device)[0]
@@ -104,7 +104,7 @@ def kmeans_for_each(
     ks: Sequence[int],
     *,
     nstart: int = DEFAULT_STARTS,
-    init: Any = "k-means++",
+    init: str | HostArray = "k-means++",
     algorithm: str = "hartigan",
     max_iter: int = DEFAULT_MAX_ITER,
     weights: Any = None,
@@ -116,8 +116,6 @@ def kmeans_for_each(
     check_range(data.low, data.high, data.dtype, data.output)
     if isinstance(init, str):
         one_of(init, "init", SEEDINGS)
-    else:
-        init = given_centers(init, data, max(ks))
     weights = check_weights(weights, data)
     require_distinct(data, max(ks), weights)
 
