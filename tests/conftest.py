@@ -105,3 +105,11 @@ def real_cupy(cupy):
 def by_passes(monkeypatch):
     """Small tables take the way of large ones: a pass over all the rows for each step."""
     monkeypatch.setattr("xpcluster._kernels.for_small_tables", lambda device: None)
+
+
+@pytest.fixture
+def pruning(monkeypatch, request):
+    """Small tables take the way of large ones: a k-d tree on a GPU, and turned axes on the CPU."""
+    monkeypatch.setattr("xpcluster._kernels.cpu.rotation._FEWEST_ROWS", 0)
+    if "backend" in request.fixturenames and request.getfixturevalue("backend").device.is_cuda:
+        monkeypatch.setattr("xpcluster._kernels.cuda.tree_building._FEWEST_ROWS", 0)

@@ -4,8 +4,8 @@ from . import datasets as datasets
 from . import plot as plot
 from . import sklearn as sklearn
 from ._cluster.common import ConvergenceWarning as ConvergenceWarning
-from ._cluster.dbscan.dbscan import DBSCANResult as DBSCANResult
-from ._cluster.dbscan.dbscan import dbscan as dbscan
+from ._cluster.dbscan import DBSCANResult as DBSCANResult
+from ._cluster.dbscan import dbscan as dbscan
 from ._cluster.fuzzy import FuzzyResult as FuzzyResult
 from ._cluster.fuzzy import fuzzy as fuzzy
 from ._cluster.kmeans.kmeans import kmeans as kmeans

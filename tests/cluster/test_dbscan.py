@@ -7,14 +7,6 @@ from sklearn.datasets import make_moons
 import xpcluster as xc
 from tests import oracles
 from tests.backends import assert_same, by_first_appearance, host
-from xpcluster._cluster.dbscan import kdtree
-
-
-@pytest.fixture(params=["scan", "tree"])
-def search(request, monkeypatch):
-    monkeypatch.setattr(
-        kdtree, "_LEAST_ROWS", {1: 0, 2: 0, 3: 0} if request.param == "tree" else {}
-    )
 
 
 def assert_as_scikit_learn(fit, D):
@@ -43,20 +35,20 @@ def test_equals_scikit_learn(backend, dtype, p, eps, min_samples):
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
 @pytest.mark.parametrize("min_samples", [1, 3, 6])
-def test_lattices_with_copies_and_ties_at_eps(search, metric, min_samples):
+def test_lattices_with_copies_and_ties_at_eps(metric, min_samples):
     for seed, eps in enumerate([1, 2, 2]):
         X = np.random.default_rng(seed).integers(-20, 20, (700 // eps, 2)) * 1.0
         fit = xc.dbscan(X, eps, min_samples=min_samples, metric=metric)
         assert_as_scikit_learn(fit, cdist(X, X, metric.replace("manhattan", "cityblock")))
 
 
-def test_tight_knots_join_across_gaps_wider_than_their_nearest_rows(search):
+def test_tight_knots_join_across_gaps_wider_than_their_nearest_rows():
     random = np.random.default_rng(0)
     X = np.repeat(random.uniform(0, 9, (60, 2)), 12, axis=0) + random.normal(0, 0.01, (720, 2))
     assert_as_scikit_learn(xc.dbscan(X, 1.0), cdist(X, X))
 
 
-def test_finds_shapes_and_long_chains(search):
+def test_finds_shapes_and_long_chains():
     X, moon = make_moons(600, noise=0.05, random_state=0)
     assert_same(by_first_appearance(xc.dbscan(X, 0.2).labels), by_first_appearance(moon))
     chain = np.random.default_rng(0).permutation(3000)
@@ -71,7 +63,7 @@ def test_other_metrics_and_stored_distances(backend, metric, eps):
     assert_as_scikit_learn(xc.dbscan(xc.Dissimilarity.from_square(backend(D)), eps), D)
 
 
-def test_eps_is_compared_with_the_distance_that_dist_reports(search):
+def test_eps_is_compared_with_the_distance_that_dist_reports():
     X = np.array([[0, 0], [1, 1]], float)
     for eps, noise in ((np.sqrt(2), 0), (np.nextafter(np.sqrt(2), 0), 2), (1e300, 0), (1e-300, 2)):
         assert xc.dbscan(X, eps, min_samples=2).n_noise == noise

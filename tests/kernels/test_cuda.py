@@ -23,14 +23,8 @@ def instantiations():
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
         for kernel in ("assign", "transfer_candidates", "potentials", "converge"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
-        for kernel in (
-            "distances",
-            "nearest",
-            "cluster_sums",
-            "within_cluster_stats",
-            "within",
-            "swap_costs",
-        ):
+        pairs = "distances", "nearest", "cluster_sums", "within_cluster_stats", "swap_costs"
+        for kernel in (*pairs, "neighbors", "within", "least_distances"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean | general}
     return sorted(names)
 

@@ -56,27 +56,6 @@ def test_nearest_takes_the_first_of_equals(case):
     assert_same(least, expected.min(axis=1))
 
 
-def test_nearest_passes_over_its_own_id(case):
-    points, ids = case.rows(600), case.random.integers(5, size=600).astype(np.int32)
-    found = case.kernels.nearest(
-        case.on(points[:70]), case.on(points), MANHATTAN, (case.on(ids[:70]), case.on(ids))
-    )
-    expected = np.where(ids[:70, None] == ids, np.inf, cdist(points[:70], points, "cityblock"))
-    assert_same(found[0], expected.argmin(axis=1))
-
-
-def test_nearest_by_ward_settles_ties_by_xor(case):
-    points, ids = case.rows(600), case.random.permutation(600).astype(np.int32)
-    sizes = case.random.choice([1, 3, 40], 600).astype(case.dtype)
-    both = [(case.on(values[:70]), case.on(values)) for values in (points, ids, sizes)]
-    positions, least = case.kernels.nearest(*both[0], SQEUCLIDEAN, *both[1:])
-    a, keys = sizes[:70, None], ids[:70, None] ^ ids
-    costs = cdist(points[:70], points, "sqeuclidean").astype(case.dtype) * (a * sizes / (a + sizes))
-    costs[keys == 0] = np.inf
-    assert_same(positions, np.lexsort((keys, costs))[:, 0])
-    assert_same(least, costs.min(axis=1))
-
-
 @every_metric
 def test_cluster_sums_score_several_labellings(case, metric):
     queries, points = case.rows(70), case.rows(300)

@@ -76,8 +76,9 @@ def test_every_merge_joins_a_closest_pair(method, seed, metric):
 
 
 @pytest.mark.parametrize("method", LINKAGES[1:])
-@pytest.mark.parametrize("rounds", [0, 1, 1000])
-def test_rounds_and_the_neighbour_chain_in_any_mix(monkeypatch, method, rounds):
+@pytest.mark.parametrize(("rounds", "few"), [(0, 0), (1, 0), (1000, 0), (1000, 6)])
+def test_rounds_and_the_neighbour_chain_in_any_mix(monkeypatch, method, rounds, few):
+    monkeypatch.setattr(ward, "_FEW", few)
     for clusters in (ward.Centroids, matrix.Matrix):
         monkeypatch.setattr(clusters, "poor_rounds", rounds)
         monkeypatch.setattr(clusters, "poor_share", 1)
@@ -144,14 +145,14 @@ def test_no_matrix_is_stored(method, metric):
     assert peak < 8 * X.nbytes
 
 
-def test_a_matrix_that_cannot_fit_is_refused(backend):
-    with pytest.raises(MemoryError, match=r"15,999,992,000,000 bytes.*ward.*single"):
-        xc.agnes(backend(np.arange(2_000_000.0)), "average")
+def test_only_ward_on_other_distances_needs_its_matrix(backend):
+    with pytest.raises(MemoryError, match=r"15,999,992,000,000 bytes.*Euclidean"):
+        xc.agnes(backend(np.arange(2_000_000.0)), "ward", metric="manhattan")
     with (
         xc.config(memory="1 MB"),
         pytest.raises(MemoryError, match=r"config\(memory=\) allows 1 MB"),
     ):
-        xc.agnes(backend(np.arange(1000.0)), "complete")
+        xc.agnes(backend(np.arange(1000.0)), "ward", metric="manhattan")
 
 
 def test_bad_arguments():

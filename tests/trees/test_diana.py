@@ -10,6 +10,8 @@ from tests import oracles
 from tests.backends import assert_close, assert_same, by_first_appearance, host
 from tests.r import ANSWERS
 from tests.trees.test_agnes import AWKWARD, r_case
+from xpcluster._cluster.trees import diana
+from xpcluster._distance.space import Space
 from xpcluster._kernels.sequential import splinter
 
 
@@ -78,3 +80,22 @@ def test_awkward_data(X):
     assert hierarchy.is_valid_linkage(tree.linkage)
     assert hierarchy.is_monotonic(tree.linkage)
     assert_close(tree.heights[-1], np.linalg.norm(np.ptp(X, axis=0)))
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_outliers_that_leave_one_by_one(monkeypatch, copies):
+    """What remains is not measured again, and the tree is the same."""
+    X = np.exp(1.5 * np.random.default_rng(0).normal(size=(900 // copies, 30))).repeat(
+        copies, axis=0
+    )
+    measured, stats = [], Space.within_cluster_stats
+
+    def counting(space, members, bounds):
+        measured.append(np.sum(np.diff(bounds) ** 2))
+        return stats(space, members, bounds)
+
+    monkeypatch.setattr(Space, "within_cluster_stats", counting)
+    tree, pairs = xc.diana(X), sum(measured)
+    monkeypatch.setattr(diana, "_LEAST_HEIR", 10**9)
+    assert_same(tree.linkage, xc.diana(X).linkage)
+    assert 4 * pairs < sum(measured) - pairs

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics import silhouette_samples
 
 import xpcluster as xc
 from tests import oracles
@@ -113,3 +115,28 @@ def test_the_standard_error_is_the_spread_of_samples():
 def test_bad_labels(labels, message):
     with pytest.raises((TypeError, ValueError), match=message):
         xc.silhouette([0, 2, 9], labels)
+
+
+@pytest.mark.parametrize(("dtype", "rounding"), [("f8", 1e-12), ("f4", 1e-6)])
+@pytest.mark.parametrize("n", [2300, 2900])
+def test_each_distance_serves_both_its_rows(monkeypatch, dtype, rounding, n):
+    """With an odd and an even number of blocks, rows left out, and a cluster of one."""
+    X, labels = xc.datasets.simulate_exposures(n, 5, dtype=dtype, rng=0)
+    labels[::50], labels[7] = -1, 9
+    kept = labels >= 0
+    expected = silhouette_samples(cdist(X[kept], X[kept]), labels[kept], metric="precomputed")
+    monkeypatch.delattr("xpcluster._kernels.cpu.cluster_sums")
+    monkeypatch.setattr("xpcluster._kernels.cpu.symmetric._SMALLEST_TASK", 1)
+    found = []
+    for threads in 1, 3:
+        with xc.config(threads=threads):
+            found.append(xc.silhouette(X, labels).widths[kept])
+    assert_same(*found)
+    assert_close(found[0], expected, 0, rounding)
+
+
+def test_so_it_does_for_several_labellings():
+    X = xc.datasets.simulate_exposures(4000, 3, rng=0)[0]
+    sweep, D = xc.choose_k(X, ks=[2, 3, 5], rng=0), cdist(X, X)
+    for k, mean in sweep.table["silhouette"].items():
+        assert_close(mean, silhouette_samples(D, sweep.labels(k), metric="precomputed").mean())

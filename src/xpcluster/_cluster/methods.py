@@ -11,7 +11,7 @@ from .._core.options import OptionTypeError, spell
 from .._distance.dissimilarity import check_space
 from .._distance.space import Space
 from .center_rule import CenterRule
-from .dbscan.dbscan import DBSCANResult, dbscan
+from .dbscan import DBSCANResult, dbscan
 from .fuzzy import fuzzy_for_each
 from .kmeans.kmeans import kmeans_for_each
 from .kmeans.many_tables import label_tables

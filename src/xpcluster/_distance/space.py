@@ -119,14 +119,14 @@ class Space:
         self, queries: int, points: int, bytes_per_query: int = 0
     ) -> Iterator[tuple[int, int]]:
         """Blocks of queries that fit the budget, and are short enough for Ctrl-C and progress."""
-        step = self._slice_rows(points)
+        step = self.slice_rows(points)
         if bytes_per_query:
             step = min(step, memory.block_rows(bytes_per_query, self.device, queries))
         for span in memory.spans(queries, step):
             yield span
             self.device.wait()
 
-    def _slice_rows(self, points: int) -> int:
+    def slice_rows(self, points: int) -> int:
         step = int(self.kernels.slice_operations() / (points * self.pair_operations))
         return max(1, step // _SHORTEST_SLICE) * _SHORTEST_SLICE
 
@@ -142,7 +142,7 @@ class Space:
             rows = self.device.asarray(rows, points.dtype)
             return keep(*self.kernels.nearest(rows, points, self.metric))
 
-        return source.collect(found, device, min(step, self._slice_rows(points.shape[0])))
+        return source.collect(found, device, min(step, self.slice_rows(points.shape[0])))
 
     def upper_blocks(self, rows: Array, task: str) -> Iterator[tuple[int, int, Array]]:
         """(first, last, the part of the condensed matrix of `rows` that those rows begin)."""

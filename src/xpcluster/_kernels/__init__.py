@@ -5,11 +5,13 @@ C-contiguous and live together. Rows, points and centres share one dtype; sums a
 Results never depend on the number of threads, nor on which queries or starts are passed together.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .._core.devices import HOST, Array, Device, HostArray
+from .kd_tree import KDTree, Marks
 from .metric import Metric
 
 
@@ -66,20 +68,28 @@ class Kernels(Protocol):
     ) -> Array:
         """All distances, (queries, points). With `upper`, those above the diagonal, flat."""
 
-    def nearest(
-        self,
-        queries: Array,
-        points: Array,
-        metric: Metric,
-        ids: tuple[Array, Array] | None = None,
-        sizes: tuple[Array, Array] | None = None,
-    ) -> tuple[Array, Array]:
-        """Position of, and distance to, the point nearest each query. Ties go to the first.
+    def nearest(self, queries: Array, points: Array, metric: Metric) -> tuple[Array, Array]:
+        """Position of, and distance to, the point nearest each query. Ties go to the first."""
 
-        With int32 `ids` for the queries and the points, a point that has the query's id is passed
-        over. With `sizes` a and b as well, distances are multiplied by Ward's ``a * b / (a + b)``,
-        and ties go to the least XOR of the two ids.
-        """
+    def kd_tree(self, rows: Array, metric: Metric) -> KDTree:
+        """For the next three, whose `queries` are rising positions in it. How it orders the rows
+        changes their speed, and not their answers."""
+
+    def neighbors(
+        self, tree: KDTree, metric: Metric, queries: Array, marks: Marks, radius: float
+    ) -> tuple[Array, Array]:
+        """Position of, and distance to, the nearest row of another group, as `Marks` weighs them
+        and settles ties. With none within `radius`, they are -1 and the radius."""
+
+    def within(
+        self, tree: KDTree, metric: Metric, queries: Array, marks: Marks, radius: float, enough: int
+    ) -> tuple[Array, Array]:
+        """Any one row of another group within `radius`, or -1, and their count, up to `enough`."""
+
+    def kth_distances(
+        self, tree: KDTree, metric: Metric, queries: Array, marks: Marks, k: int
+    ) -> Array:
+        """The distance to the k-th nearest row of other groups."""
 
     def cluster_sums(
         self, queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
@@ -95,14 +105,6 @@ class Kernels(Protocol):
     ) -> Array:
         """Sum, sum of squares and maximum of the distances from query ``i`` to
         ``points[begins[i]:ends[i]]``, (3, queries). Both int64 bounds never decrease."""
-
-    def within(
-        self, queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
-    ) -> tuple[Array, Array]:
-        """How many points are at most `radius` from each query, and the first of them, or -1.
-
-        The `ids` are int32 and not negative. A point that has the query's id is passed over.
-        """
 
     def swap_costs(
         self,
@@ -258,6 +260,22 @@ class ColumnKernels(Protocol):
         """R of the QR decomposition."""
 
 
+class SymmetricKernels(Protocol):
+    def suits(self, n: int, runs: int) -> bool:
+        """Whether this is the quicker way."""
+
+    def cluster_sums(
+        self,
+        points: Array,
+        metric: Metric,
+        ends: Array,
+        targets: Array,
+        k: int,
+        advance: Callable[[int], object],
+    ) -> Array:
+        """`Kernels.cluster_sums` with the points as the queries, from half the distances."""
+
+
 def at(device: Device) -> Kernels:
     if device == HOST:
         from . import cpu
@@ -283,6 +301,15 @@ def for_small_tables(device: Device) -> SmallTableKernels | None:
 
         return cuda
     return None
+
+
+def for_symmetry(device: Device) -> SymmetricKernels | None:
+    """None where all the distances are measured."""
+    if device != HOST:
+        return None
+    from .cpu import symmetric
+
+    return symmetric
 
 
 def for_columns(device: Device) -> ColumnKernels:

@@ -10,7 +10,7 @@ from .metric import Formula, Metric
 WARP = 32
 # Joined here, not by #include, because CuPy's cache does not notice edits to headers.
 _FILES = (
-    *("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "radius.cu"),
+    *("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "searches.cu", "swaps.cu"),
     *("means.cu", "seeds.cu", "small_tables.cu", "columns.cu"),
 )
 _NARROW_WIDTHS = (4, 8, 16, 32)
@@ -35,8 +35,9 @@ def constant(name: str) -> int:
 def parameters(kernel: str) -> list[tuple[str, str, bool]]:
     """(name, C type, whether it is a pointer) for each parameter, as the source declares them."""
     declared = re.findall(rf"^{kernel}\((.*?)\) {{", text(), re.MULTILINE | re.DOTALL)[0]
-    shared = re.findall(r"#define PAIRS(.*?)\n\n", text(), re.DOTALL)[0]
-    words = re.sub(r"\bconst\b|__restrict__|\\", "", declared.replace("PAIRS", shared))
+    for name, shared in re.findall(r"#define (PAIRS|TREE)(.*?)\n\n", text(), re.DOTALL):
+        declared = declared.replace(name, shared)
+    words = re.sub(r"\bconst\b|__restrict__|\\", "", declared)
     found = re.findall(r"(\w+)(\*?)\s+(\w+)", words)
     return [(name, c_type, bool(star)) for c_type, star, name in found]
 

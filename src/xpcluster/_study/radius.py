@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._cluster.common import random_rows
-from .._cluster.dbscan.dbscan import DEFAULT_MIN_SAMPLES, core_distances
+from .._cluster.dbscan import DEFAULT_MIN_SAMPLES, core_distances
 from .._core.options import spell
 from .._distance.space import Space
 

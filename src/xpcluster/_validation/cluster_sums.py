@@ -6,11 +6,15 @@ from operator import mul
 
 import numpy as np
 
+from .. import _kernels
 from .._core import memory
-from .._core.devices import Array, device_of, short_integer
+from .._core.devices import HOST, Array, device_of, short_integer
 from .._distance.space import Space
 from .._inputs.labels import Labelling
 from .._kernels.layout import LONGEST_RUN
+
+# Symmetry needs the sums of all rows at once, and so memory for each cluster.
+_MOST_SYMMETRIC = 64
 
 
 class ClusterSums:
@@ -25,21 +29,38 @@ class ClusterSums:
         self._kept = list(self._runs()) if self._step >= space.n else None
         self.batch_rows = memory.block_rows(40 * self._offsets[-1] + row_bytes, space.device)
 
-    def __call__(self, queries: Array, advance: Callable[[int], object]) -> list[Array]:
-        """For each labelling, the sums over all the rows, (k, queries)."""
+    def __call__(self, queries: Array, advance: Callable[[int], object]) -> Array:
+        """(the clusters of each labelling in turn, queries)"""
         space, count, k = self._space, queries.shape[0], self._offsets[-1]
         sums = space.source.zeros(k, count)
-        for rows, points, ends, targets in self._runs() if self._kept is None else self._kept:
+        for rows, _, points, ends, targets in self._runs() if self._kept is None else self._kept:
             for first, last in space.slices(count, rows):
                 own = queries[first:last, :]
                 sums[:, first:last] += space.kernels.cluster_sums(
                     own, points, space.metric, ends, targets, k
                 )
                 advance((last - first) * rows)
-        sums = space.source.sum([sums], sums.shape)
+        return space.source.sum([sums], sums.shape)
+
+    def of_all(self, advance: Callable[[int], object]) -> Array | None:
+        """The same for every row that is in a cluster, if there is a quicker way to that."""
+        space, k, kernels = (
+            self._space,
+            self._offsets[-1],
+            _kernels.for_symmetry(self._space.device),
+        )
+        if not (kernels and self._kept and space.source.at_hand and k <= _MOST_SYMMETRIC):
+            return None
+        ((_, order, points, ends, targets),) = self._kept
+        if not (kernels.suits(len(points), len(ends)) and memory.fits(24 * k * space.n, HOST)):
+            return None
+        sums = kernels.cluster_sums(points, space.metric, ends, targets, k, advance)
+        return sums.take(np.argsort(order), axis=1)
+
+    def by_labelling(self, sums: Array) -> list[Array]:
         return [sums[first:last, :] for first, last in pairwise(self._offsets)]
 
-    def _runs(self) -> Iterator[tuple[int, Array, Array, Array]]:
+    def _runs(self) -> Iterator[tuple[int, Array, Array, Array, Array]]:
         device, xp = self._space.device, self._space.device.xp
         offsets = device.asarray(np.array(self._offsets[:-1], np.int32))
         for first, last, rows, _ in self._space.source.parts(self._step):
@@ -59,7 +80,7 @@ class ClusterSums:
             (lasts,) = xp.nonzero(closes)
             closing = xp.take(order, lasts)
             targets = xp.stack([xp.take(own, closing) for own in codes], axis=1) + offsets
-            yield last - first, xp.take(rows, order, axis=0), lasts + 1, targets
+            yield last - first, order, xp.take(rows, order, axis=0), lasts + 1, targets
 
 
 def _packed(codes: Sequence[Array], ks: Sequence[int]) -> Iterator[Array]:

@@ -177,12 +177,13 @@ def silhouettes(
     sizes = [device.asarray(labelling.sizes.astype(np.float64)) for labelling in labellings]
 
     with track("silhouette", source.span(shape[1])[1] * space.n, "pairs") as advance:
+        every = None if drawn else sums_to.of_all(advance)
         for queries, share, own in source.batches(scored, sums_to.batch_rows):
-            sums = sums_to(queries, advance)
+            sums = sums_to(queries, advance) if every is None else every[:, own]
             if own.start == own.stop:
                 continue
             codes = [labelling.codes_at(scored[own], device) for labelling in labellings]
-            stacks = _scores(device, [total[:, share] for total in sums], sizes, codes)
+            stacks = _scores(device, sums_to.by_labelling(sums[:, share]), sizes, codes)
             stacks = all_to_host(*stacks) if home == HOST else stacks
             with home.activate():
                 for out, stack in zip(found, stacks, strict=True):

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from .._cluster.common import random_rows
-from .._cluster.dbscan.dbscan import DEFAULT_MIN_SAMPLES, core_distances
+from .._cluster.dbscan import DEFAULT_MIN_SAMPLES, core_distances
 from .._core.arguments import Seed, number_above, whole_number
 from .._core.types import Distances, Table
 from .._distance.dissimilarity import check_space

@@ -1,12 +1,14 @@
 """Agglomerative nesting: join the two nearest clusters, again and again."""
 
 from ..._core.arguments import Seed, one_of, whole_number
+from ..._core.devices import HOST
 from ..._core.options import OptionError
 from ..._core.types import Distances, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from . import rounds, single
 from .compressed import compressed_ward
+from .from_rows import FromRows, needs_matrix
 from .matrix import Matrix
 from .tree import Tree, build_tree, require_rows
 from .ward import Centroids
@@ -68,19 +70,25 @@ def agnes(
             raise OptionError("micro_clusters", "needs Ward's method and complete Euclidean data")
         with space.on(device, space.n * count, stream=True) as space:
             return compressed_ward(space, count, rng)
-    stored = keeps_distances(space, method)
+    stored = _keeps_distances(space, method)
     with space.on(device, space.n**2 * (0.5 if stored else 2), stored=stored) as space:
         return agglomerate(space, method)
 
 
-def keeps_distances(space: Space, method: str) -> bool:
-    return method != "single" and not (method == "ward" and space.is_euclidean)
+def _keeps_distances(space: Space, method: str) -> bool:
+    if method in ("single", "ward"):
+        return method == "ward" and not space.is_euclidean
+    return needs_matrix(space)
 
 
 def agglomerate(space: Space, method: str) -> Tree:
     if method == "single":
-        pairs, heights = single.merges(space)
+        return build_tree(space, method, *single.merges(space))
+    clusters: rounds.Clusters
+    if _keeps_distances(space, method):
+        clusters = Matrix.of(space, method)
+    elif method == "ward":
+        clusters = Centroids(space)
     else:
-        clusters = Matrix(space, method) if keeps_distances(space, method) else Centroids(space)
-        pairs, heights = rounds.merges(clusters, space.n, method)
-    return build_tree(space, method, pairs, heights)
+        clusters = FromRows(space := space.at(HOST), method)
+    return build_tree(space, method, *rounds.merges(clusters, space.n, method))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.devices import HostArray, to_host
 from ..._distance.space import Space
-from ..._kernels.sequential.linkage import add_cophenetic_moments
+from ..._kernels.sequential.merges import add_cophenetic_moments
 
 
 def correlation(space: Space, order: HostArray, boundary_heights: HostArray) -> float:

@@ -1,6 +1,8 @@
 """Divisive analysis: split the widest cluster, again and again."""
 
 import heapq
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,10 @@ from ..._distance.space import Space
 from ..._kernels.sequential.splinter import splinter_groups
 from .tree import Tree, build_tree, require_rows
 
+# Outliers leave one by one. To measure all that remain each time would take cubic time, so a part
+# that has so many rows, and such a share of its cluster, inherits what is known.
+_LEAST_HEIR, _HEIRS_SHARE = 128, 7 / 8
+
 
 class _Cluster(NamedTuple):
     """Tuples sort in the order of splitting: widest, then shallowest, then by lowest row."""
@@ -23,6 +29,8 @@ class _Cluster(NamedTuple):
     lowest: int
     members: HostArray
     totals: HostArray  # each member's summed distance to the others
+    measured: HostArray  # the same, when it was last measured and not found by subtraction
+    farthest: HostArray  # a bound on each member's distance to any other
 
 
 def diana(
@@ -81,14 +89,13 @@ def divide(space: Space, k: int) -> Tree:
             # In a whole tree every cluster is split sooner or later, so all can go at once.
             batch = [heapq.heappop(waiting) for _ in range(len(waiting) if whole else 1)]
             parts, depths = [], []
-            for cluster, halves in zip(batch, _split(on_host, batch), strict=True):
-                splits.append((*cluster[:3], int(halves[1][0])))
-                for rows in (half for half in halves if len(half) > 1):
-                    if cluster.minus_diameter == 0:  # duplicates need no measuring
-                        zeros = cluster.totals[: len(rows)]
-                        heapq.heappush(
-                            waiting, _Cluster(0.0, cluster.depth + 1, int(rows[0]), rows, zeros)
-                        )
+            for cluster, (first, to_first) in zip(batch, _split(on_host, batch), strict=True):
+                splits.append((*cluster[:3], int(cluster.members[first.argmin()])))
+                for side, totals in (first, to_first), (~first, cluster.totals - to_first):
+                    if len(rows := cluster.members[side]) < 2:
+                        continue
+                    if heir := _inherited(on_host, cluster, side, totals[side]):
+                        heapq.heappush(waiting, heir)
                     else:
                         parts.append(rows)
                         depths.append(cluster.depth + 1)
@@ -114,26 +121,43 @@ def _measured(space: Space, groups: list[HostArray], depths: list[int]) -> list[
     bounds = np.cumsum([0, *map(len, groups)])
     totals, _, farthest = space.within_cluster_stats(np.concatenate(groups), bounds)
     diameters = np.maximum.reduceat(farthest, bounds[:-1]).tolist()
+    spans = (slice(*span) for span in pairwise(bounds.tolist()))
     return [
-        _Cluster(-diameters[g], depths[g], int(group[0]), group, totals[bounds[g] : bounds[g + 1]])
-        for g, group in enumerate(groups)
+        _Cluster(-diameter, depth, int(group[0]), group, totals[own], totals[own], farthest[own])
+        for diameter, depth, group, own in zip(diameters, depths, groups, spans, strict=True)
     ]
 
 
-def _split(space: Space, batch: list[_Cluster]) -> list[tuple[HostArray, HostArray]]:
-    """The two parts of each cluster, the one with its lowest row first."""
+def _inherited(
+    space: Space, parent: _Cluster, side: HostArray, totals: HostArray
+) -> _Cluster | None:
+    """A part of a cluster, without measuring all its pairs. None if that is the better way."""
+    diameter = 0.0
+    if parent.minus_diameter and len(totals) < max(_LEAST_HEIR, _HEIRS_SHARE * len(side)):
+        return None
+    rows, measured, farthest = parent.members[side], parent.measured[side], parent.farthest[side]
+    if (2 * totals < measured).any():  # subtraction has cost a binary digit
+        return None
+    points, count = space.take(rows), 4
+    while len(doubtful := np.flatnonzero(farthest > diameter)):
+        some = doubtful[np.argsort(-farthest[doubtful])[:count]]
+        for first, last in space.slices(len(some), len(rows), len(rows) * space.itemsize):
+            own = some[first:last]
+            farthest[own] = space.kernels.distances(points[own], points, space.metric).max(axis=1)
+        diameter, count = max(diameter, float(farthest[some].max())), 4 * count
+    return _Cluster(-diameter, parent.depth + 1, int(rows[0]), rows, totals, measured, farthest)
+
+
+def _split(space: Space, batch: list[_Cluster]) -> Iterator[tuple[HostArray, HostArray]]:
+    """Which members of each cluster stay with its lowest row, and the summed distances to those."""
     bounds = np.cumsum([0, *(len(cluster.members) for cluster in batch)])
-    members = np.concatenate([cluster.members for cluster in batch])
+    rows = space.take(np.concatenate([cluster.members for cluster in batch]))
     totals = np.concatenate([cluster.totals for cluster in batch])
-    gone = splinter_groups(space.rows[members], space.metric, space.pair_operations, bounds, totals)
-    parts = []
-    for g, cluster in enumerate(batch):
-        rows = cluster.members
-        if (
-            cluster.minus_diameter == 0
-        ):  # any split of duplicates is as good; halves keep it shallow
-            parts.append((rows[: len(rows) // 2], rows[len(rows) // 2 :]))
+    gone, away = splinter_groups(rows, space.metric, space.pair_operations, bounds, totals)
+    for cluster, (begin, end) in zip(batch, pairwise(bounds.tolist()), strict=True):
+        if cluster.minus_diameter == 0:  # any split of duplicates is as good; halves are shallow
+            yield np.arange(end - begin) < (end - begin) // 2, cluster.totals
+        elif gone[begin]:
+            yield gone[begin:end], away[begin:end]
         else:
-            first = gone[bounds[g] : bounds[g + 1]] == gone[bounds[g]]
-            parts.append((rows[first], rows[~first]))
-    return parts
+            yield ~gone[begin:end], cluster.totals - away[begin:end]

@@ -33,19 +33,22 @@ class Matrix:
 
     poor_rounds, poor_share = 2, 1 / 64
 
-    def __init__(self, space: Space, method: str) -> None:
-        n, row = space.n, np.arange(space.n)
-        memory.require(
-            condensed_start(n, n) * space.itemsize,
-            HOST,
-            f"{method.capitalize()} linkage of {n:,} rows keeps every distance, and so",
-            "These keep none: ward on complete Euclidean data, single, diana, and kmeans."
-            + " With float32 data it needs half." * (space.itemsize == 8),
-        )
+    @classmethod
+    def of(cls, space: Space, method: str) -> "Matrix":
         if method == "ward":
+            memory.require(
+                condensed_start(space.n, space.n) * space.itemsize,
+                HOST,
+                f"Ward's linkage of {space.n:,} rows keeps every {space.name} distance, and so",
+                "On complete Euclidean data it keeps none, nor need any other linkage.",
+            )
             space.check_squares()
+        return cls(space.condensed(HOST), np.ones(space.n), method)
+
+    def __init__(self, distances: HostArray, sizes: HostArray, method: str) -> None:
+        n, row = len(sizes), np.arange(len(sizes))
         offsets = row * (2 * n - row - 1) // 2 - row - 1
-        self._now = Triangle(space.condensed(HOST), offsets, np.ones(n), RULE_OF[method])
+        self._now = Triangle(distances, offsets, sizes.astype(np.float64), RULE_OF[method])
         # Merges reach the columns only when each row is next walked.
         self._pending = self._now, row[:0], row[:0], np.empty(0), row
 
@@ -58,12 +61,13 @@ class Matrix:
             found.append((least, best))
 
         # Early rows are long, so equal shares of the triangle hold unequal numbers of them.
-        bounds = np.unique(
-            (m * (1 - np.sqrt(np.linspace(1, 0, _tasks(m * m / 2) + 1)))).astype(int)
-        )
-        threads.run(task, pairwise(bounds.tolist()))
+        tasks = _tasks(m * m / 2)
+        bounds = sorted({int(m * (1 - (1 - t / tasks) ** 0.5)) for t in range(tasks + 1)})
+        threads.run(task, pairwise(bounds))
         self._pending = self._now, names[:0], names[:0], np.empty(0), np.arange(m)
         advance(m)
+        if len(found) == 1:
+            return found[0][1]
         least, best = map(np.array, zip(*found, strict=True))
         keys = np.where(least == least.min(axis=0), names[best] ^ names, 2**62)
         return best[keys.argmin(axis=0), np.arange(m)]
@@ -82,16 +86,20 @@ class Matrix:
         self._pending = old, a, b, heights, rows
         return heights
 
-    def chain(
+    def finish(
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
         self.neighbors(names, advance)  # brings the columns up to date
         m = len(names)
         alive = np.r_[np.arange(m), np.zeros(AHEAD, np.int64)]
-        return chain.follow(Remaining(self._now, names, alive, np.array([m])), m, 20 * m, advance)
+        remaining = Remaining(self._now, names, alive, np.array([m]))
+        pairs, heights = chain.follow(remaining, m, 20 * m, advance)
+        return names[pairs], heights
 
 
 def _tasks(distances: float) -> int:
+    if distances < 2 * _SMALLEST_TASK:
+        return 1
     return 1 + int(
         max(min(4 * threads.count(), distances / _SMALLEST_TASK), distances / _LARGEST_TASK)
     )

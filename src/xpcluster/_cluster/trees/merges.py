@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._core.devices import HostArray
-from ..._kernels.sequential.linkage import label_merges, place_leaves, union_pairs
+from ..._kernels.sequential.merges import label_merges, place_leaves
 
 
 def linkage_matrix(pairs: HostArray, heights: HostArray) -> HostArray:
@@ -25,11 +25,3 @@ def layout(linkage: HostArray) -> tuple[HostArray, HostArray]:
     order = np.empty(n, np.int64)
     order[starts[:n]] = np.arange(n)
     return order, boundaries
-
-
-def join(parent: HostArray, pairs: HostArray) -> HostArray:
-    """Unite the sets of each pair in turn, leaving every entry of `parent` at its set's lowest
-    member. Returns which pairs were not in one set already."""
-    joined = np.zeros(len(pairs), bool)
-    union_pairs(parent, np.ascontiguousarray(pairs, np.int64), joined)
-    return joined

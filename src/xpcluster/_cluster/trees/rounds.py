@@ -14,43 +14,52 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from ..._core.progress import track
-from ..._kernels.sequential.linkage import lift_parents
+from ..._kernels.sequential.merges import lift_parents
 
 
 class Clusters(Protocol):
     # Data strung out in a line yields one merge a round. After `poor_rounds` rounds that merge
-    # less than `poor_share` of the clusters, the neighbour chain finishes the tree.
+    # less than `poor_share` of the clusters, the clusters `finish` the tree another way.
     poor_rounds: int
     poor_share: float
 
-    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
-        """The position of each cluster's nearest neighbour. `names` are the lowest rows."""
+    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
+        """The position of each cluster's nearest neighbour, or None if it is time to `finish`.
+        A cluster's name is its lowest row."""
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
         """Put each b into its a, keep the clusters so marked, and return the heights."""
 
-    def chain(
+    def finish(
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
-        """The remaining merges, as positions and heights."""
+        """The remaining merges, as names and heights."""
 
 
 def merges(clusters: Clusters, n: int, method: str) -> tuple[HostArray, HostArray]:
     """Each merge's two lowest rows, and its height, in rising order."""
-    names, found, poor_rounds = np.arange(n), [], 0
     with track(f"{method} linkage", None, "searches") as advance:
-        while len(names) > 1 and poor_rounds < clusters.poor_rounds:
-            neighbor, position = clusters.neighbors(names, advance), np.arange(len(names))
-            a = np.flatnonzero((neighbor[neighbor] == position) & (position < neighbor))
-            b, kept = neighbor[a], np.ones(len(names), bool)
-            kept[b] = False
-            found.append((np.column_stack([names[a], names[b]]), clusters.merge(a, b, kept)))
-            poor_rounds += len(a) < clusters.poor_share * len(names)
-            names = names[kept]
-        if len(names) > 1:
-            positions, heights = clusters.chain(names, advance)
-            found.append((names[positions], heights))
-    pairs, heights = map(np.concatenate, zip(*found, strict=True))
+        pairs, heights = agglomerate(clusters, np.arange(n), advance)
     lift_parents(pairs, heights, np.zeros(n))
     order = np.argsort(heights, kind="stable")
     return pairs[order], heights[order]
+
+
+def agglomerate(
+    clusters: Clusters, names: HostArray, advance: Callable[[int], object]
+) -> tuple[HostArray, HostArray]:
+    found, poor_rounds = [], 0
+    while len(names) > 1 and poor_rounds < clusters.poor_rounds:
+        if (neighbor := clusters.neighbors(names, advance)) is None:
+            break
+        position = np.arange(len(names))
+        (a,) = ((neighbor[neighbor] == position) & (position < neighbor)).nonzero()
+        b, kept = neighbor[a], np.ones(len(names), bool)
+        kept[b] = False
+        found.append((names[np.array([a, b])].T, clusters.merge(a, b, kept)))
+        poor_rounds += len(a) < clusters.poor_share * len(names)
+        names = names[kept]
+    if len(names) > 1:
+        found.append(clusters.finish(names, advance))
+    pairs, heights = map(np.concatenate, zip(*found, strict=True))
+    return np.ascontiguousarray(pairs), heights

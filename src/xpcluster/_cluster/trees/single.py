@@ -1,42 +1,27 @@
-"""Single linkage with no matrix: it is the minimum spanning tree, grown in Boruvka's rounds."""
-
-from dataclasses import replace
+"""Single linkage with no matrix: it is the minimum spanning tree, grown in Borůvka's rounds."""
 
 import numpy as np
 
 from ..._core.devices import HostArray
 from ..._core.progress import track
+from ..._distance.neighbors import NeighborSearch
 from ..._distance.space import Space
-from ..._kernels.metric import SQEUCLIDEAN
-from .merges import join
-from .neighbors import search
+from ..._kernels.sequential.boruvka import mark_stale, take_shortest_edges
 
 
 def merges(space: Space) -> tuple[HostArray, HostArray]:
-    n, squared = space.n, space.is_euclidean
-    if squared:
-        space = replace(space, metric=SQEUCLIDEAN)  # the same tree, with no root for each pair
-    component, neighbor, distance = np.arange(n), np.arange(n), np.zeros(n)
-    edges, lengths = [], []
+    n, count = space.n, 0
+    forest = component, neighbor, distance = np.arange(n), np.arange(n), np.zeros(n)
+    edges, lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
+    integers, reals, flags = np.empty(n, np.int64), np.empty(n), np.empty(n, bool)  # scratch
     with track("single linkage", None, "searches") as advance:
-        while (sizes := np.bincount(component)).max() < n:
+        search = NeighborSearch(space, advance)
+        while count < n - 1:
             # Each component takes its shortest edge out. The largest need not look: all the
             # others do, which still halves their number.
-            looking = component != (sizes.argmax() if sizes.max() > 1 else -1)
-            known = component[neighbor] != component
-            shortest = np.full(n, np.inf)
-            np.minimum.at(shortest, component[known], distance[known])
-            # A row's next neighbour can only be farther than the one that it has lost.
-            stale = np.flatnonzero(looking & ~known & (distance < shortest[component]))
-            neighbor[stale], distance[stale] = search(space, stale, component, None, advance)
-
-            offers = np.flatnonzero(looking & (component[neighbor] != component))
-            offers = offers[np.argsort(distance[offers], kind="stable")]
-            taken = offers[np.sort(np.unique(component[offers], return_index=True)[1])]
-            pairs = np.column_stack([taken, neighbor[taken]])
-            joined = join(component, pairs)
-            edges.append(pairs[joined])
-            lengths.append(distance[taken[joined]])
-    heights = np.concatenate(lengths)
-    order = np.argsort(heights, kind="stable")
-    return np.concatenate(edges)[order], np.sqrt(heights[order]) if squared else heights[order]
+            largest = mark_stale(*forest, integers, reals, flags)
+            rows, found, least = search.nearest(flags, component)
+            neighbor[rows], distance[rows] = found, least
+            count = take_shortest_edges(*forest, largest, integers, flags, edges, lengths, count)
+    order = np.argsort(lengths, kind="stable")
+    return edges.take(order, axis=0), np.sqrt(lengths[order]) if search.squared else lengths[order]

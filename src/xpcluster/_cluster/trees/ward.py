@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._core.devices import HostArray, to_host
+from ..._core.devices import Array, HostArray, device_of, to_host
+from ..._distance.neighbors import NeighborSearch
 from ..._distance.space import Space
 from ..._kernels.metric import SQEUCLIDEAN
 from ..._kernels.sequential import chain
 from ..._kernels.sequential.centroids import pack
-from .neighbors import search
+
+# So few clusters are merged sooner on one core, with no return to Python.
+_FEW = 1500
 
 
 class Centroids:
@@ -25,24 +28,22 @@ class Centroids:
         self._sizes = np.ones(space.n) if sizes is None else sizes.astype(np.float64)
         self._neighbor = np.full(space.n, -1)
 
-    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
+    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
+        if len(names) <= _FEW:
+            return None
         space = self._space.with_rows(
             self._space.device.asarray(self._centroids, self._space.source.real)
         )
-        stale = np.flatnonzero(self._neighbor < 0)
-        self._neighbor[stale] = search(space, stale, names, self._sizes, advance)[0]
+        rows, found, _ = NeighborSearch(space, advance).nearest(
+            self._neighbor < 0, names, self._sizes
+        )
+        self._neighbor[rows] = found
         return self._neighbor
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
-        centroids, sizes, device = self._centroids, self._sizes, self._space.device
-        xp, share = device.xp, sizes[b] / (sizes[a] + sizes[b])
-        first, second = (xp.take(centroids, device.asarray(side), axis=0) for side in (a, b))
-        diff = second - first
-        rises = to_host(xp.sum(diff * diff, axis=1)) * sizes[a] * share
-        merged = first + diff * device.asarray(share[:, None])  # duplicates stay exactly equal
-        sources = np.arange(len(kept))
-        sources[a] = len(kept) + np.arange(len(a))
-        centroids = xp.take(xp.concat([centroids, merged]), device.asarray(sources[kept]), axis=0)
+        sizes, shares = self._sizes, self._sizes[b] / (self._sizes[a] + self._sizes[b])
+        centroids, diff = merged_centroids(self._centroids, a, b, shares, kept)
+        rises = to_host(self._space.device.xp.sum(diff * diff, axis=1)) * sizes[a] * shares
         sizes[a] += sizes[b]
         renamed = np.where(kept, np.cumsum(kept) - 1, -1)
         renamed[a if len(a) else ...] = -1  # ties can outdate neighbours that remain
@@ -50,12 +51,29 @@ class Centroids:
         self._centroids, self._sizes = centroids, sizes[kept]
         return _heights(rises)
 
-    def chain(
+    def finish(
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
         (m, p), packed = self._centroids.shape, pack(to_host(self._centroids), self._sizes, names)
-        pairs, rises = chain.follow(packed, m, m * p, advance)
-        return pairs, _heights(rises)
+        if m <= _FEW:
+            pairs, rises = chain.in_rounds(packed, self._neighbor)
+            advance(m)
+        else:
+            pairs, rises = chain.follow(packed, m, m * p, advance)
+        return names[pairs], _heights(rises)
+
+
+def merged_centroids(
+    centroids: Array, a: HostArray, b: HostArray, shares: HostArray, kept: HostArray
+) -> tuple[Array, Array]:
+    """Those `kept`, with each a moved by a share of the way to its b; and each b less its a."""
+    xp, put = device_of(centroids).xp, device_of(centroids).asarray
+    first = xp.take(centroids, put(a), axis=0)
+    diff = xp.take(centroids, put(b), axis=0) - first
+    merged = first + diff * put(shares[:, None])  # duplicates stay exactly equal
+    sources = np.arange(len(kept))
+    sources[a] = len(kept) + np.arange(len(a))
+    return xp.take(xp.concat([centroids, merged]), put(sources[kept]), axis=0), diff
 
 
 def _heights(rises: HostArray) -> HostArray:

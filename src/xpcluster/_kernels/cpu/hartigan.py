@@ -11,7 +11,7 @@ from .chunks import fill_weights, inputs, over_chunks
 from .jit import compiled, read_only
 from .means import move_row
 from .simd import filled, load, minimum, store, where, width
-from .tiles import fill, index_dtype, new_tile, next_squares, vectors
+from .tiles import fill, index_dtype, new_tile, next_squares, turn, vectors
 
 
 def transfer_candidates(
@@ -73,7 +73,9 @@ def find_rivals(
             stay = own_share = ahead = filled(tile, 0)
             cost, rival = filled(tile, np.inf), filled(own, 0)
             for c in range(ks[s]):
-                found, ahead = next_squares(tile, centers, s * k, s * k + c, s * k + ks[s], ahead)
+                found, ahead = next_squares(
+                    tile, centers, turn(s * k, s * k + c, s * k + ks[s]), ahead
+                )
                 share, is_own = load(weight, 0) * inverse_sizes[s, c], load(own, 0) == c
                 stay, own_share = where(is_own, found, stay), where(is_own, share, own_share)
                 joining = where(is_own, np.inf, found / (1 + share))

@@ -62,6 +62,6 @@ def read_only(array: HostArray) -> HostArray:
 @cache
 def _digest(folder: Path) -> str:
     here = Path(__file__).parent
-    constants = here.with_name("layout.py"), here.with_name("tolerances.py")
+    constants = map(here.with_name, ("kd_tree.py", "layout.py", "tolerances.py"))
     sources = sorted({*folder.glob("*.py"), *here.glob("*.py"), *constants})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

@@ -21,7 +21,7 @@ from .simd import (
     where,
     width,
 )
-from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_squares, vectors
+from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_squares, turn, vectors
 
 # Wide rows make shorter blocks, which stay in the cache for the next start.
 _BLOCK_BYTES = 1 << 19
@@ -193,7 +193,7 @@ def assign_rows(
                 winner = filled(winners, 0)
                 for c in range(ks[s]):
                     found, ahead = next_squares(
-                        tile, centers, s * k, s * k + c, s * k + ks[s], ahead
+                        tile, centers, turn(s * k, s * k + c, s * k + ks[s]), ahead
                     )
                     winner = where(found < best, c, winner)
                     second = minimum(maximum(found, best), second)

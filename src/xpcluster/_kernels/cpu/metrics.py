@@ -11,7 +11,7 @@ from ..._core.devices import HostArray
 from ..metric import Formula, Metric
 from .jit import inlined, method, read_only
 from .simd import Vector, absolute, filled, fma, load, maximum, minimum, power, sqrt, where, width
-from .tiles import next_squares, squared_distances
+from .tiles import Turn, next_squares, squared_distances
 
 
 class MetricParameters(NamedTuple):
@@ -23,15 +23,25 @@ class MetricParameters(NamedTuple):
     spare: HostArray  # one vector of scratch
 
     def scan(
-        self, tile: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+        self, tile: HostArray, points: HostArray, now: Turn, ahead: Vector
     ) -> tuple[Vector, Vector]:
-        return measure(self, tile, points, i), ahead
+        return measure(self, tile, points, int(now[0])), ahead
+
+    def lower_bound(self, tile: HostArray, boxes: HostArray, node: int) -> Vector:
+        """No norm is less than the largest difference."""
+        peak = filled(tile, 0)
+        for j in range(len(tile)):
+            peak = maximum(absolute(_outside(tile, boxes, node, j)), peak)
+        return peak
 
 
 # measure(metric, tile, points, i): the distances from each lane of the tile to points[i].
 measure = method("measure")
-# The same in a loop over consecutive points, with the arguments of `next_squares`.
+# The same in a loop over points, with the arguments of `next_squares`.
 scan = method("scan")
+# lower_bound(metric, tile, boxes, node): to the nearest point of a box, for a metric that
+# `has_bounds`. It takes the same steps as `measure`, so rounding cannot put it above a distance.
+lower_bound = method("lower_bound")
 
 
 def parameters(metric: Metric, dtype: np.dtype[Any]) -> MetricParameters:
@@ -50,6 +60,12 @@ def parameters(metric: Metric, dtype: np.dtype[Any]) -> MetricParameters:
 @inlined
 def _column(tile: HostArray, j: int) -> Vector:
     return load(tile, j * width(tile))
+
+
+@inlined
+def _outside(tile: HostArray, boxes: HostArray, node: int, j: int) -> Vector:
+    column, at = _column(tile, j), np.uint64(node)
+    return column - minimum(maximum(column, boxes[at, 0, j]), boxes[at, 1, j])
 
 
 @inlined
@@ -86,9 +102,16 @@ class SquaredEuclidean(MetricParameters):
         return squared_distances(tile, points, i)
 
     def scan(
-        self, tile: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+        self, tile: HostArray, points: HostArray, now: Turn, ahead: Vector
     ) -> tuple[Vector, Vector]:
-        return next_squares(tile, points, first, i, last, ahead)
+        return next_squares(tile, points, now, ahead)
+
+    def lower_bound(self, tile: HostArray, boxes: HostArray, node: int) -> Vector:
+        total = filled(tile, 0)
+        for j in range(len(tile)):
+            diff = _outside(tile, boxes, node, j)
+            total = fma(diff, diff, total)
+        return total
 
 
 class Euclidean(MetricParameters):
@@ -96,9 +119,9 @@ class Euclidean(MetricParameters):
         return sqrt(squared_distances(tile, points, i))
 
     def scan(
-        self, tile: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+        self, tile: HostArray, points: HostArray, now: Turn, ahead: Vector
     ) -> tuple[Vector, Vector]:
-        squares, ahead = next_squares(tile, points, first, i, last, ahead)
+        squares, ahead = next_squares(tile, points, now, ahead)
         return sqrt(squares), ahead
 
 
@@ -129,6 +152,12 @@ class Manhattan(MetricParameters):
         for j in range(len(tile)):
             total += _abs_diff(tile, points, i, j)
         return _ratio(self, total, _shared_share(tile, points, i)) if self.has_missing else total
+
+    def lower_bound(self, tile: HostArray, boxes: HostArray, node: int) -> Vector:
+        total = filled(tile, 0)
+        for j in range(len(tile)):
+            total += absolute(_outside(tile, boxes, node, j))
+        return total
 
 
 class Chebyshev(MetricParameters):

@@ -12,8 +12,8 @@ from ..layout import LONGEST_RUN, condensed_start
 from ..metric import Metric
 from .jit import compiled, read_only
 from .metrics import MetricParameters, parameters, scan
-from .simd import add_to, bits, filled, fma, load, maximum, store, where, width
-from .tiles import fill, index_dtype, lane_count, new_tile
+from .simd import add_to, filled, fma, load, maximum, minimum, store, where, width
+from .tiles import fill, index_dtype, lane_count, new_tile, turn
 
 # Pairs times columns in one task: enough to repay handing it to a thread.
 _TASK_OPERATIONS = 2e7
@@ -33,20 +33,10 @@ def distances(
     return out if upper else out.reshape(m, n)
 
 
-def nearest(
-    queries: HostArray,
-    points: HostArray,
-    metric: Metric,
-    ids: tuple[HostArray, HostArray] | None = None,
-    sizes: tuple[HostArray, HostArray] | None = None,
-) -> tuple[HostArray, HostArray]:
-    m, integer = len(queries), index_dtype(queries)
-    own_ids, point_ids = ids or (np.zeros(m, np.int32), np.ones(len(points), np.int32))
-    own_sizes, point_sizes = sizes or (np.ones(m, queries.dtype), np.empty(0, queries.dtype))
-    own = padded(own_ids, queries, integer), padded(own_sizes, queries, queries.dtype)
-    position, least = np.empty_like(own[0]), np.empty_like(own[1])
-    theirs = read_only(point_ids), read_only(point_sizes)
-    over_tiles(_nearest, queries, points, metric, *own, *theirs, position, least)
+def nearest(queries: HostArray, points: HostArray, metric: Metric) -> tuple[HostArray, HostArray]:
+    m, spare = len(queries), -len(queries) % lane_count(queries)
+    position, least = np.empty(m + spare, index_dtype(queries)), np.empty(m + spare, queries.dtype)
+    over_tiles(_nearest, queries, points, metric, position, least)
     return position[:m].astype(np.int64, copy=False), least[:m]
 
 
@@ -120,7 +110,7 @@ def _distances(
             if begin >= base + width(tile):
                 break
             start = i * (2 * n - i - 1) // 2 - begin if upper else i * n
-            found, ahead = scan(metric, tile, queries, 0, i, len(queries), ahead)
+            found, ahead = scan(metric, tile, queries, turn(0, i, len(queries)), ahead)
             if begin <= base and base + width(tile) <= n:
                 store(out, start + base, found)
             else:
@@ -138,29 +128,16 @@ def _nearest(
     first: int,
     last: int,
     points: HostArray,
-    own_ids: HostArray,
-    own_sizes: HostArray,
-    ids: HostArray,
-    sizes: HostArray,
     position: HostArray,
     least: HostArray,
 ) -> None:
     for base in range(first, last, width(tile)):
         fill(tile, queries, base)
-        size = load(own_sizes, base)
         best = ahead = filled(tile, np.inf)
-        best_key = best_position = filled(own_ids, 0)
+        best_position = filled(position, 0)
         for i in range(len(points)):
-            found, ahead = scan(metric, tile, points, 0, i, len(points), ahead)
-            if len(sizes):
-                found = found * (size * sizes[i] / (size + sizes[i]))
-            if bits(found <= best):
-                key = load(own_ids, base) ^ ids[i]
-                better = (key > 0) & ((found < best) | ((found == best) & (key < best_key)))
-                best = where(better, found, best)
-                if len(sizes):
-                    best_key = where(better, key, best_key)
-                best_position = where(better, i, best_position)
+            found, ahead = scan(metric, tile, points, turn(0, i, len(points)), ahead)
+            best_position, best = where(found < best, i, best_position), minimum(found, best)
         store(position, base, best_position)
         store(least, base, best)
 
@@ -183,7 +160,7 @@ def _cluster_sums(
         for run in range(len(ends)):
             total = ahead = filled(tile, 0)
             for i in range(begin, ends[run]):
-                found, ahead = scan(metric, tile, points, begin, i, ends[run], ahead)
+                found, ahead = scan(metric, tile, points, turn(begin, i, ends[run]), ahead)
                 total += found
             for labelling in range(targets.shape[1]):
                 add_to(sums, base * sums.shape[1] + targets[run, labelling] * width(tile), total)
@@ -208,9 +185,7 @@ def _within_cluster_stats(
         stop = ends[base + width(tile) - 1]
         for i in range(begins[base], stop):
             inside = (load(begins, base) <= i) & (load(ends, base) > i)
-            found, ahead = scan(
-                metric, tile, points, np.int64(begins[base]), i, np.int64(stop), ahead
-            )
+            found, ahead = scan(metric, tile, points, turn(begins[base], i, stop), ahead)
             found = where(inside, found, 0)
             total, squares, peak = total + found, fma(found, found, squares), maximum(found, peak)
             if (i + 1) % LONGEST_RUN == 0 or i + 1 == stop:

@@ -7,7 +7,7 @@ from ..layout import SEED_BLOCK
 from .chunks import fill_weights, inputs, over_chunks
 from .jit import compiled, read_only
 from .simd import filled, lane_sum, load, minimum, store, width
-from .tiles import fill, new_tile, next_squares, vectors
+from .tiles import fill, new_tile, next_squares, turn, vectors
 
 
 def potentials(
@@ -69,7 +69,9 @@ def _potentials(
                 before = lowered = load(tail, 0)
             ahead, own = before, s * trials
             for t in range(trials):
-                found, ahead = next_squares(tile, candidates, own, own + t, own + trials, ahead)
+                found, ahead = next_squares(
+                    tile, candidates, turn(own, own + t, own + trials), ahead
+                )
                 lowered = minimum(found, before)
                 if keep:
                     before = lowered

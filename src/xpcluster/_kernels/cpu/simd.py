@@ -1,8 +1,8 @@
 """A vector type for Numba, so that kernels say what runs in SIMD instead of hoping for it.
 
-A `Lanes` value is 256 bytes: 64 float32 or 32 float64. LLVM splits it over the machine's
-registers (four with AVX-512, eight with AVX2), which gives the independent chains that hide
-arithmetic latency. Operators work lane by lane, and a scalar is cast and spread to all lanes.
+LLVM splits a `Lanes` value over several of the machine's registers, which gives the independent
+chains that hide arithmetic latency. Operators work lane by lane, and a scalar is cast and
+spread to all lanes.
 """
 
 import operator
@@ -15,9 +15,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from .numba_internals import cgutils, cpu_features
 
-BYTES = 256
-# Whether two running sums and their operands fit in the registers.
-ROOM_FOR_TWO = "+avx512f" in cpu_features()
+# Kernels keep the sums for two points at once. With AVX-512 that is 8 of 32 registers, with AVX2
+# 8 of 16, and with NEON 16 of 32. Eight fill the pipelines, and the rest hold the operands.
+BYTES = 256 if "+avx512f" in cpu_features() else 128
 Vector: TypeAlias = Any  # a `Lanes` value inside compiled code
 _I32 = ir.IntType(32)
 
@@ -184,6 +184,58 @@ def transpose(
     return types.void(source, picks, types.intp, types.intp, target, types.intp), generate
 
 
+@intrinsic
+def squares_to(_: Any, tile: Any, points: Any, picks: Any) -> Any:
+    """The squared distances from a tile's lanes to each of a tuple of points.
+
+    This is the register tile. It is written out because LLVM would unroll it, and then spill.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = _of(tile)
+        vector, align = context.get_value_type(lanes), tile.dtype.bitwidth // 8
+        p = cgutils.unpack_tuple(
+            builder, context.make_array(tile)(context, builder, args[0]).shape
+        )[0]
+        first = _element(context, builder, tile, args[0], p.type(0))
+        columns = builder.bitcast(first, vector.as_pointer())
+        rows = [
+            _element(context, builder, points, args[1], builder.mul(pick, p))
+            for pick in cgutils.unpack_tuple(builder, args[2])
+        ]
+        before, loop, after = builder.block, *map(builder.append_basic_block, ("tile", "done"))
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        j, *totals = carried = [builder.phi(p.type), *(builder.phi(vector) for _ in rows)]
+        column, new = (
+            builder.load(builder.gep(columns, [j]), align=align),
+            [builder.add(j, p.type(1))],
+        )
+        for row, total in zip(rows, totals, strict=True):
+            value = _spread(
+                context, builder, builder.load(builder.gep(row, [j])), tile.dtype, lanes
+            )
+            diff = builder.fsub(column, value)
+            new.append(_call(builder, "fmuladd", [diff, diff, total]))
+        for phi, value in zip(carried, new, strict=True):
+            phi.add_incoming(ir.Constant(phi.type, None), before)
+            phi.add_incoming(value, loop)
+        branch = builder.cbranch(builder.icmp_signed("<", new[0], p), loop, after)
+        branch.set_metadata("llvm.loop", _never_unrolled(builder.module))
+        builder.position_at_end(after)
+        return context.make_tuple(builder, signature.return_type, new[1:])
+
+    indices = types.UniTuple(types.intp, picks.count)
+    return types.UniTuple(_of(tile), picks.count)(tile, points, indices), generate
+
+
+def _never_unrolled(module: Any) -> Any:
+    rule = module.add_metadata(["llvm.loop.unroll.disable"])
+    node = ir.MDValue(module, [], name=str(len(module.metadata)))
+    node.operands = node, rule  # LLVM wants a loop's node to begin with itself
+    return node
+
+
 # Arithmetic.
 
 
@@ -285,20 +337,60 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
     return _first_lanes((a, b))(mask, a, b), generate
 
 
+def _halved(builder: Any, combine: Callable[..., Any], vector: Any, count: int) -> Any:
+    while (half := vector.type.count // 2) >= count:
+        parts = [ir.Constant(ir.VectorType(_I32, half), [*range(i, i + half)]) for i in (0, half)]
+        vector = combine(builder, *(builder.shuffle_vector(vector, vector, p) for p in parts))
+    return vector
+
+
+def _by_halves(combine: Callable[..., Any]) -> Any:
+    def reduce(_: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.extract_element(_halved(builder, combine, args[0], 1), _I32(0))
+
+        return lanes.dtype(lanes), generate
+
+    return intrinsic(reduce)
+
+
+lane_sum = _by_halves(ir.IRBuilder.fadd)
+lane_min = _by_halves(lambda builder, *v: builder.select(builder.fcmp_ordered("<", *v), *v))
+lane_max = _by_halves(lambda builder, *v: builder.select(builder.fcmp_ordered(">", *v), *v))
+
+
+# A sum over lanes can wait in a slot of a quarter of a vector, which is one register on x86.
+FOLDS = 4
+
+
+def _slot(context: Any, builder: Any, array: Any, args: Any) -> Any:
+    count = _of(array).count // FOLDS
+    element = _element(context, builder, array, args[0], builder.mul(args[1], args[1].type(count)))
+    return builder.bitcast(element, context.get_value_type(Lanes(array.dtype, count)).as_pointer())
+
+
 @intrinsic
-def lane_sum(_: Any, lanes: Any) -> Any:
-    """The sum of all lanes, by halves."""
+def fold_into(_: Any, array: Any, slot: Any, lanes: Any) -> Any:
+    """Add all the lanes to a slot of aligned scratch."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _slot(context, builder, array, args)
+        folded = _halved(builder, ir.IRBuilder.fadd, args[2], lanes.count // FOLDS)
+        builder.store(builder.fadd(builder.load(pointer), folded), pointer)
+
+    return types.void(array, types.intp, lanes), generate
+
+
+@intrinsic
+def drain(_: Any, array: Any, slot: Any) -> Any:
+    """The sum in a slot, which is left at zero."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = args[0]
-        while (half := total.type.count // 2) > 0:
-            parts = [
-                ir.Constant(ir.VectorType(_I32, half), [*range(i, i + half)]) for i in (0, half)
-            ]
-            total = builder.fadd(*(builder.shuffle_vector(total, total, part) for part in parts))
-        return builder.extract_element(total, _I32(0))
+        held = builder.load(pointer := _slot(context, builder, array, args))
+        builder.store(ir.Constant(held.type, None), pointer)
+        return builder.extract_element(_halved(builder, ir.IRBuilder.fadd, held, 1), _I32(0))
 
-    return lanes.dtype(lanes), generate
+    return array.dtype(array, types.intp), generate
 
 
 @intrinsic
@@ -316,5 +408,13 @@ def bits(_: Any, mask: Any) -> Any:
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def bit_count(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
 
     return types.int64(types.int64), generate

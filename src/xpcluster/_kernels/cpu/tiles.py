@@ -1,10 +1,15 @@
 """Tiles: a few dozen rows, transposed so that one vector holds one column of them all."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from ..._core.devices import HostArray
 from .jit import inlined
-from .simd import BYTES, ROOM_FOR_TWO, SQUARE, Vector, filled, fma, load, prefetch, transpose, width
+from .simd import BYTES, SQUARE, Vector, prefetch, squares_to, transpose, width
+
+# A point, the one that follows it or -1, and whether it is the second of two.
+Turn: TypeAlias = tuple[int | np.int64, int | np.int64, bool]
 
 
 def lane_count(rows: HostArray) -> int:
@@ -66,7 +71,7 @@ def fill(tile: HostArray, rows: HostArray, first: int) -> None:
 def fetch(rows: HostArray, first: int, count: int) -> None:
     """Ask for rows ahead of need: the processor cannot foresee the order in which they are read."""
     p = rows.shape[1]
-    for at in range(first * p, (first + count) * p, width(rows) // 4):  # a cache line apart
+    for at in range(first * p, (first + count) * p, width(rows) * 64 // BYTES):  # a cache line
         prefetch(rows, at)
     prefetch(rows, (first + count) * p - 1)
 
@@ -84,28 +89,26 @@ def _by_squares(
 
 @inlined
 def squared_distances(tile: HostArray, points: HostArray, i: int) -> Vector:
-    total = filled(tile, 0)
-    for j in range(len(tile)):
-        diff = load(tile, j * width(tile)) - points[np.uint64(i), j]
-        total = fma(diff, diff, total)
-    return total
+    return squares_to(tile, points, (i,))[0]
+
+
+@inlined
+def turn(first: int, i: int, last: int) -> Turn:
+    """In a loop over ``range(first, last)``."""
+    return np.int64(i), np.int64(i + 1 if i + 1 < last else -1), (i - first) & 1 == 1
 
 
 @inlined
 def next_squares(
-    tile: HostArray, points: HostArray, first: int, i: int, last: int, ahead: Vector
+    tile: HostArray, points: HostArray, now: Turn, ahead: Vector
 ) -> tuple[Vector, Vector]:
-    """`squared_distances` in a loop over ``range(first, last)``, which carries `ahead` along.
+    """`squared_distances` in a loop, which carries `ahead` along.
 
-    Every other turn measures two points at once, so that a wide tile is read half as often.
+    Every other turn measures two points at once, so that a tile is read half as often.
     """
-    if ROOM_FOR_TWO and (i - first) & 1:
+    i, following, second = now
+    if second:
         return ahead, ahead
-    if not ROOM_FOR_TWO or i + 1 == last:
-        return squared_distances(tile, points, i), ahead
-    total = ahead = filled(tile, 0)
-    for j in range(len(tile)):
-        column = load(tile, j * width(tile))
-        diff, next_diff = column - points[np.uint64(i), j], column - points[np.uint64(i + 1), j]
-        total, ahead = fma(diff, diff, total), fma(next_diff, next_diff, ahead)
-    return total, ahead
+    if following < 0:
+        return squared_distances(tile, points, int(i)), ahead
+    return squares_to(tile, points, (i, following))

@@ -25,43 +25,25 @@ distances(PAIRS, bool upper, T* __restrict__ out) {
   });
 }
 
-// Outputs are (grid.y, m): the best in each share of the points. The sizes may be null.
+// Outputs are (grid.y, m): the best in each share of the points.
 template <class T, class Rows>
 KERNEL
-nearest(PAIRS, const int* __restrict__ own_ids, const int* __restrict__ ids,
-        const T* __restrict__ own_sizes, const T* __restrict__ sizes,
-        const T* __restrict__ inverse_sizes, i64* __restrict__ positions, int* __restrict__ keys,
-        T* __restrict__ least) {
+nearest(PAIRS, i64* __restrict__ positions, T* __restrict__ least) {
   OWN_ROWS;
-  // Ward's factor is 1 / (1 / a + 1 / b). So a point can win only if its distance is within
-  // base + slope / b, which is one multiply-add; the few that pass are then weighed exactly.
-  T best[Q], base[Q], slope[Q] = {};
-  int best_key[Q] = {};
-  i64 best_position[Q] = {};
+  T best[Q];
+  int best_position[Q] = {};
 #pragma unroll
-  for (int q = 0; q < Q; ++q) best[q] = base[q] = infinity<T>();
+  for (int q = 0; q < Q; ++q) best[q] = infinity<T>();
   const Share share(n);
   rows.scan(streamed, share.begin, share.end, [&](i64 i, const T (&d)[Q]) {
-    const T inverse = sizes ? inverse_sizes[i] : T(0);
-    bool promising = false;
 #pragma unroll
-    for (int q = 0; q < Q; ++q) promising |= d[q] <= fma(slope[q], inverse, base[q]);
-    if (!promising) return;
-#pragma unroll
-    for (int q = 0; q < Q; ++q) {
-      const int key = own_ids[rows.safe_row(q)] ^ ids[i];
-      const T own = sizes ? own_sizes[rows.safe_row(q)] : T(1);
-      const T found = sizes ? d[q] * (own * sizes[i] / (own + sizes[i])) : d[q];
-      if (key != 0 && (found < best[q] || (found == best[q] && key < best_key[q]))) {
-        best[q] = found, best_key[q] = sizes ? key : 0, best_position[q] = i;
-        slope[q] = found * T(1.00001), base[q] = slope[q] / own;
-      }
-    }
+    for (int q = 0; q < Q; ++q)
+      if (d[q] < best[q]) best[q] = d[q], best_position[q] = i;
   });
 #pragma unroll
   for (int q = 0; q < Q; ++q) {
     const i64 at = blockIdx.y * m + rows.row(q);
-    if (rows.has(q)) positions[at] = best_position[q], keys[at] = best_key[q], least[at] = best[q];
+    if (rows.has(q)) positions[at] = best_position[q], least[at] = best[q];
   }
 }
 

@@ -23,29 +23,21 @@ def distances(queries: Array, points: Array, metric: Metric, *, upper: bool = Fa
     m, n = len(queries), len(points)
     out = cupy.empty(condensed_start(m, n) if upper else m * n, points.dtype)
     if out.size:
-        scan = _Scan(points, queries, metric)
+        scan = Scan(points, queries, metric)
         scan.run("distances", shares(scan.warps, m // 16), upper, out)
     return out if upper else out.reshape(m, n)
 
 
-def nearest(
-    queries: Array,
-    points: Array,
-    metric: Metric,
-    ids: tuple[Array, Array] | None = None,
-    sizes: tuple[Array, Array] | None = None,
-) -> tuple[Array, Array]:
-    scan = _Scan(queries, points, metric)
+def nearest(queries: Array, points: Array, metric: Metric) -> tuple[Array, Array]:
+    scan = Scan(queries, points, metric)
     parts = shares(scan.warps, len(points) // _SHORTEST_SHARE)
-    ids = ids or (cupy.zeros(len(queries), cupy.int32), cupy.ones(len(points), cupy.int32))
-    found = [cupy.empty((parts, len(queries)), t) for t in (cupy.int64, cupy.int32, queries.dtype)]
-    scan.run("nearest", parts, *ids, *((*sizes, 1 / sizes[1]) if sizes else [None] * 3), *found)
-    positions, keys, least = found
+    positions, least = (cupy.empty((parts, len(queries)), t) for t in (cupy.int64, queries.dtype))
+    scan.run("nearest", parts, positions, least)
     if parts == 1:
         return positions[0], least[0]
-    best = least.min(axis=0)
-    part = cupy.where(least == best, keys, 2**31 - 1).argmin(axis=0)
-    return cupy.take_along_axis(positions, part[None, :], axis=0)[0], best
+    return cupy.take_along_axis(positions, least.argmin(axis=0)[None, :], axis=0)[0], least.min(
+        axis=0
+    )
 
 
 def cluster_sums(
@@ -56,7 +48,7 @@ def cluster_sums(
         len(queries), memory.block_rows(8 * k * parts, device_of(points), len(queries))
     ):
         partials = cupy.zeros((parts, k, last - first))
-        scan = _Scan(queries[first:last], points, metric)
+        scan = Scan(queries[first:last], points, metric)
         scan.run("cluster_sums", parts, ends, len(ends), targets, targets.shape[1], k, partials)
         sums.append(merged(partials))
     return side_by_side(sums)
@@ -71,7 +63,7 @@ def within_cluster_stats(
     ):
         sums, peaks = cupy.empty((parts, 2, last - first)), cupy.empty((parts, last - first))
         bounds = begins[first:last], ends[first:last], LONGEST_RUN
-        _Scan(queries[first:last], points, metric).run(
+        Scan(queries[first:last], points, metric).run(
             "within_cluster_stats", parts, *bounds, sums, peaks
         )
         found.append(cupy.concatenate([merged(sums), peaks.max(axis=0, keepdims=True)]))
@@ -88,17 +80,17 @@ def _sum_shares(runs: int) -> int:
     return max(1, min(runs // 2, max(64, runs // 256), 4096))
 
 
-class _Scan:
+class Scan:
     """Rows for threads to own and rows to stream past them, laid out for their scanner."""
 
     def __init__(self, owned: Array, streamed: Array, metric: Metric) -> None:
         m, p = owned.shape
         self._dtype = owned.dtype.name
         self._rows = source.scanner(self._dtype, p, metric)
-        self.warps = self._rows.warps(m)
+        self.warps, self.point_columns = self._rows.warps(m), self._rows.point_columns
         owned = cupy.ascontiguousarray(owned.T if self._rows.transposed else owned)
         self._arguments = (
-            *(owned, m, padded(streamed, self._rows.point_columns), len(streamed), p),
+            *(owned, m, padded(streamed, self.point_columns), len(streamed), p),
             *(int(metric.formula), metric.power, metric.undefined, metric.table, metric.size),
         )
 

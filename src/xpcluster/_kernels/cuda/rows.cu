@@ -1,6 +1,7 @@
 // Three ways for a thread to own Q rows and stream points past them. Each offers
 //
 //   scan(points, begin, end, visit)    calls visit(j, distances[Q]) for every point j, in order
+//   lower_bounds(boxes, node, d[Q])    to the nearest point of a box, for a metric that has bounds
 //
 // All lanes read the same point at once, so the cache broadcasts it. With `scan<UNROLL>`, `Narrow`
 // loads so many points ahead. That pays in long scans, but not over a few centres.
@@ -50,6 +51,16 @@ __device__ __forceinline__ T add_squares(T total, const Four<T>& x, const Four<T
   return total;
 }
 
+// To the nearest point of a box, by the same steps, so that rounding keeps it a bound.
+template <class T>
+__device__ __forceinline__ T add_outside(T total, const Four<T>& x, const T* low, const T* high) {
+  const Four<T> from = load_four(low), to = load_four(high);
+  Four<T> y;
+#pragma unroll
+  for (int c = 0; c < 4; ++c) y.at[c] = fmin(fmax(x.at[c], from.at[c]), to.at[c]);
+  return add_squares(total, x, y);
+}
+
 // The steps of sqrtf, without its branch for values that cannot arise here.
 __device__ __forceinline__ float square_root(float x) {
   const float inverse = rsqrtf(fmax(x, 1.2e-38f)), guess = x * inverse;
@@ -90,6 +101,14 @@ struct Narrow : Owner<T, Q> {
       visit(i, d);
     }
   }
+
+  __device__ __forceinline__ void lower_bounds(const T* boxes, i64 node, T (&d)[Q]) const {
+    const T* low = boxes + 2 * node * P;
+#pragma unroll
+    for (int j = 0; j < P / 4; ++j)
+#pragma unroll
+      for (int q = 0; q < Q; ++q) d[q] = add_outside(d[q], x[q][j], low + 4 * j, low + P + 4 * j);
+  }
 };
 
 // Euclidean at any width: each load of a row serves a group of points. Points are padded with
@@ -129,6 +148,15 @@ struct Wide : Owner<T, Q> {
       }
     }
   }
+
+  __device__ __forceinline__ void lower_bounds(const T* boxes, i64 node, T (&d)[Q]) const {
+    const int padded = (this->p + 3) / 4 * 4;
+    const T* low = boxes + 2 * node * padded;
+    for (int j = 0; j < padded; j += 4)
+#pragma unroll
+      for (int q = 0; q < Q; ++q)
+        d[q] = add_outside(d[q], this->columns(q, j), low + j, low + padded + j);
+  }
 };
 
 // Any metric, with or without missing values. The rows come transposed, (p, n).
@@ -145,6 +173,16 @@ struct General : Owner<T, 1> {
       const Pair<T> pair{this->rows + this->safe_row(0), this->n, points + i * this->p, this->p};
       const T d[1] = {measure(metric, pair)};
       visit(i, d);
+    }
+  }
+
+  // No norm is less than the largest difference.
+  __device__ __forceinline__ void lower_bounds(const T* boxes, i64 node, T (&d)[1]) const {
+    const T* low = boxes + 2 * node * this->p;
+    for (int j = 0; j < this->p; ++j) {
+      const T x = this->rows[j * this->n + this->safe_row(0)];
+      const T diff = fabs(x - fmin(fmax(x, low[j]), low[this->p + j]));
+      d[0] = metric.formula == MANHATTAN ? d[0] + diff : fmax(d[0], diff);
     }
   }
 };

@@ -11,14 +11,18 @@ from .means import (
     uniforms,
 )
 from .pairs import cluster_sums, distances, nearest, slice_operations, within_cluster_stats
-from .radius import swap_costs, within
+from .searches import kd_tree, kth_distances, neighbors, within
+from .swaps import swap_costs
 
 __all__ = [
     "assignment",
     "cluster_sums",
     "distances",
+    "kd_tree",
+    "kth_distances",
     "locate",
     "nearest",
+    "neighbors",
     "potentials",
     "recenter",
     "slice_operations",

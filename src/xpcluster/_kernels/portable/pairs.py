@@ -28,26 +28,10 @@ def distances(queries: Array, points: Array, metric: Metric, *, upper: bool = Fa
     return device.xp.concat(blocks)
 
 
-def nearest(
-    queries: Array,
-    points: Array,
-    metric: Metric,
-    ids: tuple[Array, Array] | None = None,
-    sizes: tuple[Array, Array] | None = None,
-) -> tuple[Array, Array]:
-    xp = device_of(queries).xp
-    positions, least = [], []
-    for rows, block in _blocks(queries, points, metric):
-        if sizes is not None:
-            a, b = sizes[0][rows][:, None], sizes[1]
-            block = block * (a * b / (a + b))
-        rank = block
-        if ids is not None:
-            key = ids[0][rows][:, None] ^ ids[1]
-            block = xp.where(key == 0, xp.inf, block)
-            tied = block == xp.min(block, axis=1, keepdims=True)
-            rank = block if sizes is None else xp.where(tied, key, xp.iinfo(xp.int32).max)
-        positions.append(xp.argmin(rank, axis=1))
+def nearest(queries: Array, points: Array, metric: Metric) -> tuple[Array, Array]:
+    xp, positions, least = device_of(queries).xp, [], []
+    for _, block in _blocks(queries, points, metric):
+        positions.append(xp.argmin(block, axis=1))
         least.append(xp.min(block, axis=1))
     return xp.concat(positions), xp.concat(least)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.devices import HostArray
-from ..cpu.simd import filled, load, store, where, width
+from ..cpu.simd import bits, filled, lane_min, load, lowest_bit, store, where, width
 from ..cpu.tiles import all_tiles, squared_distances
 
 
@@ -19,10 +19,9 @@ class PackedCentroids(NamedTuple):
     slot_of: HostArray
     remaining: HostArray
     query: HostArray  # the rest is scratch
-    least: HostArray
     bases: HostArray
 
-    def nearest(self, a: int) -> tuple[int, float]:
+    def nearest(self, a: int) -> int:
         lanes, own = width(self.tiles), self.slot_of[a]
         for j in range(self.query.shape[1]):
             self.query[0, j] = self.tiles[own // lanes, j, own % lanes]
@@ -36,24 +35,26 @@ class PackedCentroids(NamedTuple):
             better = (key > 0) & ((found < least) | ((found == least) & (key < best_key)))
             least, best_key = where(better, found, least), where(better, key, best_key)
             best_base = where(better, base, best_base)
-        store(self.least, 0, least)
         store(self.bases, 0, best_base)
-        slot, rise = own, np.inf
-        for lane in range(lanes):
-            other, cost = self.bases[lane] + lane, self.least[lane]
-            if cost < rise or (cost == rise and self.names[other] ^ name < self.names[slot] ^ name):
-                slot, rise = other, cost
-        return self.cluster_in[slot], rise
+        slot, equals = own, bits(least == lane_min(least))
+        while equals:
+            other = self.bases[lowest_bit(equals)] + lowest_bit(equals)
+            equals &= equals - 1
+            if slot == own or self.names[other] ^ name < self.names[slot] ^ name:
+                slot = other
+        return self.cluster_in[slot]
 
-    def merge(self, a: int, b: int) -> None:
+    def merge(self, a: int, b: int) -> float:
         lanes, kept, freed = width(self.tiles), self.slot_of[a], self.slot_of[b]
         last = self.remaining[0] = self.remaining[0] - 1
+        size, squares = self.sizes[kept], 0.0
         self.sizes[kept] += self.sizes[freed]
         share = self.sizes[freed] / self.sizes[kept]
         for j in range(self.query.shape[1]):
             x = self.tiles[kept // lanes, j, kept % lanes]
             y = self.tiles[freed // lanes, j, freed % lanes]
             self.tiles[kept // lanes, j, kept % lanes] = x + (y - x) * share
+            squares += (y - x) * (y - x)
             self.tiles[freed // lanes, j, freed % lanes] = self.tiles[
                 last // lanes, j, last % lanes
             ]
@@ -61,6 +62,7 @@ class PackedCentroids(NamedTuple):
         self.names[last] = -1
         self.cluster_in[freed] = self.cluster_in[last]
         self.slot_of[self.cluster_in[last]] = freed
+        return squares * size * share
 
 
 def pack(centroids: HostArray, sizes: HostArray, names: HostArray) -> PackedCentroids:
@@ -68,12 +70,11 @@ def pack(centroids: HostArray, sizes: HostArray, names: HostArray) -> PackedCent
     lanes = tiles.shape[2]
     return PackedCentroids(
         tiles,
-        sizes=np.pad(sizes, (0, -m % lanes), constant_values=1.0),
-        names=np.pad(names, (0, -m % lanes), constant_values=-1),
+        sizes=np.concatenate([sizes, np.ones(-m % lanes)]),
+        names=np.concatenate([names, np.full(-m % lanes, -1)]),
         cluster_in=np.arange(m),
         slot_of=np.arange(m),
         remaining=np.array([m]),
         query=np.empty((1, p)),
-        least=np.empty(lanes),
         bases=np.empty(lanes, np.int64),
     )

@@ -9,7 +9,7 @@ from ..._core.devices import HostArray
 from ..cpu.jit import compiled, inlined
 from ..cpu.simd import prefetch
 
-_RULES = _COMPLETE, _AVERAGE, _WEIGHTED, _WARD = range(4)
+_RULES = _COMPLETE, _AVERAGE, WEIGHTED, _WARD = range(4)
 RULE_OF = dict(zip(("complete", "average", "weighted", "ward"), _RULES, strict=True))
 # A column of the matrix is a cache miss at every step, so its entries are fetched this far ahead.
 AHEAD = 24
@@ -23,7 +23,7 @@ class Triangle(NamedTuple):
 
 
 @inlined
-def _joined(
+def joined(
     matrix: Triangle, a: int, b: int, between: float, to_a: float, to_b: float, size: float
 ) -> float:
     """The distance from a cluster of `size` to the union of a and b."""
@@ -34,7 +34,7 @@ def _joined(
     if matrix.rule == _WARD:
         total = (size_a + size) * to_a * to_a + (size_b + size) * to_b * to_b
         return np.sqrt((total - size * between * between) / (size_a + size_b + size))
-    share_b = 0.5 if matrix.rule == _WEIGHTED else size_b / (size_a + size_b)
+    share_b = 0.5 if matrix.rule == WEIGHTED else size_b / (size_a + size_b)
     return to_a + (to_b - to_a) * share_b  # equal distances stay exactly equal
 
 
@@ -59,7 +59,7 @@ def merge_rows(
             if joins[c] > a:
                 to_b = distances[offsets[c] + b if c < b else offsets[b] + c]
                 at = offsets[a] + c
-                distances[at] = _joined(
+                distances[at] = joined(
                     matrix, a, b, heights[pair], distances[at], to_b, matrix.sizes[c]
                 )
 
@@ -89,7 +89,7 @@ def walk_rows(
             if a <= row:
                 break
             to_a, to_b = distances[start + a], distances[start + b]
-            distances[start + a] = _joined(old, a, b, heights[pair], to_a, to_b, sizes[i])
+            distances[start + a] = joined(old, a, b, heights[pair], to_a, to_b, sizes[i])
         own_least, own_best = least[i], best[i]
         # Unsigned, so that Numba leaves out its test for negative indices.
         for j in range(np.uint64(i + 1), np.uint64(len(rows))):
@@ -115,7 +115,7 @@ class Remaining(NamedTuple):
     alive: HostArray  # in order
     remaining: HostArray  # how many, in an array so that it can change
 
-    def nearest(self, a: int) -> tuple[int, float]:
+    def nearest(self, a: int) -> int:
         distances, offsets, name = self.matrix.distances, self.matrix.offsets, self.names[a]
         best, least = a, math.inf
         for slot in range(self.remaining[0]):
@@ -129,9 +129,9 @@ class Remaining(NamedTuple):
                 distance < least or name ^ self.names[c] < name ^ self.names[best]
             ):
                 best, least = c, distance
-        return best, least
+        return best
 
-    def merge(self, a: int, b: int) -> None:
+    def merge(self, a: int, b: int) -> float:
         matrix, distances, offsets = self.matrix, self.matrix.distances, self.matrix.offsets
         between, kept = np.float64(distances[offsets[a] + b]), 0
         for slot in range(self.remaining[0]):
@@ -147,9 +147,10 @@ class Remaining(NamedTuple):
             kept += 1
             if c != a:
                 at, to_b = _position(offsets, a, c), distances[_position(offsets, b, c)]
-                distances[at] = _joined(matrix, a, b, between, distances[at], to_b, matrix.sizes[c])
+                distances[at] = joined(matrix, a, b, between, distances[at], to_b, matrix.sizes[c])
         self.remaining[0] = kept
         matrix.sizes[a] += matrix.sizes[b]
+        return between
 
 
 @inlined

@@ -16,8 +16,9 @@ _SLICE_OPERATIONS = 1e9
 
 def splinter_groups(
     rows: HostArray, metric: Metric, pair_operations: float, bounds: HostArray, totals: HostArray
-) -> HostArray:
-    """Which rows leave their cluster. `totals` are summed distances within each cluster."""
+) -> tuple[HostArray, HostArray]:
+    """Which rows leave their cluster, and each row's summed distance to those. `totals` are its
+    summed distances within the cluster."""
     rows = read_only(rows)
     tiles, lanes = all_tiles(rows), lane_count(rows)
     gone = np.zeros(len(rows), bool)
@@ -38,7 +39,7 @@ def splinter_groups(
     while len(unfinished := np.flatnonzero(~finished)):
         parts = min(len(unfinished), 4 * threads.count(), 1 + len(rows) // 1000)
         threads.run(task, [(unfinished[part::parts].copy(),) for part in range(parts)])
-    return gone
+    return gone, to_splinter[np.arange(len(rows)) + np.repeat(offsets, np.diff(bounds))]
 
 
 @compiled

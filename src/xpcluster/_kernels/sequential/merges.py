@@ -20,14 +20,26 @@ def _roots(parent: HostArray, pairs: HostArray, step: int) -> tuple[int, int]:
     return (a, b) if a < b else (b, a)
 
 
-@compiled
-def union_pairs(parent: HostArray, pairs: HostArray, joined: HostArray) -> None:
-    for step in range(len(pairs)):
-        a, b = _roots(parent, pairs, step)
-        parent[b] = a
-        joined[step] = a != b
+@inlined
+def unite(parent: HostArray, i: int, j: int) -> bool:
+    """Join two sets under the lower root. Returns whether they were two."""
+    a, b = _root(parent, i), _root(parent, j)
+    parent[max(a, b)] = min(a, b)
+    return a != b
+
+
+@inlined
+def flatten(parent: HostArray) -> None:
     for i in range(len(parent)):
         parent[i] = parent[parent[i]]
+
+
+@compiled
+def union_pairs(parent: HostArray, first: HostArray, second: HostArray) -> None:
+    """Leaves every entry of `parent` at its set's lowest member."""
+    for step in range(len(first)):
+        unite(parent, first[step], second[step])
+    flatten(parent)
 
 
 @compiled

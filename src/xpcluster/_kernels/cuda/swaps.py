@@ -1,27 +1,16 @@
-"""Launches of radius.cu."""
+"""Launches of swaps.cu."""
 
 import cupy
 
 from ..._core import memory
 from ..._core.devices import Array, device_of
 from ..metric import Metric
-from .launch import merged, shares
-from .pairs import _Scan, side_by_side
+from .launch import merged
+from .pairs import Scan, side_by_side
 
 _SHORTEST_SHARE = 256
 # Candidates come a few hundred at a time, so it is the points that must fill the GPU.
 _MOST_SWAP_SHARES = 512
-
-
-def within(
-    queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    scan = _Scan(queries, points, metric)
-    parts = shares(scan.warps, len(points) // _SHORTEST_SHARE)
-    counts, firsts = (cupy.empty((parts, len(queries)), cupy.int64) for _ in range(2))
-    scan.run("within", parts, radius, *ids, counts, firsts)
-    total = counts.sum(axis=0)
-    return total, cupy.where(total > 0, firsts.min(axis=0), -1)
 
 
 def swap_costs(
@@ -39,7 +28,7 @@ def swap_costs(
     step, sums = memory.block_rows(8 * (k + 1) * parts, device_of(points), len(queries)), []
     for first, last in memory.spans(len(queries), step):
         partials = cupy.zeros((parts, k + 1, last - first))
-        scan = _Scan(queries[first:last], points, metric)
+        scan = Scan(queries[first:last], points, metric)
         scan.run("swap_costs", parts, ends, len(ends), owners, k, near, second, partials)
         sums.append(merged(partials))
     return side_by_side(sums)

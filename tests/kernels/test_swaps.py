@@ -1,10 +1,10 @@
-"""The primitives of DBSCAN and PAM against brute force, on whole numbers, which often tie."""
+"""PAM's primitive against brute force, on whole numbers, which often tie."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from tests.backends import assert_close, assert_same
+from tests.backends import assert_close
 from xpcluster import _kernels
 from xpcluster._kernels.layout import LONGEST_RUN
 from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
@@ -20,22 +20,6 @@ pytestmark = [
     pytest.mark.parametrize("p", [1, 8, 13, 32, 37]),
     pytest.mark.parametrize("dtype", [np.float32, np.float64]),
 ]
-
-
-@pytest.mark.parametrize("metric", [SQUARED, MANHATTAN], ids=NAMES.get)
-def test_within_counts_the_boundary_and_passes_over_its_own_id(backend, dtype, p, metric):
-    random = np.random.default_rng(p)
-    points = random.integers(-3, 4, (601, p)).astype(dtype)
-    queries, ids = points[:71].copy(), random.integers(5, size=601).astype(np.int32)
-    queries[3] = 100
-    D = cdist(queries, points, NAMES[metric])
-    radius = float(np.sort(D, axis=None)[D.size // 50])
-    counts, firsts = _kernels.at(backend.device).within(
-        backend(queries), backend(points), metric, radius, (backend(ids[:71]), backend(ids))
-    )
-    inside = (radius >= D) & (ids[:71, None] != ids)
-    assert_same(counts, inside.sum(axis=1))
-    assert_same(firsts, np.where(inside.any(axis=1), inside.argmax(axis=1), -1))
 
 
 @pytest.mark.parametrize(("metric", "k"), [(EUCLIDEAN, 4), (MANHATTAN, 4), (EUCLIDEAN, 1)])

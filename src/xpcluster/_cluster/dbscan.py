@@ -3,42 +3,24 @@
 No neighbourhood is ever listed, so memory does not grow with their size.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from ..._core import memory
-from ..._core.arguments import number_above, whole_number
-from ..._core.devices import HOST, HostArray, to_host
-from ..._core.notes import Note
-from ..._core.progress import track
-from ..._core.types import Distances, Mirrored, Table
-from ..._distance.dissimilarity import check_space
-from ..._distance.space import Space
-from ..numbering import numbers_in
-from ..result import Fit, sizes_of
-from .kdtree import TreeSearch
-from .scan import ScanSearch
+from .._core.arguments import number_above, whole_number
+from .._core.devices import HostArray
+from .._core.notes import Note
+from .._core.progress import track
+from .._core.types import Distances, Mirrored, Table
+from .._distance.dissimilarity import check_space
+from .._distance.neighbors import NeighborSearch
+from .._distance.space import Space
+from .._kernels.sequential.merges import union_pairs
+from .numbering import numbers_in
+from .result import Fit, sizes_of
 
 DEFAULT_MIN_SAMPLES = 5
-
-
-class Search(Protocol):
-    """Questions about neighbours: rows at most eps apart. Rows are given by sorted position."""
-
-    def core(self) -> HostArray:
-        """Whether each row has enough neighbours, counting itself."""
-
-    def links(self, rows: HostArray, groups: HostArray) -> Iterator[tuple[HostArray, HostArray]]:
-        """Pairs of neighbours among `rows`, from different groups. Every row that has such a
-        neighbour is in at least one."""
-
-    def nearest(self, rows: HostArray, cores: HostArray) -> HostArray:
-        """The nearest neighbour of each row among `cores`, or -1. Ties go to the first."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -111,15 +93,15 @@ def dbscan(
     eps, min_samples = number_above(eps, "eps", 0), whole_number(min_samples, "min_samples")
     space = check_space(X, metric)
     with space.on(device, space.n**2) as space, track("DBSCAN", None) as advance:
-        way = TreeSearch if TreeSearch.suits(space, min_samples) else ScanSearch
-        search: Search = way(space, eps, min_samples, advance)
-        core = search.core()
-        cores, others = np.flatnonzero(core), np.flatnonzero(~core)
-        codes = np.full(space.n, -1)
-        codes[cores] = np.unique(_joined(search, cores, space.n)[cores], return_inverse=True)[1]
-        if len(cores) and len(others):
-            nearest = search.nearest(others, cores)
-            codes[others] = np.where(nearest >= 0, codes[nearest], -1)
+        search, everyone = NeighborSearch(space, advance), np.ones(space.n, bool)
+        rows, _, counted = search.within(everyone, np.arange(space.n), eps, max(1, min_samples - 1))
+        counts, codes = np.empty(space.n, np.int64), np.full(space.n, -1)
+        counts[rows] = counted
+        if (core := counts >= min_samples - 1).any():
+            cores = space.with_rows(space.take(np.flatnonzero(core)))
+            codes[core] = np.unique(_components(cores, eps, advance), return_inverse=True)[1]
+            border, nearest, _ = search.nearest(~core & (counts > 0), core * 1, radius=eps)
+            codes[border] = np.where(nearest >= 0, codes[nearest], -1)
         k = int(codes.max()) + 1
         labels = np.append(numbers_in(space, codes), -1)[codes]
 
@@ -151,30 +133,29 @@ def dbscan(
     )
 
 
-def _joined(search: Search, rows: HostArray, n: int) -> HostArray:
-    """A group for each of the n rows, shared by those of `rows` that a chain of neighbours joins.
+def _components(space: Space, eps: float, advance: Callable[[int], object]) -> HostArray:
+    """For each row, the lowest that a chain of neighbours joins to it.
 
-    Each round at least halves the groups that can still grow. A row with no neighbour outside its
-    group will never have one, and takes no further part.
+    Each round at least halves the groups that can still grow. The largest need not look, since the
+    others find it, and a row that has no neighbour outside its group never will.
     """
-    groups = np.arange(n, dtype=np.int32)
-    while len(rows) and np.ptp(groups[rows]):
-        linked = np.zeros(n, bool)
-        for a, b in search.links(rows, groups):
-            graph = coo_array((np.ones(len(a), bool), (groups[a], groups[b])), shape=(n, n))
-            groups = connected_components(graph, directed=False)[1][groups]
-            linked[a] = linked[b] = True
-        rows = np.flatnonzero(linked)
+    search, groups, hopeful = (
+        NeighborSearch(space, advance),
+        np.arange(space.n),
+        np.ones(space.n, bool),
+    )
+    while (looking := hopeful & (groups != np.bincount(groups).argmax())).any():
+        rows, found, _ = search.within(looking, groups, eps, 1)
+        hopeful[rows] = linked = found >= 0
+        union_pairs(groups, rows[linked].astype(np.int64), found[linked].astype(np.int64))
     return groups
 
 
 def core_distances(space: Space, rows: HostArray, min_samples: int) -> HostArray:
     """The least eps at which each of `rows` is a core row."""
-    found = []
-    with track("k-distances", len(rows)) as advance:
-        step = memory.block_rows(2 * space.n * space.itemsize, HOST)
-        for first, last in memory.spans(len(rows), step):
-            block = space.kernels.distances(space.take(rows[first:last]), space.rows, space.metric)
-            found.append(np.partition(to_host(block), min_samples - 1)[:, min_samples - 1].copy())
-            advance(last - first)
-    return np.concatenate(found)
+    radii, wanted = np.zeros(space.n), np.isin(np.arange(space.n), rows)
+    if min_samples > 1:
+        with track("k-distances", len(rows)) as advance:
+            asked, found = NeighborSearch(space, advance).kth_distances(wanted, min_samples - 1)
+        radii[asked] = found
+    return radii[rows]

@@ -1,22 +1,10 @@
-"""Reductions over the points within some distance of each query."""
+"""What each swap would cost PAM."""
 
 import numpy as np
 
 from ..._core.devices import Array, device_of, to_host
 from ..metric import Metric
 from .pairs import _blocks
-
-
-def within(
-    queries: Array, points: Array, metric: Metric, radius: float, ids: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    xp = device_of(queries).xp
-    counts, firsts = [], []
-    for rows, block in _blocks(queries, points, metric):
-        inside = (block <= radius) & (ids[0][rows][:, None] != ids[1])
-        counts.append(xp.count_nonzero(inside, axis=1))
-        firsts.append(xp.where(counts[-1] > 0, xp.argmax(xp.astype(inside, xp.int8), axis=1), -1))
-    return xp.concat(counts), xp.concat(firsts)
 
 
 def swap_costs(

@@ -1,1 +1,0 @@
-"""DBSCAN, and the two ways in which it finds neighbours."""

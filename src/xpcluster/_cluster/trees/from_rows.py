@@ -1,0 +1,116 @@
+"""Average, weighted and complete linkage with no matrix of all the rows.
+
+Early rounds measure a cluster against those alone whose centroids are near. Once few clusters
+remain, one pass over the pairs of rows fills their small matrix. Weighted linkage is a mean in
+which the weights of the rows halve at each merge.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._core import memory
+from ..._core.devices import HOST, HostArray
+from ..._distance.neighbors import NeighborSearch
+from ..._distance.space import Space
+from ..._kernels.kd_tree import has_bounds
+from ..._kernels.layout import condensed_start
+from ..._kernels.metric import Formula
+from ..._kernels.sequential import cached_linkages, chain, linkages
+from . import rounds
+from .matrix import Matrix
+from .ward import merged_centroids
+
+# Up to here the whole matrix is the quicker way.
+_FEWEST_ROWS = 3000
+# A larger matrix is made only where rounds gain nothing.
+_USUAL_MATRIX = 1 << 30
+# A distance in the matrix costs about as much, in all, as so many rows measured against a tile.
+_MATRIX_WORK = 0.25
+# With no room for the matrix, rounds go on until one costs so many of them for each pair of rows.
+_HOPELESS_WORK = 0.1
+_CACHED_ROWS = 512
+
+
+def has_centroids(space: Space) -> bool:
+    """Whether the metric is convex, which makes the distance of centroids a bound on a linkage."""
+    metric = space.metric
+    convex = metric.formula != Formula.MINKOWSKI or metric.power >= 1
+    return space.is_euclidean or (has_bounds(metric) and convex)
+
+
+def needs_matrix(space: Space) -> bool:
+    """Whether the matrix of all the rows is the quicker way, and fits."""
+    return (space.n <= _FEWEST_ROWS or not has_centroids(space)) and _fits(space, space.n)
+
+
+class FromRows:
+    """Clusters for `rounds`, on the host."""
+
+    poor_rounds, poor_share = 3, 1 / 100
+
+    def __init__(self, space: Space, method: str) -> None:
+        needed = 6 * space.source.nbytes + 200 * space.n
+        memory.require_free(needed, HOST, f"{method.capitalize()} linkage", "Take fewer rows.")
+        self._space, self._method, self._work = space, method, 0
+        self._owners = np.arange(space.n)
+        self._weights = None if method == "complete" else np.ones(space.n)
+        if has_centroids(space):
+            self._centroids = space.rows - space.data.anchor
+
+    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
+        space, m = self._space, len(names)
+        pairs, allowed = condensed_start(m, m), _HOPELESS_WORK * space.n**2
+        if _fits(space, m) and pairs * space.itemsize <= _USUAL_MATRIX:
+            allowed = _MATRIX_WORK * pairs
+        if not has_centroids(space) or m <= _FEWEST_ROWS / 2 or 1.3 * self._work > allowed:
+            return None
+
+        centroids = self._centroids.astype(space.source.dtype, copy=False)
+        error = 64 * np.finfo(centroids.dtype).eps * np.abs(centroids).sum(axis=1).max()
+        search = NeighborSearch(space.with_rows(centroids), advance)
+        exact = self._members(), space.metric, float(error)
+        self._work, nearest, everyone = 0, np.empty(m, np.int64), np.ones(m, bool)
+        for own, found, work in search.slices(
+            linkages.nearest_clusters, everyone, names, np.empty(0), *exact, first_step=64
+        ):
+            nearest[own] = found
+            self._work += int(work.sum())
+            if self._work > 2 * allowed:
+                return None
+        return nearest
+
+    def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
+        heights = linkages.paired_linkages(self._clusters, self._space.metric, a, b)
+        sizes, into = np.diff(self._clusters.bounds), np.arange(len(kept))
+        into[b] = a
+        shares = sizes[b] / (sizes[a] + sizes[b])
+        if self._method == "weighted" and self._weights is not None:
+            shares, merging = np.full(len(a), 0.5), np.isin(self._owners, [a, b])
+            self._weights[merging] = cached_linkages.halved(self._weights[merging])
+        self._centroids = merged_centroids(self._centroids, a, b, shares, kept)[0]
+        self._owners = (np.cumsum(kept) - 1)[into][self._owners]
+        return heights
+
+    def finish(
+        self, names: HostArray, advance: Callable[[int], object]
+    ) -> tuple[HostArray, HostArray]:
+        space, clusters, m = self._space, self._members(), len(names)
+        if _fits(space, m):
+            distances = linkages.condensed_linkages(clusters, space.metric, advance)
+            matrix = Matrix(distances, np.diff(clusters.bounds), self._method)
+            return rounds.agglomerate(matrix, names, advance)
+        fewest = cached_linkages.RECENT + 2
+        memory.require(8 * m * fewest, HOST, f"{self._method} linkage", "Allow more memory.")
+        slots = max(fewest, min(_CACHED_ROWS, memory.budget(HOST) // (16 * m)))
+        cached = cached_linkages.cached(clusters, space.metric, names, self._method, slots)
+        pairs, heights = chain.follow(cached, m, 16 * space.n * space.pair_operations, advance)
+        return names[pairs], heights
+
+    def _members(self) -> linkages.Members:
+        self._clusters = linkages.members(self._space.rows, self._owners, self._weights)
+        return self._clusters
+
+
+def _fits(space: Space, clusters: int) -> bool:
+    return memory.fits(condensed_start(clusters, clusters) * space.itemsize * 9 // 8, HOST)
