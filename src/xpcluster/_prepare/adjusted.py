@@ -1,7 +1,5 @@
 """A table after substitution and division: the values that tables describe."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

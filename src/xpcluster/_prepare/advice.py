@@ -1,7 +1,5 @@
 """Notes on data that will cluster without error, but perhaps not as the user means."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Getting a column as measurements, and stopping at values that cannot be measurements."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray

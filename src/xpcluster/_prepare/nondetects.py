@@ -1,7 +1,5 @@
 """What flagged cells hold, and whether the options for non-detects can act on them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fitting a recipe: choose, substitute, screen, divide, log, deal with missing values, scale."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real

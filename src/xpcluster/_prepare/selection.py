@@ -1,7 +1,5 @@
 """Which columns `prepare` takes, and what it is told to do with each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

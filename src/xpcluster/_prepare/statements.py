@@ -1,7 +1,5 @@
 """The sentences on preparation that a table's footnotes and the methods paragraph share."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 
 from .._core.prose import in_prose

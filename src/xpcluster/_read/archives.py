@@ -1,7 +1,5 @@
 """Taking a table's file out of a zip archive."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """Deciding what a column of text cells holds: numbers, non-detects, truth values or text."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Dates and times as pandas' own types, from the numbers and objects that files store."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from dataclasses import dataclass

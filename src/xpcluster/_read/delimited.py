@@ -1,7 +1,5 @@
 """Splitting CSV, TSV and other text files into cells."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

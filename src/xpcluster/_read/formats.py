@@ -1,7 +1,5 @@
 """What the reader of every format is given, and what it hands back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO

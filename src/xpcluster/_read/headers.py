@@ -1,7 +1,5 @@
 """Finding the names of a table's columns, in one row of cells or several."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Cutting a table out of a sheet of cells: dropping the empty space and the notes around it."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Tables with a sample in each column: recognising them, and turning them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """From a file to a typed frame."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,7 +1,5 @@
 """What `read_table` learned from a file and did to it, as facts that travel with the frame."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """The files of SAS, Stata and SPSS, through pyreadstat."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import re

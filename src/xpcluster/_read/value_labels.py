@@ -1,7 +1,5 @@
 """Reading a column by what its file says of its values: which are categories, codes or dates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks, through calamine."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """One variable's block of a Table 1: its numbers, and the lines that show them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

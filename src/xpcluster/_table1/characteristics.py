@@ -1,7 +1,5 @@
 """Which columns a Table 1 describes, which of them are categories, and their cells."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """Standardized differences and tests between clusters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from itertools import combinations

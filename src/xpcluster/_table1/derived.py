@@ -1,7 +1,5 @@
 """Recognising a variable that was made from others: in other units, logged, cut or summed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

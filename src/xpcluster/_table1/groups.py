@@ -1,7 +1,5 @@
 """Lining up cluster labels and survey weights with a table's rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A table in LaTeX, with booktabs and, past one page, longtable."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Which variables of a Table 1 get a p-value, and from which test."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The result of `table1`, and its exports."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path

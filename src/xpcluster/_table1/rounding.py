@@ -1,7 +1,5 @@
 """Numbers as a journal prints them: halves round up, away from zero."""
 
-from __future__ import annotations
-
 import math
 from decimal import ROUND_HALF_UP, Context, Decimal
 

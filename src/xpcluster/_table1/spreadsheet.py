@@ -1,7 +1,5 @@
 """Writing CSV that a spreadsheet will not run as formulas."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

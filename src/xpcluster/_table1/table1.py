@@ -1,7 +1,5 @@
 """Table 1: each variable, by cluster and overall."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

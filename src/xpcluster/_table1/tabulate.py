@@ -1,7 +1,5 @@
 """From rows and labels to a Table 1, whether the rows come whole or in blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

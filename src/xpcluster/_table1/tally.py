@@ -1,7 +1,5 @@
 """Each variable's summaries by cluster, gathered from a table or from blocks of one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any

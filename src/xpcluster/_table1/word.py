@@ -1,7 +1,5 @@
 """A table as a Word document, ruled as journals ask: above, below, and under the header."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any
