@@ -26,7 +26,7 @@ _PANDAS = tuple(int(part) for part in pd.__version__.split(".")[:2])
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
-def decode(data: bytes, encoding: str | None) -> str:
+def _decode_text(data: bytes, encoding: str | None) -> str:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     readings = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100)
     # Almost any bytes are valid Windows-1252, so it comes last however plausible it looks.
@@ -41,7 +41,7 @@ def decode(data: bytes, encoding: str | None) -> str:
 
 def read_delimited(file: BinaryIO, options: Options) -> RawTable:
     """Columns that are plainly fractions come back as floats, and all others as text."""
-    content, skip = decode(file.read(), options.encoding), set(options.skip)
+    content, skip = _decode_text(file.read(), options.encoding), set(options.skip)
     lines = content.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a").split("\n")
     sep = options.sep or _find_separator(lines[:SAMPLE_ROWS])
     if sep == " ":

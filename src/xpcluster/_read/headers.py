@@ -14,7 +14,7 @@ from .terms import looks_like_analyte, looks_like_unit
 SAMPLE_ROWS = 1000
 _YEAR = re.compile(r"(19|20)\d\d")
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 
 class Merge(NamedTuple):
@@ -33,7 +33,7 @@ class Header:
     labels: Mapping[int, str] = field(default_factory=dict)  # longer names, by column
 
 
-def find_header(rows: Rows, header: int | None, *, numbers_may_name: bool = False) -> int:
+def find_header(rows: TextRows, header: int | None, *, numbers_may_name: bool = False) -> int:
     """Return the position of the row of names: the fullest row above the first row of data."""
     filled = {at: {j for j, cell in enumerate(row) if cell} for at, row in enumerate(rows)}
     filled = {at: cells for at, cells in filled.items() if cells}
@@ -71,7 +71,7 @@ def find_header(rows: Rows, header: int | None, *, numbers_may_name: bool = Fals
     return candidates[0]
 
 
-def join_header(rows: Rows, top: int, merges: Sequence[Merge] = ()) -> Header:
+def join_header(rows: TextRows, top: int, merges: Sequence[Merge] = ()) -> Header:
     """Name the columns from the row at `top`, and from the rows of headings that go with it.
 
     A heading over several columns joins their names only where those would not do alone.
@@ -109,7 +109,7 @@ def _needs_heading(words: Sequence[str]) -> bool:
     return looks_numeric(name) or looks_like_unit(name) or looks_like_analyte(words[-2])
 
 
-def _linked(rows: Rows, upper: int, merges: Sequence[Merge]) -> bool:
+def _linked(rows: TextRows, upper: int, merges: Sequence[Merge]) -> bool:
     """Whether a row and the next are both part of one header."""
     row, below = rows[upper], rows[upper + 1]
     filled = [j for j, cell in enumerate(row) if cell]
@@ -128,7 +128,7 @@ def _linked(rows: Rows, upper: int, merges: Sequence[Merge]) -> bool:
     )
 
 
-def _implied(rows: Rows, top: int) -> list[Merge]:
+def _implied(rows: TextRows, top: int) -> list[Merge]:
     """The merges that the row above the names had before the sheet was saved as text."""
     names, upper = rows[top], rows[top - 1] if top else []
     starts = [j for j, cell in enumerate(upper) if cell]

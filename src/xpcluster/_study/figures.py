@@ -19,7 +19,7 @@ from ..plot._correlations import MOST_CORRELATED, draw_correlations
 from ..plot._fonts import drawable, needs_other_fonts
 from ..plot._groups import dressed, left_out
 from ..plot._profiles import MOST_PROFILED, draw_profiles
-from ..plot._text import literal, shown, wrapped
+from ..plot._text import shown, verbatim, wrapped
 from .findings import Findings, clusters_in_prose
 
 _NAMES = (
@@ -50,7 +50,7 @@ def write_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
             draw(figure)
             if limits:  # the file travels without its caption
                 text = wrapped(drawable(" ".join(limits)), 0.95 * figure.get_figwidth(), NORMAL)
-                figure.suptitle(text, fontsize=NORMAL, **literal(text))
+                figure.suptitle(text, fontsize=NORMAL, **verbatim(text))
             figure.savefig(png := folder / f"{name}.png", dpi=_DPI)
             figure.set_layout_engine(None)  # the layout is settled, and is most of the cost
             _save_pdf(figure, folder / f"{name}.pdf")

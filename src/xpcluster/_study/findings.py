@@ -14,7 +14,7 @@ from .patterns import Patterns
 from .plan import Plan
 from .profiles import Profiles
 from .sources import Source
-from .tables import Tables
+from .tables import StudyTables
 
 _DISTANCES = {
     "sqeuclidean": "squared Euclidean",
@@ -33,7 +33,7 @@ class Findings:
     found: Clustering
     profiles: Profiles
     patterns: Patterns
-    tables: Tables
+    tables: StudyTables
     model: Model
     display: dict[str, str]  # names for columns
 

@@ -25,7 +25,7 @@ from .ids import IdRecord, survey_ids
 BYTES_PER_CELL = 64
 _BLOCK_BYTES = 256 << 20
 
-Reader = Callable[[Sequence[str], int], Iterator[pd.DataFrame]]
+BlockReader = Callable[[Sequence[str], int], Iterator[pd.DataFrame]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Source:
     n: int
     columns: list[str]
     frame: pd.DataFrame | None  # None if the rows stay on disk
-    read: Reader | None = None
+    read: BlockReader | None = None
     id: str | None = None
     id_record: IdRecord = field(default_factory=IdRecord)
 
@@ -169,13 +169,13 @@ def _named(rows: Any) -> pd.DataFrame:
     return frame if rows.dtype.names else frame.rename(columns=lambda at: f"x{at + 1}")
 
 
-def _open_npy(path: Path) -> tuple[int, list[str], Reader]:
+def _open_npy(path: Path) -> tuple[int, list[str], BlockReader]:
     rows = np.lib.format.open_memmap(path, mode="r")
     names = list(_named(rows[:1] if rows.ndim else rows).columns)
     return len(rows), names, _array_reader(rows, names)
 
 
-def _array_reader(rows: Any, names: list[str]) -> Reader:
+def _array_reader(rows: Any, names: list[str]) -> BlockReader:
     def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
         # Whole rows are read, however few columns are wanted.
         step = step if step >= len(rows) and len(columns) == len(names) else block_rows(len(names))
@@ -185,7 +185,7 @@ def _array_reader(rows: Any, names: list[str]) -> Reader:
     return read
 
 
-def _open_parquet(path: Path) -> tuple[int, list[str], Reader]:
+def _open_parquet(path: Path) -> tuple[int, list[str], BlockReader]:
     parquet = import_extra("pyarrow.parquet", "Reading Parquet")
     with parquet.ParquetFile(path) as file:
         n, names = file.metadata.num_rows, file.schema_arrow.names

@@ -33,7 +33,7 @@ TABLE_FILES = (
 
 
 @dataclass(frozen=True)
-class Tables:
+class StudyTables:
     exposures: Table1
     covariates: Table1 | None
     weight: str | None  # the column of weights
@@ -66,7 +66,7 @@ def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
 
 def finish_tables(
     begun: list[Tabulation], source: Source, cohort: Cohort, found: Clustering, plan: Plan
-) -> Tables:
+) -> StudyTables:
     totals = np.zeros(found.k + 2)
     for part, prepared, raw in _every_row(source, cohort, plan):
         groups = _groups(prepared, raw, found.labels[part], plan)
@@ -86,7 +86,7 @@ def finish_tables(
         table.table(rows, groups, titles)
         for table, rows in zip(begun, (cohort.shown, as_frame(cohort.raw)), strict=False)
     )
-    return Tables(
+    return StudyTables(
         exposures,
         covariates[0] if covariates else None,
         _weight_column(cohort.raw, plan),

@@ -19,10 +19,10 @@ from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes, require_explained
 from .._read.record import ReadRecord
 
-Rows: TypeAlias = pd.DataFrame | Prepared
+TableRows: TypeAlias = pd.DataFrame | Prepared
 
 
-def frame_of(rows: Rows) -> pd.DataFrame:
+def frame_of(rows: TableRows) -> pd.DataFrame:
     return rows.original if isinstance(rows, Prepared) else rows
 
 
@@ -35,7 +35,7 @@ class Characteristics:
     typed: set[str]  # their numbers were held as text
     codes: Codes
 
-    def cells(self, rows: Rows, name: str) -> Cells | pd.Series:
+    def cells(self, rows: TableRows, name: str) -> Cells | pd.Series:
         """A variable's values in some rows of the table. Those of categories are a Series."""
         frame = frame_of(rows)
         if name in self.typed:
@@ -50,7 +50,7 @@ class Characteristics:
 
 
 def choose_variables(
-    rows: Rows,
+    rows: TableRows,
     *,
     columns: Names | None,
     categorical: Names | None,

@@ -15,6 +15,7 @@ from .._prepare.record import ColumnRecord
 from .._prepare.selection import require_effect
 from .._read.cells import holds_words
 from .blocks import Block
+from .characteristics import TableRows
 from .comparisons import CATEGORY_TESTS, NUMERIC_TESTS
 from .derived import grouping_of, same_order, spread_of, weighted_sum_of
 
@@ -51,9 +52,7 @@ def run_tests(
     ]
 
 
-def untestable(
-    rows: pd.DataFrame | Prepared, shown: Sequence[str], clustered: Any
-) -> dict[str, str]:
+def untestable(rows: TableRows, shown: Sequence[str], clustered: Any) -> dict[str, str]:
     """The variables in which clusters differ by construction: `CLUSTERED`, or `DERIVED`."""
     if isinstance(rows, Prepared) or not shown:
         return dict.fromkeys(shown, CLUSTERED)

@@ -16,7 +16,7 @@ from .._prepare.statements import on_division, on_nondetects
 from .._prepare.variable import Cells
 from .._read.codes import Codes
 from .blocks import STATISTICS, Block, category_block, numeric_block
-from .characteristics import Rows, choose_variables, frame_of
+from .characteristics import TableRows, choose_variables, frame_of
 from .comparisons import KRUSKAL
 from .display import Grid, Row
 from .groups import Groups, headings
@@ -62,7 +62,12 @@ class Tabulation:
     """
 
     def __init__(
-        self, rows: Rows, options: TableOptions, *, weighted: bool, reserved: Sequence[str] = ()
+        self,
+        rows: TableRows,
+        options: TableOptions,
+        *,
+        weighted: bool,
+        reserved: Sequence[str] = (),
     ) -> None:
         self._options, self._weighted = options, weighted
         available, self._stats = list(frame_of(rows).columns), as_list(options.stats)
@@ -87,7 +92,7 @@ class Tabulation:
         self._untested = untestable(rows, list(self._tests), options.clustered)
         self._tally = Tally(variables, logs="geometric" in self._stats)
 
-    def add(self, rows: Rows, groups: Groups) -> None:
+    def add(self, rows: TableRows, groups: Groups) -> None:
         self._tally.add(rows, groups)
 
     @property
@@ -95,7 +100,7 @@ class Tabulation:
         """The clusters that have a column."""
         return list(self._tally.sizes)
 
-    def table(self, rows: Rows, groups: Groups, cluster_names: Any) -> Table1:
+    def table(self, rows: TableRows, groups: Groups, cluster_names: Any) -> Table1:
         options, counts = self._options, self._tally.sizes
         sample = Sample(rows, groups, self._tally)
         labels = list(dict.fromkeys([*groups.labels, *counts]))

@@ -9,7 +9,7 @@ import numpy as np
 from .._prepare.checks import Floats
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.variable import Cells
-from .characteristics import Characteristics, Rows, too_many_levels
+from .characteristics import Characteristics, TableRows, too_many_levels
 from .groups import Groups
 from .summaries import CategorySummary, NumericSummary
 
@@ -23,7 +23,7 @@ class Tally:
         self.unclustered = self.weightless = 0
         self.summaries: dict[str, dict[Any, Any]] = {name: {} for name in variables.records}
 
-    def add(self, rows: Rows, groups: Groups) -> None:
+    def add(self, rows: TableRows, groups: Groups) -> None:
         self.unclustered += groups.unclustered
         self.weightless += groups.weightless
         members = dict(zip(groups.labels, groups.rows, strict=True))
@@ -49,7 +49,7 @@ class Tally:
 class Sample:
     """The rows that give the quartiles: all of them, or some of each cluster."""
 
-    def __init__(self, rows: Rows, groups: Groups, tally: Tally) -> None:
+    def __init__(self, rows: TableRows, groups: Groups, tally: Tally) -> None:
         self.rows, self._groups, self._tally = rows, groups, tally
         self._members = dict(zip(groups.labels, groups.rows, strict=True))
 

@@ -11,7 +11,7 @@ from .._core.types import Labels, Table
 from .._prepare.recipe import Prepared
 from ._canvas import NORMAL, PAGE, SMALL, grid, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups, tinted
-from ._text import literal, name_ticks, note, widest, wrapped
+from ._text import name_ticks, note, verbatim, widest, wrapped
 from ._variables import check_variables, most_telling, standard_means
 
 _MOST_OUTLIERS = 12  # on each side of a box
@@ -86,7 +86,7 @@ def boxplots(
         thinned |= _draw(ax, [column[rows] for rows in members], groups, log)
         inches = room(ax)[0] - 0.55
         title = wrapped(variables.names[j], inches, NORMAL)
-        ax.set_title(title, fontsize=NORMAL, pad=3, **literal(title))
+        ax.set_title(title, fontsize=NORMAL, pad=3, **verbatim(title))
         if last_row := place // across == down - 1:
             ax.set_xlabel("Cluster")
         if last_row or not upright:

@@ -11,7 +11,7 @@ from .._core.arguments import one_of
 from .._validation.choose_k import ChooseKResult
 from .._validation.criteria import CRITERIA, SCORES
 from ._canvas import DASHED, INK, NORMAL, PAGE, grid, panel, panels, require
-from ._text import literal, note
+from ._text import note, verbatim
 
 
 def criterion(sweep: ChooseKResult, name: str, *, ax: Axes | None = None) -> Axes:
@@ -175,7 +175,7 @@ def _draw(ax: Axes, sweep: ChooseKResult, name: str) -> None:
         ax.yaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel("Number of clusters, k")
     title = SCORES[name].title if name in SCORES else name.replace("_", " ")
-    ax.set_ylabel(title, **literal(name))
+    ax.set_ylabel(title, **verbatim(name))
 
 
 def _remarks(sweep: ChooseKResult, names: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from .._core.types import Labels, Table
 from ._canvas import INK, NORMAL, PAGE, SMALL, grid, panel, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups
 from ._heat import BELOW, BESIDE, heat_map
-from ._text import literal, name_ticks, note, widest, wrapped
+from ._text import name_ticks, note, verbatim, widest, wrapped
 from ._variables import check_variables, most_telling, standard_means
 
 MOST_PROFILED = 50
@@ -134,7 +134,7 @@ def profile_bars(
         ax.hlines(range(len(kept)), -limit, limit, color="#e8e8e8", linewidth=0.5, zorder=0)
         name = "Cluster " * groups.names[code].isdigit() + groups.names[code]
         title = f"{wrapped(name, inches, NORMAL)}\nn = {groups.sizes[code]:,}"
-        ax.set_title(title, fontsize=NORMAL, pad=3, **literal(title))
+        ax.set_title(title, fontsize=NORMAL, pad=3, **verbatim(title))
         if code % across == 0:
             name_ticks(ax.yaxis, range(len(kept)), names, (room(ax)[1] - 0.7) / len(kept))
     remarks = " ".join(filter(None, [selection, groups.exclusion]))

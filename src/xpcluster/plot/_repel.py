@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Annotation, Text
 
 from .._core.devices import HostArray
-from ._text import literal
+from ._text import verbatim
 
 # Candidates, nearest first: a distance in points between the name and its anchor, and a direction.
 _TURNS = np.radians(np.arange(24) * 15.0)
@@ -43,7 +43,7 @@ class Repel(Artist):
         """Name `point`, by preference on the side `toward`, and `clearance` points further off."""
         leader = {"arrowstyle": "-", "linewidth": 0.4, "color": style["color"], "alpha": 0.7}
         leader |= {"shrinkA": 0, "shrinkB": 2 + clearance}
-        style = {"ha": "center", "va": "center", "zorder": 6, **literal(name), **style}
+        style = {"ha": "center", "va": "center", "zorder": 6, **verbatim(name), **style}
         style.setdefault("bbox", {"pad": 0, "facecolor": "none", "edgecolor": "none"})
         text = self.ax.annotate(
             name, tuple(point), (0, 0), textcoords="offset points", arrowprops=leader, **style

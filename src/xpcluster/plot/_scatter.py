@@ -19,7 +19,7 @@ from ._canvas import FAINT, INK, LARGE, NORMAL, PAGE, SMALL, grid, panel, panels
 from ._groups import ByCluster, ClusterStyles, check_groups, marker, thinned, tinted
 from ._plane import Plane, project
 from ._repel import Repel
-from ._text import legend, legend_width, literal, name_ticks, note, shown
+from ._text import legend, legend_width, name_ticks, note, shown, verbatim
 
 MOST_POINTS = 3_000
 NAMED_ROWS, MOST_NAMED_ROWS = 60, 200
@@ -131,7 +131,7 @@ def cluster_grid(
     for ax, (title, _), groups, drawn in zip(axes, titled, every, samples, strict=True):
         _draw(ax, plane, groups, drawn, hulls)
         title = f"k = {groups.k}" if title is None else title
-        ax.set_title(title, fontsize=LARGE, **literal(title))
+        ax.set_title(title, fontsize=LARGE, **verbatim(title))
     note(fig, [plane.note, _thinning(min(map(len, samples)), plane, hulls)])
     return fig
 
@@ -151,11 +151,11 @@ def draw_points(ax: Axes, xy: HostArray, codes: HostArray, groups: ClusterStyles
 
 
 def frame_plane(ax: Axes, plane: Plane) -> None:
-    ax.set_xlabel(plane.titles[0], **literal(*plane.titles))
+    ax.set_xlabel(plane.titles[0], **verbatim(*plane.titles))
     ax.margins(0.08)
     ax.locator_params(nbins=7, steps=[1, 2, 5, 10])
     if len(plane.titles) == 2:
-        ax.set_ylabel(plane.titles[1], **literal(*plane.titles))
+        ax.set_ylabel(plane.titles[1], **verbatim(*plane.titles))
         ax.set_aspect("equal", adjustable="datalim")
 
 

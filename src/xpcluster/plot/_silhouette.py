@@ -11,7 +11,7 @@ from .._inputs.labels import check_labels
 from .._validation.silhouette import SilhouetteResult
 from ._canvas import DASHED, INK, NORMAL, SMALL, panel, require, room
 from ._groups import ByCluster, dressed, left_out
-from ._text import lines_fit, literal, name_ticks, note, number, shown, size_for, widest
+from ._text import lines_fit, name_ticks, note, number, shown, size_for, verbatim, widest
 
 _NAMED_ROWS = 75
 _STEPS = 300  # in the outline of a large cluster
@@ -72,7 +72,7 @@ def silhouette(
     for code, rows in enumerate(members):
         _draw_widths(ax, widths[rows], starts[code], groups.colors[code], bars=few)
         beside = (1, middles[code]), (4, 0), ("axes fraction", "data"), "offset points"
-        style = {"va": "center", "fontsize": size, "gid": "cluster", **literal(captions[code])}
+        style = {"va": "center", "fontsize": size, "gid": "cluster", **verbatim(captions[code])}
         ax.annotate(captions[code], *beside, **style)
 
     ax.axvline(0, color=INK, linewidth=0.6)

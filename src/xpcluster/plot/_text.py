@@ -21,7 +21,7 @@ LEGEND_ROWS = 20
 _LONGEST = 48
 
 
-def literal(*texts: str) -> dict[str, Any]:
+def verbatim(*texts: str) -> dict[str, Any]:
     """The style that draws these texts as they are."""
     return {"parse_math": False, "usetex": False, "fontfamily": families("".join(texts))}
 
@@ -57,7 +57,7 @@ def wrapped(text: str, inches: float, size: float) -> str:
 
 def name_ticks(axis: Axis, places: Any, names: Sequence[str], pitch: float) -> None:
     """Name `places`, which are about `pitch` inches apart. Wide names on x are turned upright."""
-    style: dict[str, Any] = {"fontsize": size_for(pitch), **literal(*names)}
+    style: dict[str, Any] = {"fontsize": size_for(pitch), **verbatim(*names)}
     depth = LEADING * style["fontsize"] / 72
     if axis is axis.axes.xaxis:
         if (width := widest(names, style["fontsize"]) + 0.02) <= pitch:
@@ -74,7 +74,7 @@ def note(where: Any, sentences: Iterable[str], share: float = 0.62) -> None:
     text = drawable(" ".join(filter(None, sentences)))
     if not text:
         return
-    style = {"fontsize": SMALL, "color": MUTED, "gid": "note", **literal(text)}
+    style = {"fontsize": SMALL, "color": MUTED, "gid": "note", **verbatim(text)}
     if isinstance(where, Axes):
         text = wrapped(text, share * room(where)[0], SMALL)
         under = (0.5, 0), (0, -4), ("axes fraction", where.xaxis.label), "offset points"
@@ -104,7 +104,7 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
         handletextpad=0.4,
     )
     for text, name in zip(key.get_texts(), names, strict=True):
-        text.set(text=name, **literal(name))
+        text.set(text=name, **verbatim(name))
 
 
 def legend_width(names: Sequence[str]) -> float:
