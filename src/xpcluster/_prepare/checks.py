@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from .._core.options import spell, spell_row
 from .._inputs.columns import counted, is_number, is_text
-from .._read.cells import Spelling, blank_codes, read_column
+from .._read.cells import Spelling, blank_codes, type_text
 from .._read.codes import Codes
 
 Floats = NDArray[np.float64]
@@ -24,7 +24,7 @@ def parse_text(frame: pd.DataFrame, name: str, codes: Codes, *, measured: bool =
     """In place, type a text column as `read_table` would have, with its non-detect companion."""
     if is_text(frame[name]):
         spelling = Spelling(na=codes.na.get(name, ()), measured=measured)
-        for key, column in read_column(name, frame[name], spelling, spell_row).items():
+        for key, column in type_text(name, frame[name], spelling, spell_row).named(name).items():
             frame[key] = column.array
 
 

@@ -7,11 +7,11 @@ an option, which may have had no effect. The records of consecutive blocks add u
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
 
-from .._read.record import MissingCode
+from .._read.record import MissingCode, summed_codes
 
 
 class Detection(IntEnum):
@@ -129,10 +129,3 @@ class Record:
             divisors={name: own + other.divisors[name] for name, own in self.divisors.items()},
             codes=summed_codes([*self.codes, *other.codes]),
         )
-
-
-def summed_codes(codes: Iterable[MissingCode]) -> tuple[MissingCode, ...]:
-    cells = Counter[MissingCode]()
-    for code in codes:
-        cells[replace(code, cells=0)] += code.cells
-    return tuple(replace(code, cells=count) for code, count in cells.items())

@@ -61,7 +61,7 @@ class Variable:
 
     def knows_detection(self, columns: Collection[str]) -> bool:
         """Whether anything tells this column's non-detects from its other values."""
-        marks = (self.flag, self.name + COMPANION_SUFFIX, nhanes_flag(self.name))
+        marks = (self.flag, *implied_flags(self.name))
         return not self.categorical and (self.limit is not None or any(m in columns for m in marks))
 
     def categories(self, frame: pd.DataFrame, codes: Codes) -> pd.Series:
@@ -149,6 +149,11 @@ class Variable:
                 f"Column {self.name!r} overflows in {first_row(rows, wrong)}. Check its unit."
             )
         return values
+
+
+def implied_flags(name: str) -> tuple[str, str | None]:
+    """The names under which a column's non-detect flags are found unasked."""
+    return name + COMPANION_SUFFIX, nhanes_flag(name)
 
 
 def marked(frame: pd.DataFrame, flag: str | None, codes: Codes) -> Mask:

@@ -147,20 +147,10 @@ def read_text(column: pd.Series, na: Sequence[Any] = ()) -> pd.Series:
     return text.mask(text.isin([*MISSING, *split_codes(na)[1]]))
 
 
-def read_column(
-    name: str, column: pd.Series, spelling: Spelling, where: Callable[[Any], str]
-) -> dict[str, pd.Series]:
-    """Type a column of text. Return it, and its companion if it holds non-detects.
-
-    `where` turns an index label into words for an error message.
-    """
-    return type_text(name, column, spelling, where).named(name)
-
-
 def type_text(
     name: str, column: pd.Series, spelling: Spelling, where: Callable[[Any], str]
 ) -> TypedColumn:
-    """As `read_column`, with the count of each laboratory qualifier."""
+    """Type a column of text. `where` turns an index label into words for an error message."""
     # All the work is on distinct values, of which a rounded measurement has few.
     codes, distinct = pd.factorize(column)
     words = np.strings.strip(np.append(np.asarray(distinct, dtype=object), "").astype(Text))

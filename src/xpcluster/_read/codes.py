@@ -41,9 +41,9 @@ class Codes:
     def extended(self, names: Sequence[str], na: Any, real: Any) -> Codes:
         """Add the user's options: one value, a list, or either by column."""
         missing, genuine = dict(self.na), dict(self.real)
-        for name, codes in _by_column(na, names, "na").items():
+        for name, codes in codes_by_column(na, names, "na").items():
             missing[name] = [*missing.get(name, ()), *map(_plain, codes)]
-        for name, codes in _by_column(real, names, "real").items():
+        for name, codes in codes_by_column(real, names, "real").items():
             numbers, words = split_codes(codes)
             if len(numbers) < len(words):
                 raise ValueError(f"real takes numbers, not {codes!r}.")
@@ -68,10 +68,9 @@ class Codes:
         return found
 
 
-def _by_column(setting: Any, names: Sequence[str], option: str) -> dict[str, list[Any]]:
-    spread = per_column(
-        setting if isinstance(setting, Mapping) else as_list(setting), names, option
-    )
+def codes_by_column(setting: Any, names: Sequence[str], option: str) -> dict[str, list[Any]]:
+    given = setting if isinstance(setting, Mapping) else as_list(setting)
+    spread = per_column(given, names, option)
     return {name: listing for name, codes in spread.items() if (listing := as_list(codes))}
 
 

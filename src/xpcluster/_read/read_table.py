@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -18,7 +17,7 @@ import pandas as pd
 from .._core.extras import MissingExtraError
 from .._core.options import OptionError
 from .._core.types import MissingCodes, Names
-from .._inputs.columns import as_list, is_number, is_text, match, per_column
+from .._inputs.columns import as_list, is_number, is_text, match
 from .archives import open_member
 from .cells import (
     MISSING,
@@ -32,14 +31,14 @@ from .cells import (
     type_text,
     with_qualifier_column,
 )
-from .codes import require_shared_codes_apart, shared_codes
+from .codes import codes_by_column, require_shared_codes_apart, shared_codes
 from .dates import from_objects
 from .delimited import read_delimited
 from .formats import Options, RawTable, SeveralTablesError, read_parquet
 from .layout import skip_rows
 from .orientation import require_samples_in_rows, turn
 from .r_files import read_r
-from .record import MissingCode
+from .record import MissingCode, summed_codes
 from .statistical_files import read_sas, read_spss, read_stata, read_xport
 from .summary_rows import require_participants
 from .value_labels import Coding, decode
@@ -221,11 +220,11 @@ def _typed(
     keep: Sequence[int],
 ) -> pd.DataFrame:
     frame, noun = table.frame, "column" if table.record.transposed else "row"
-    codes = per_column(na if isinstance(na, Mapping) else as_list(na), list(frame.columns), "na")
+    codes = codes_by_column(na, list(frame.columns), "na")
     typed: dict[str, TypedColumn] = {}
     errors: dict[str, ValueError] = {}
     for name, column in frame.items():
-        coding, missing = table.codings.get(name), as_list(codes.get(name))
+        coding, missing = table.codings.get(name), codes.get(name, [])
         try:
             typed[name] = _type_column(name, column, coding, spelling, missing, name in text, noun)
         except StrayTextError as error:
@@ -285,11 +284,7 @@ def _type_column(
     elif typed.values.dtype == "float64":
         typed = replace(typed, values=narrow(typed.values))
     values, named = _blank(name, typed.values, na, {}, spared=typed.nondetect)
-    totals = Counter[MissingCode]()
-    for fact in (*facts, *named):
-        totals[replace(fact, cells=0)] += fact.cells
-    facts = [replace(fact, cells=cells) for fact, cells in totals.items()]
-    return replace(typed, values=values, missing_codes=facts)
+    return replace(typed, values=values, missing_codes=summed_codes([*facts, *named]))
 
 
 def _blank(

@@ -1,10 +1,12 @@
 """What `read_table` learned from a file and did to it, as facts that travel with the frame."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, Self
 
+import msgspec
 import pandas as pd
 
 _ATTR = "xpcluster_read"
@@ -21,6 +23,13 @@ class MissingCode:
     # it as an ordinary value, and its label says that it is no measurement.
     reason: Literal["na", "declared", "label"]
     label: str | None = None
+
+
+def summed_codes(codes: Iterable[MissingCode]) -> tuple[MissingCode, ...]:
+    cells = Counter[MissingCode]()
+    for code in codes:
+        cells[replace(code, cells=0)] += code.cells
+    return tuple(replace(code, cells=count) for code, count in cells.items())
 
 
 @dataclass(frozen=True)
@@ -73,18 +82,7 @@ class ReadRecord:
         pandas keeps it through slicing and copying, and through `concat` and `merge` only if
         every frame has the same one.
         """
-        if _ATTR not in frame.attrs:
-            return cls()
-        facts = json.loads(frame.attrs[_ATTR])
-        facts["text"] = tuple(facts["text"])
-        for name, kind in (
-            ("missing_codes", MissingCode),
-            ("labelled_values", LabelledValue),
-            ("qualifiers", Qualifier),
-            ("omitted_rows", OmittedRow),
-        ):
-            facts[name] = tuple(kind(**fact) for fact in facts[name])
-        return cls(**facts)
+        return msgspec.convert(json.loads(frame.attrs.get(_ATTR, "{}")), cls)
 
     def attach(self, frame: pd.DataFrame) -> None:
         # One string: pandas deep-copies attrs at every step, and writes them to Parquet as JSON.

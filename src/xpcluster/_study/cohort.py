@@ -58,17 +58,21 @@ def gather(source: Source, plan: Plan) -> tuple[Cohort, pd.DataFrame]:
     frame = source.frame if source.index.is_unique else source.frame.reset_index(drop=True)
     prepared = fit_recipe(as_frame(frame), steps_of(plan, source, {}))
     require_comparable(prepared, plan)
+    rows = prepared.data.set_axis(np.flatnonzero(prepared.kept) + 1)
+    return cohort_of(prepared, frame, plan), rows
+
+
+def cohort_of(prepared: Prepared, frame: pd.DataFrame, plan: Plan) -> Cohort:
     raw = frame[prepared.kept] if plan.reads_more else pd.DataFrame()
-    cohort = Cohort(
+    return Cohort(
         recipe=Recipe(prepared.variables, prepared.missing, prepared.codes),
         record=prepared._record,
         kept=prepared.kept,
         notes=prepared.notes,
-        covariate_codes=covariate_codes(raw, plan),
+        covariate_codes=_covariate_codes(raw, plan),
         shown=prepared,
         raw=raw,
     )
-    return cohort, prepared.data.set_axis(np.flatnonzero(prepared.kept) + 1)
 
 
 def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
@@ -123,7 +127,7 @@ def declared_codes(names: list[str], plan: Plan) -> Codes:
     return Codes().extended(names, plan.preparing.get("na"), plan.preparing.get("real"))
 
 
-def covariate_codes(frame: pd.DataFrame, plan: Plan) -> list[MissingCode]:
+def _covariate_codes(frame: pd.DataFrame, plan: Plan) -> list[MissingCode]:
     if plan.covariates is None:
         return []
     names = list(frame.columns)

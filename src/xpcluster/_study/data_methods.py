@@ -65,19 +65,14 @@ def _divisors_only(findings: Findings) -> list[ColumnRecord]:
 
 def _on_codes(findings: Findings) -> Iterator[str]:
     """Only what occurred, in the columns that were used."""
-    cohort, reading, covariates = (
-        findings.cohort,
-        findings.source.read_record,
-        findings.tables.covariates,
-    )
-    used = {*cohort.recipe.inputs, *(() if covariates is None else covariates.comparisons.index)}
+    cohort, reading = findings.cohort, findings.source.read_record
+    used = {*cohort.recipe.inputs, *findings.tables.covariate_columns}
     by_code: dict[str, list[str]] = {}
     for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes):
         value = literal(code.value) if isinstance(code.value, float) else f'"{code.value}"'
         if code.column in used:
-            by_code.setdefault(value + f' ("{code.label}")' * bool(code.label), []).append(
-                code.column
-            )
+            label = f' ("{code.label}")' * bool(code.label)
+            by_code.setdefault(value + label, []).append(code.column)
     for value, names in by_code.items():
         yield f"We read {value} as missing in {findings.named(list(dict.fromkeys(names)))}."
 

@@ -1,7 +1,7 @@
 """The study's figures, drawn without pyplot."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from matplotlib.text import Text
 
 from .. import plot
 from .._core.progress import track
-from .._inputs.labels import check_labels
 from .._prepare.statements import on_division
 from ..plot._canvas import NORMAL
 from ..plot._correlations import MOST_CORRELATED, draw_correlations
@@ -105,11 +104,8 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         yield "choice-of-k", caption, [], lambda fig: plot.criteria(sweep, fig=fig)
     if cohort.numeric and profiles.clusters:
         scale = ", on the log scale" if all(logged) else ", logs where taken" * any(logged)
-        listing = check_labels(profiles.clusters)
         sizes = found.sizes[profiles.clusters].to_numpy()
-        groups = replace(
-            dressed(listing, described["cluster_names"], described["colors"]), sizes=sizes
-        )
+        groups = dressed(profiles.clusters, sizes, described["cluster_names"], described["colors"])
         shifts = profiles.shifts.to_numpy().T
         yield (
             "profiles",

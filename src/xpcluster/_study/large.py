@@ -21,16 +21,15 @@ from .._core.options import spell
 from .._core.progress import track
 from .._distance.moments import Moments
 from .._inputs.columns import as_frame, is_number
-from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._inputs.sampling import sample_by_cluster
 from .._prepare.adjusted import adjust
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import Reason, Record
-from .._prepare.variable import Variable
+from .._prepare.variable import Variable, implied_flags
 from .._read.cells import blank_codes
 from .._read.codes import Codes
-from .cohort import Cohort, covariate_codes, declared_codes, require_comparable, steps_of
+from .cohort import Cohort, cohort_of, declared_codes, require_comparable, steps_of
 from .output import File, scratch_file
 from .plan import Plan
 from .sources import BYTES_PER_CELL, Source, block_rows
@@ -78,17 +77,8 @@ def gather_large(source: Source, plan: Plan, out: File | None) -> tuple[Cohort, 
     )
     _scale_in_place(rows, variables)
     rows.flags.writeable = False
-    raw = telling[draft.kept] if plan.reads_more else pd.DataFrame()
-    cohort = Cohort(
-        recipe=Recipe(variables, draft.missing, draft.codes),
-        record=record,
-        kept=kept,
-        notes=draft.notes,
-        covariate_codes=covariate_codes(raw, plan),
-        shown=draft,
-        raw=raw,
-    )
-    return cohort, rows
+    recipe = Recipe(variables, draft.missing, draft.codes)
+    return replace(cohort_of(draft, telling, plan), recipe=recipe, record=record, kept=kept), rows
 
 
 @contextmanager
@@ -132,7 +122,7 @@ def replayed(recipe: Recipe, block: pd.DataFrame) -> Prepared:
 
 def inputs_of(recipe: Recipe, available: Sequence[str]) -> list[str]:
     """The columns that a recipe reads, with the flags that it finds by their names."""
-    flags = {flag for n in recipe.inputs for flag in (n + COMPANION_SUFFIX, nhanes_flag(n))}
+    flags = {flag for name in recipe.inputs for flag in implied_flags(name)}
     return [name for name in available if name in flags or name in recipe.inputs]
 
 

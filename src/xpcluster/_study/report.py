@@ -47,8 +47,8 @@ def render(
         "base64": lambda data: base64.b64encode(data).decode(),
         "criterion": lambda name: SCORES[name].heading,
     }
-    record, covariates = findings.cohort.record, findings.tables.covariates
-    described = () if covariates is None else covariates.comparisons.index
+    record, described = findings.cohort.record, findings.tables.covariate_columns
+    used = [name for name in findings.cohort.recipe.inputs if name in described]
     return pages.get_template("report.html").render(
         **vars(findings),
         cautions=cautions,
@@ -66,9 +66,7 @@ def render(
         excluded_columns={
             why: in_prose(names, 40) for why, names in left_out_by_reason(findings).items()
         },
-        covariates_used=findings.named(
-            [n for n in findings.cohort.recipe.inputs if n in described]
-        ),
+        covariates_used=findings.named(used),
         distances=findings.distances,
         assignment=assignment_paragraph(findings),
         stable=STABLE,

@@ -39,6 +39,10 @@ class StudyTables:
     weight: str | None  # the column of weights
     weight_totals: dict[int, float]  # by label, if there are weights
 
+    @property
+    def covariate_columns(self) -> list[str]:
+        return [] if self.covariates is None else list(self.covariates.comparisons.index)
+
 
 def display_names(columns: list[str], plan: Plan) -> dict[str, str]:
     return {

@@ -8,11 +8,11 @@ import pandas as pd
 
 from .._core.options import OptionError
 from .._inputs.columns import listed, match, per_column
-from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._prepare.checks import Floats
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import ColumnRecord
 from .._prepare.selection import require_effect
+from .._prepare.variable import implied_flags
 from .._read.cells import holds_words
 from .blocks import Block
 from .characteristics import TableRows
@@ -68,7 +68,7 @@ def untestable(rows: TableRows, shown: Sequence[str], clustered: Any) -> dict[st
         names = list(map(str, clustered.columns))
     else:
         names = match(clustered, rows.columns, "clustered")
-    flags = {flag for name in names for flag in (name + COMPANION_SUFFIX, nhanes_flag(name))}
+    flags = {flag for name in names for flag in implied_flags(name)}
     found = {name: CLUSTERED for name in shown if name in names}
     found |= {name: DERIVED for name in shown if name in flags and name not in names}
 

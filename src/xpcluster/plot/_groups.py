@@ -86,10 +86,11 @@ def check_groups(
     return _groups(labelling, labelling.clusters.tolist(), names, colors)
 
 
-def dressed(listing: Labelling, names: ByCluster, colors: ByCluster) -> ClusterStyles:
+def dressed(clusters: Any, sizes: HostArray, names: ByCluster, colors: ByCluster) -> ClusterStyles:
     """The clusters that a result lists, each once. They keep the result's order."""
+    listing = check_labels(clusters)
     labels = listing.decode(listing.codes).tolist()
-    return replace(_groups(listing, labels, names, colors), codes=np.arange(listing.k))
+    return replace(_groups(listing, labels, names, colors), codes=np.arange(listing.k), sizes=sizes)
 
 
 def _groups(

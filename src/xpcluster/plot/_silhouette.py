@@ -1,13 +1,10 @@
 """The silhouette plot."""
 
-from dataclasses import replace
-
 import numpy as np
 from matplotlib.axes import Axes
 
 from .._core.devices import HostArray, to_host
 from .._inputs import frames
-from .._inputs.labels import check_labels
 from .._validation.silhouette import SilhouetteResult
 from ._canvas import DASHED, INK, NORMAL, SMALL, panel, require, room
 from ._groups import ByCluster, dressed, left_out
@@ -49,8 +46,7 @@ def silhouette(
     >>> ax = xc.plot.silhouette(xc.silhouette(X, fit))
     """
     require(result, SilhouetteResult, "xc.silhouette")
-    groups = dressed(check_labels(result.clusters), cluster_names, colors)
-    groups = replace(groups, sizes=to_host(result.sizes))
+    groups = dressed(result.clusters, to_host(result.sizes), cluster_names, colors)
     widths, labels = to_host(result.widths), to_host(result.labels)
     members = [np.flatnonzero(labels == label) for label in to_host(result.clusters)]
     members = [rows[np.argsort(-widths[rows], kind="stable")] for rows in members]

@@ -1,6 +1,5 @@
 """Stability and separation, beside those of data that has no clusters."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 
 from .._core.devices import to_host
-from .._inputs.labels import check_labels
 from .._validation.stability import StabilityResult, remarks
 from ._canvas import FAINT, INK, MUTED, NORMAL, PAGE, panels, require, room
 from ._groups import ByCluster, dressed, marker
@@ -50,8 +48,8 @@ def stability(
     """
     require(result, StabilityResult, "xc.stability")
     table = result.table
-    groups = dressed(check_labels(table.index.to_numpy()), cluster_names, colors)
-    names = [*replace(groups, sizes=table["size"].to_numpy()).captions, "Mean"]
+    groups = dressed(table.index.to_numpy(), table["size"].to_numpy(), cluster_names, colors)
+    names = [*groups.captions, "Mean"]
     k, size = groups.k, (min(PAGE, 5.2 + widest(names)), 1.5 + min(0.28 * groups.k, 7))
     fig, axes = panels(fig, 2, 2, *size, sharey=True, gridspec_kw={"wspace": 0.08})
     compared = table.drop(list(result.small_clusters)) if result.test else table
