@@ -12,6 +12,7 @@ from .._read.codes import Codes
 from .adjusted import Adjusted
 from .checks import measurements
 from .record import Detection
+from .selection import Steps
 from .variable import Variable, marked
 
 # A substitute is at most the limit over the square root of 2, less some rounding.
@@ -49,16 +50,12 @@ def flags_mark_substitutes(variable: Variable, frame: pd.DataFrame, codes: Codes
 
 
 def require_detection_options_to_act(
-    adjusted: Adjusted,
-    chosen: Sequence[Variable],
-    remaining: Sequence[Variable],
-    substitute: str,
-    min_detected: float,
+    adjusted: Adjusted, chosen: Sequence[Variable], remaining: Sequence[Variable], steps: Steps
 ) -> None:
     known = any(v.knows_detection(adjusted.available) for v in chosen)
-    if min_detected and not known:
+    if steps.min_detected and not known:
         raise _without_effect("min_detected")
-    if substitute == "sqrt2":
+    if steps.substitute == "sqrt2":
         return
     if not known and not any(
         v.divisor.knows_detection(adjusted.available) for v in chosen if v.divisor

@@ -1,14 +1,12 @@
 """Fitting a recipe: choose, substitute, screen, divide, log, deal with missing values, scale."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any, Literal, get_args
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from .._core.arguments import one_of
 from .._core.options import OptionError, spell
 from .._core.types import MissingCodes, Names, Table
 from .._distance.moments import Moments
@@ -20,39 +18,8 @@ from .nondetects import flags_mark_substitutes, require_detection_options_to_act
 from .recipe import Prepared, Recipe
 from .recipe_format import MissingRule
 from .record import LeftOut, Reason
-from .selection import Selection, checked_limit, require_effect, select
+from .selection import Selection, Steps, checked_limit, require_effect, select
 from .variable import SUBSTITUTES, Variable
-
-
-@dataclass(frozen=True, kw_only=True)
-class Steps:
-    """The options of `prepare`, and what only a study adds to them."""
-
-    columns: Names | None = None
-    exclude: Names | None = None
-    categorical: bool | Names = False
-    continuous: Names | None = None
-    na: Any = None
-    real: Any = None
-    limits: Any = None
-    flags: Any = None
-    substitute: str = "sqrt2"
-    min_detected: float = 0.0
-    divide_by: Any = None
-    log: bool | Names = False
-    missing: str = "drop"
-    scale: bool | Names = True
-    barred: Mapping[str, Reason] = field(default_factory=dict)  # columns with another role
-    counts: Sequence[str] = ()  # whole numbers, which `log=True` and `scale=True` pass over
-    mixed: bool = False  # the method takes categories
-
-    def __post_init__(self) -> None:
-        one_of(self.missing, "missing", get_args(MissingRule))
-        one_of(self.substitute, "substitute", SUBSTITUTES)
-        if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):
-            raise OptionError(
-                "min_detected", f"is a share from 0 to 1, such as 0.6, not {self.min_detected!r}."
-            )
 
 
 def prepare(
@@ -161,7 +128,7 @@ def fit_recipe(
         raise ValueError(f"At least two rows are needed, and the table has {len(frame)}.")
     names = list(frame.columns)
     codes = Codes().extended(names, steps.na, steps.real)
-    selection = _select(frame, steps, codes)
+    selection = select(frame, steps, codes)
     unused = {name: LeftOut(reason) for name, reason in selection.left_out.items()}
     variables = _remaining(_variables(names, steps, selection), unused)
     _require_effects(names, steps, selection)
@@ -178,29 +145,13 @@ def fit_recipe(
     unused |= {v.name: constant for v in remaining if _constant(rows[v.name])}
     remaining = _remaining(remaining, unused)
     rows = _fitting_rows(adjusted, remaining, steps.missing)
-    require_detection_options_to_act(
-        adjusted, variables, remaining, steps.substitute, steps.min_detected
-    )
+    require_detection_options_to_act(adjusted, variables, remaining, steps)
 
     scaled = _named(steps.scale, "scale", names, selection, steps)
     fitted = tuple(_fit(v, rows, steps.missing, scale=v.name in scaled) for v in remaining)
     recipe = Recipe(fitted, steps.missing, codes.only([name for v in fitted for name in v.inputs]))
     unused = {name: unused[name] for name in names if name in unused}
     return recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
-
-
-def _select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
-    excluded = dict.fromkeys(match(steps.exclude, frame.columns, "exclude"), Reason.EXCLUDED)
-    return select(
-        frame,
-        codes,
-        columns=steps.columns,
-        barred=excluded | dict(steps.barred),
-        categorical=steps.categorical,
-        continuous=steps.continuous,
-        mixed=steps.mixed,
-        settings={"limits": steps.limits, "flags": steps.flags, "divide_by": steps.divide_by},
-    )
 
 
 def _variables(names: Sequence[str], steps: Steps, selection: Selection) -> list[Variable]:

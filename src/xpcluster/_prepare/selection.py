@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
+from .._core.arguments import one_of
 from .._core.options import OptionError, OptionTypeError
 from .._core.types import Names
 from .._inputs.columns import is_number, listed, match, per_column, split
@@ -16,11 +17,43 @@ from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord
 from .bookkeeping import bookkeeping
 from .checks import parse_text
+from .recipe_format import MissingRule
 from .record import Reason
-from .variable import Variable
+from .variable import SUBSTITUTES, Variable
 
 MOST_LEVELS = 60
 _ROLES = {"limits": Reason.LIMITS, "flags": Reason.FLAGS, "divide_by": Reason.DIVISOR}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steps:
+    """The options of `prepare`, and what only a study adds to them."""
+
+    columns: Names | None = None
+    exclude: Names | None = None
+    categorical: bool | Names = False
+    continuous: Names | None = None
+    na: Any = None
+    real: Any = None
+    limits: Any = None
+    flags: Any = None
+    substitute: str = "sqrt2"
+    min_detected: float = 0.0
+    divide_by: Any = None
+    log: bool | Names = False
+    missing: str = "drop"
+    scale: bool | Names = True
+    barred: Mapping[str, Reason] = field(default_factory=dict)  # columns with another role
+    counts: Sequence[str] = ()  # whole numbers, which `log=True` and `scale=True` pass over
+    mixed: bool = False  # the method takes categories
+
+    def __post_init__(self) -> None:
+        one_of(self.missing, "missing", get_args(MissingRule))
+        one_of(self.substitute, "substitute", SUBSTITUTES)
+        if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):
+            raise OptionError(
+                "min_detected", f"is a share from 0 to 1, such as 0.6, not {self.min_detected!r}."
+            )
 
 
 @dataclass(frozen=True)
@@ -34,29 +67,22 @@ class Selection:
         return [name for name in self.chosen if name not in self.categories]
 
 
-def select(
-    frame: pd.DataFrame,
-    codes: Codes,
-    *,
-    columns: Names | None,
-    barred: Mapping[str, Reason],
-    categorical: bool | Names,
-    continuous: Names | None,
-    mixed: bool,
-    settings: Mapping[str, Any],
-) -> Selection:
-    """`barred` columns are out whatever is asked. `settings` are the limits, flags and divisors.
+def select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
+    """Excluded and barred columns are out whatever is asked.
 
-    If the method takes `mixed` columns, codes and text whose values repeat are its categories.
+    If the method takes mixed columns, codes and text whose values repeat are its categories.
     """
     names, as_text = list(frame.columns), ReadRecord.of(frame).text
-    roles = _supporting_columns(settings, names)
+    columns, categorical, continuous = steps.columns, steps.categorical, steps.continuous
+    barred = dict.fromkeys(match(steps.exclude, names, "exclude"), Reason.EXCLUDED)
+    barred |= steps.barred
+    roles = _supporting_columns(steps, names)
     wanted = names if columns is None else match(columns, names, "columns")
     named = None if isinstance(categorical, bool) else categorical
     categories = set(match(named, names, "categorical"))
     by_name = {name for each in (columns, named, continuous) for name in split(each, names)}
 
-    chosen, left_out = [], dict.fromkeys(names, Reason.NOT_ASKED) | roles | dict(barred)
+    chosen, left_out = [], dict.fromkeys(names, Reason.NOT_ASKED) | roles | barred
     for name in wanted:
         reason = barred.get(name)
         if not reason and name not in by_name:
@@ -66,7 +92,7 @@ def select(
             if name not in as_text:
                 parse_text(frame, name, codes)
             if not is_number(frame[name]) and (
-                categorical is True or (mixed and _repeats(frame[name]))
+                categorical is True or (steps.mixed and _repeats(frame[name]))
             ):
                 categories.add(name)
             elif not is_number(frame[name]) and name not in by_name:
@@ -79,10 +105,10 @@ def select(
 
     amounts = {*match(continuous, names, "continuous")}
     for option in ("limits", "flags"):  # what has a detection limit is a measurement
-        amounts |= per_column(settings[option], names, option).keys()
+        amounts |= per_column(getattr(steps, option), names, option).keys()
     numeric = [name for name in chosen if name not in categories]
     coded = _stray_category_codes(frame, codes, numeric, columns, amounts)
-    if mixed or categorical is True:
+    if steps.mixed or categorical is True:
         return Selection(chosen, categories | coded, left_out)
     left_out |= dict.fromkeys(coded, Reason.CATEGORY_CODES)
     return Selection([name for name in chosen if name not in coded], categories, left_out)
@@ -124,13 +150,13 @@ def _varies(column: pd.Series) -> bool:
     return is_number(column) and column.count() > 1 and bool(column.min() < column.max())
 
 
-def _supporting_columns(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Reason]:
+def _supporting_columns(steps: Steps, names: Sequence[str]) -> dict[str, Reason]:
     """Return the columns that hold limits, flags and divisors, each with its role."""
     roles = {}
-    for option, setting in settings.items():
-        for value in per_column(setting, names, option).values():
+    for option, role in _ROLES.items():
+        for value in per_column(getattr(steps, option), names, option).values():
             if isinstance(value, str) and value in names:
-                roles[value] = _ROLES[option]
+                roles[value] = role
             elif isinstance(value, str):
                 raise OptionError(option, f": there is no column {value!r} in {listed(names, 40)}.")
             elif option != "limits" or not isinstance(value, Real):

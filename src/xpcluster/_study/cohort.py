@@ -11,9 +11,10 @@ from .._core.notes import Note
 from .._core.options import spell
 from .._inputs.columns import as_frame, as_list, listed, match, split
 from .._inputs.kinds import CATEGORIES
-from .._prepare.prepare import Steps, fit_recipe
+from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import ColumnRecord, Reason, Record
+from .._prepare.selection import Steps
 from .._read.codes import Codes
 from .._read.record import MissingCode
 from .plan import Plan

@@ -16,9 +16,10 @@ from .._prepare.recipe import Prepared
 from .._prepare.selection import require_effect
 from .._read.cells import blank_codes
 from .._table1.groups import Groups, find_groups
+from .._table1.options import TableOptions
 from .._table1.result import Table1
 from .._table1.spreadsheet import write_csv
-from .._table1.tabulate import TableOptions, Tabulation, require_detected_to_show
+from .._table1.tabulate import Tabulation, require_detected_to_show
 from .clustering import Clustering
 from .cohort import Cohort, declared_codes
 from .large import clustered_blocks, errors_about_sample, replayed

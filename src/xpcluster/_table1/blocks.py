@@ -8,22 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._inputs.columns import as_list
 from .._inputs.levels import levels_of
 from .._prepare.checks import Floats
 from .._prepare.record import ColumnRecord
 from . import comparisons
+from .options import STATISTICS, TableOptions
 from .rounding import NO_VALUE, percent, significant
 from .summaries import CategorySummary, NumericSummary, quartiles
 from .tally import Sample
-
-# Each statistic's label, and the numbers in its cells.
-STATISTICS = {
-    "mean_sd": ("Mean (SD)", "{mean} ({sd})"),
-    "median_range": ("Median [Min, Max]", "{median} [{min}, {max}]"),
-    "median_iqr": ("Median [Q1, Q3]", "{median} [{q1}, {q3}]"),
-    "geometric": ("Geometric mean (GSD)", "{geometric_mean} ({gsd})"),
-    "detected": ("Detected", ""),
-}
 
 
 @dataclass(frozen=True)
@@ -43,12 +36,10 @@ def numeric_block(
     by_cluster: Mapping[Any, NumericSummary],
     values: Floats,
     sample: Sample,
-    *,
-    stats: Sequence[str],
-    digits: int,
-    min_cell: int,
+    options: TableOptions,
 ) -> Block:
     """`values` are those of the `sample`."""
+    stats, digits, min_cell = as_list(options.stats), options.digits, options.min_cell
     shown = {label: each for label, each in by_cluster.items() if each.n >= min_cell}
     overall = sum(shown.values(), NumericSummary())
     columns = [(shown.get(label, NumericSummary()), shown.keys() & {label}) for label in by_cluster]

@@ -7,7 +7,6 @@ from typing import TypeAlias
 import pandas as pd
 
 from .._core.options import spell
-from .._core.types import Names
 from .._inputs.columns import is_number, is_text, listed, match, split
 from .._prepare.bookkeeping import bookkeeping
 from .._prepare.checks import parse_text
@@ -18,6 +17,7 @@ from .._prepare.variable import Cells, Variable
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes, require_explained
 from .._read.record import ReadRecord
+from .options import TableOptions
 
 TableRows: TypeAlias = pd.DataFrame | Prepared
 
@@ -50,18 +50,14 @@ class Characteristics:
 
 
 def choose_variables(
-    rows: TableRows,
-    *,
-    columns: Names | None,
-    categorical: Names | None,
-    continuous: Names | None,
-    reserved: Sequence[str],
-    codes: Codes,
+    rows: TableRows, options: TableOptions, reserved: Sequence[str]
 ) -> Characteristics:
     """A frame's numbers that are held as text are typed in place, here and in `cells`."""
     done = dict(rows._record.columns) if isinstance(rows, Prepared) else {}
     frame = frame_of(rows)
     names, as_text = list(frame.columns), ReadRecord.of(frame).text
+    codes = Codes().extended(names, options.na, options.real)
+    columns, categorical, continuous = options.columns, options.categorical, options.continuous
     by_name = {*split(columns, names), *done}
     is_category = {name: record.categorical for name, record in done.items()}
     is_category |= dict.fromkeys(match(continuous, names, "continuous"), False)

@@ -21,8 +21,7 @@ MOST_GROUPS = 100
 class Groups:
     """The rows of each cluster, and how many rows are left out."""
 
-    labels: list[Any]
-    rows: list[NDArray[np.intp]]
+    members: dict[Any, NDArray[np.intp]]  # by label
     weights: Floats | None
     unclustered: int
     weightless: int
@@ -55,7 +54,7 @@ def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
             "clusters. Pass the cluster of each row."
         )
     members = [np.flatnonzero(clustered & (labelling.codes == code)) for code in codes]
-    return Groups(names, members, mass, unclustered, weightless)
+    return Groups(dict(zip(names, members, strict=True)), mass, unclustered, weightless)
 
 
 def headings(labels: list[Any], names: Any) -> list[str]:

@@ -1,6 +1,5 @@
 """Which variables of a Table 1 get a p-value, and from which test."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ from .._prepare.record import ColumnRecord
 from .._prepare.selection import require_effect
 from .._prepare.variable import implied_flags
 from .._read.cells import holds_words
-from .blocks import Block
 from .characteristics import TableRows
 from .comparisons import CATEGORY_TESTS, NUMERIC_TESTS
 from .derived import grouping_of, same_order, spread_of, weighted_sum_of
@@ -41,15 +39,6 @@ def chosen_tests(
             raise OptionError("tests", f": {name!r} takes one of {listed(fitting)}, not {test!r}.")
         chosen[name] = test
     return chosen
-
-
-def run_tests(
-    blocks: Mapping[str, Block], tests: Mapping[str, str | None], untested: Mapping[str, str]
-) -> list[tuple[str, float]]:
-    return [
-        (untested[name], math.nan) if name in untested else block.tested(tests[name])
-        for name, block in blocks.items()
-    ]
 
 
 def untestable(rows: TableRows, shown: Sequence[str], clustered: Any) -> dict[str, str]:

@@ -8,8 +8,9 @@ from .._inputs.columns import as_frame
 from .._prepare.recipe import Prepared
 from .characteristics import frame_of
 from .groups import find_groups
+from .options import TableOptions
 from .result import Table1
-from .tabulate import TableOptions, Tabulation, require_detected_to_show
+from .tabulate import Tabulation, require_detected_to_show
 
 
 def table1(

@@ -1,12 +1,11 @@
 """From rows and labels to a Table 1, whether the rows come whole or in blocks."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from .._core.arguments import whole_number
 from .._core.options import OptionError, spell
 from .._core.prose import in_prose
 from .._core.types import Names
@@ -14,45 +13,16 @@ from .._inputs.columns import as_list, counted, listed, per_column
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.statements import on_division, on_nondetects
 from .._prepare.variable import Cells
-from .._read.codes import Codes
-from .blocks import STATISTICS, Block, category_block, numeric_block
+from .blocks import Block, category_block, numeric_block
 from .characteristics import TableRows, choose_variables, frame_of
 from .comparisons import KRUSKAL
 from .display import Grid, Row
 from .groups import Groups, headings
-from .p_values import DERIVED, chosen_tests, run_tests, untestable
+from .options import TableOptions
+from .p_values import DERIVED, chosen_tests, untestable
 from .result import Table1
 from .rounding import NO_VALUE, fixed, p_value
 from .tally import Sample, Tally
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    """As in `table1`."""
-
-    columns: Names | None = None
-    categorical: Names | None = None
-    continuous: Names | None = None
-    names: Mapping[str, str] | None = None
-    stats: Names = ("mean_sd", "median_range")
-    smd: bool = False
-    tests: bool | str | Mapping[str, str] = False
-    clustered: Any = None
-    na: Any = None
-    real: Any = None
-    min_cell: int = 1
-    digits: int = 3
-    caption: str | None = None
-
-    def __post_init__(self) -> None:
-        stats = as_list(self.stats)
-        if not stats or not set(stats) <= STATISTICS.keys():
-            raise OptionError("stats", f"must be chosen from {listed(STATISTICS)}, not {stats!r}.")
-        if not (isinstance(self.digits, int) and 1 <= self.digits <= 12):
-            raise OptionError(
-                "digits", f"must be a whole number from 1 to 12, not {self.digits!r}."
-            )
-        whole_number(self.min_cell, "min_cell")
 
 
 class Tabulation:
@@ -70,15 +40,8 @@ class Tabulation:
         reserved: Sequence[str] = (),
     ) -> None:
         self._options, self._weighted = options, weighted
-        available, self._stats = list(frame_of(rows).columns), as_list(options.stats)
-        variables = choose_variables(
-            rows,
-            columns=options.columns,
-            categorical=options.categorical,
-            continuous=options.continuous,
-            reserved=reserved,
-            codes=Codes().extended(available, options.na, options.real),
-        )
+        available = list(frame_of(rows).columns)
+        variables = choose_variables(rows, options, reserved)
         self.records = variables.records
         divisors = [each.divide_by for each in self.records.values() if each.divide_by]
         self._display = per_column(options.names, [*available, *divisors], "names")
@@ -90,7 +53,7 @@ class Tabulation:
             )
         self._tests = chosen_tests(options.tests, self.records, available)
         self._untested = untestable(rows, list(self._tests), options.clustered)
-        self._tally = Tally(variables, logs="geometric" in self._stats)
+        self._tally = Tally(variables, logs="geometric" in as_list(options.stats))
 
     def add(self, rows: TableRows, groups: Groups) -> None:
         self._tally.add(rows, groups)
@@ -101,9 +64,9 @@ class Tabulation:
         return list(self._tally.sizes)
 
     def table(self, rows: TableRows, groups: Groups, cluster_names: Any) -> Table1:
-        options, counts = self._options, self._tally.sizes
+        options, counts, untested = self._options, self._tally.sizes, self._untested
         sample = Sample(rows, groups, self._tally)
-        labels = list(dict.fromkeys([*groups.labels, *counts]))
+        labels = list(dict.fromkeys([*groups.members, *counts]))
         if not labels:
             raise ValueError(
                 "No row is in a cluster: every label is -1 or missing, or has weight 0."
@@ -118,7 +81,10 @@ class Tabulation:
         if options.smd:
             compared["smd"] = [block.smd() for block in blocks.values()]
         if self._tests:
-            results = run_tests(blocks, self._tests, self._untested)
+            results = [
+                (untested[name], math.nan) if name in untested else block.tested(self._tests[name])
+                for name, block in blocks.items()
+            ]
             compared["test"], compared["p"] = zip(*results, strict=True)
 
         numbers = [
@@ -147,15 +113,7 @@ class Tabulation:
         cells = self._tally.variables.cells(sample.rows, name)
         if not isinstance(cells, Cells):
             return category_block(record, summaries, cells.dtype, min_cell=options.min_cell)
-        return numeric_block(
-            record,
-            summaries,
-            cells.values,
-            sample,
-            stats=self._stats,
-            digits=options.digits,
-            min_cell=options.min_cell,
-        )
+        return numeric_block(record, summaries, cells.values, sample, options)
 
     def _notes_on_rows(
         self,

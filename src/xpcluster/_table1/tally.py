@@ -26,12 +26,11 @@ class Tally:
     def add(self, rows: TableRows, groups: Groups) -> None:
         self.unclustered += groups.unclustered
         self.weightless += groups.weightless
-        members = dict(zip(groups.labels, groups.rows, strict=True))
-        mass = {label: groups.weights_of(at) for label, at in members.items()}
-        self.sizes.update({label: len(at) for label, at in members.items()})
+        mass = {label: groups.weights_of(at) for label, at in groups.members.items()}
+        self.sizes.update({label: len(at) for label, at in groups.members.items()})
         for name, so_far in self.summaries.items():
             cells = self.variables.cells(rows, name)
-            for label, at in members.items():
+            for label, at in groups.members.items():
                 summary: Any = (
                     NumericSummary.of(
                         cells.values[at], cells.detection[at], mass[label], logs=self._logs
@@ -51,7 +50,7 @@ class Sample:
 
     def __init__(self, rows: TableRows, groups: Groups, tally: Tally) -> None:
         self.rows, self._groups, self._tally = rows, groups, tally
-        self._members = dict(zip(groups.labels, groups.rows, strict=True))
+        self._members = groups.members
 
     def size(self, labels: Sequence[Any]) -> int:
         return sum(len(self._members.get(label, ())) for label in labels)
