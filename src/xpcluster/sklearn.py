@@ -112,10 +112,8 @@ class _TreeEstimator(ClusterMixin, BaseEstimator):
         k, stored = whole_number(self.n_clusters, "n_clusters"), self.metric == "precomputed"
         self.tree_ = self._build(Dissimilarity.from_square(X) if stored else dist(X, self.metric))
         self.labels_ = self.tree_.cut(k)
-        self.children_, self.distances_ = (
-            self.tree_.linkage[:, :2].astype(np.intp),
-            self.tree_.heights,
-        )
+        self.children_ = self.tree_.linkage[:, :2].astype(np.intp)
+        self.distances_ = self.tree_.heights
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -138,12 +136,8 @@ class Agnes(_TreeEstimator):
         metric: str = "euclidean",
         device: str | None = None,
     ) -> None:
-        self.n_clusters, self.linkage, self.metric, self.device = (
-            n_clusters,
-            linkage,
-            metric,
-            device,
-        )
+        self.n_clusters, self.linkage = n_clusters, linkage
+        self.metric, self.device = metric, device
 
     def _build(self, distances: Dissimilarity) -> Tree:
         return agnes(distances, self.linkage, device=self.device)

@@ -152,12 +152,8 @@ def _describing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tables").add_argument
     add("--names", action="extend", type=values.label, metavar="NAME=TEXT", help="a display name")
     add("--cluster-names", metavar="LIST", help="from low to high, such as low,high")
-    add(
-        "--stats",
-        type=values.words,
-        metavar="LIST",
-        help="of mean_sd, median_range (the default two), median_iqr, geometric, detected",
-    )
+    stats = "of mean_sd, median_range (the default two), median_iqr, geometric, detected"
+    add("--stats", type=values.words, metavar="LIST", help=stats)
     add("--digits", type=int, metavar="N", help="significant digits (default 3)")
     add("--smd", action="store_true", help="add standardized differences")
     add("--tests", action="store_true", help="add p-values for the covariates")
@@ -169,6 +165,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     codes = partial(add, action="extend", type=values.code_pairs, metavar="[NAME=]VALUE")
     listing = partial(add, action="extend", type=values.words)
+    rows = partial(add, action="extend", type=values.rows, metavar="ROWS")
     codes("--na", help="values that mean missing, such as -200,lost or lead=77,99")
     codes("--real", help="values that only look like such codes")
     listing("--nondetects", metavar="WORDS", help="words that mean below detection, such as ND")
@@ -178,10 +175,8 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="text encoding, such as cp1250")
     add("--sheet", type=values.sheet, metavar="NAME", help="sheet's name, or its position from 1")
     add("--header", type=int, metavar="ROW", help="row of column names, from 1")
-    add("--skip", action="extend", type=values.rows, metavar="ROWS", help="rows to leave out")
-    add(
-        "--keep", action="extend", type=values.rows, metavar="ROWS", help="rows that are no summary"
-    )
+    rows("--skip", help="rows to leave out")
+    rows("--keep", help="rows that are no summary")
     add("--transpose", action=argparse.BooleanOptionalAction, help="each column is an observation")
     add("--pad", action="store_true", help="accept rows that end early")
 

@@ -198,11 +198,9 @@ def _require_effects(names: Sequence[str], steps: Steps, selection: Selection) -
 
 
 def _constant(column: pd.Series) -> bool:
-    return (
-        column.min() == column.max()
-        if is_number(column) and column.count()
-        else column.nunique() < 2
-    )
+    if is_number(column) and column.count():
+        return column.min() == column.max()
+    return column.nunique() < 2
 
 
 def _screen(values: pd.DataFrame, counts: pd.DataFrame, min_detected: float) -> dict[str, LeftOut]:

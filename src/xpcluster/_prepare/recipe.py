@@ -34,9 +34,8 @@ class Excluded:
     columns: pd.Series
 
     def __repr__(self) -> str:
-        lines = [
-            f"Excluded: {counted(len(self.rows), 'row')}, {counted(len(self.columns), 'column')}"
-        ]
+        rows, columns = counted(len(self.rows), "row"), counted(len(self.columns), "column")
+        lines = [f"Excluded: {rows}, {columns}"]
         reasons = self.rows.value_counts()
         lines += [f"  {counted(count, 'row')}: {why}" for why, count in reasons.head(8).items()]
         if len(reasons) > 8:
@@ -203,7 +202,6 @@ class Prepared(Recipe):
 
     def __repr__(self) -> str:
         size = f"{len(self.data):,} of {counted(len(self.kept), 'row')}"
-        lines = [
-            f"Prepared: {size}, {counted(len(self.columns), 'column')} ({listed(self.columns)})"
-        ]
-        return "\n".join([*lines, repr(self.excluded), *(f"Note: {n}" for n in self.notes)])
+        columns = f"{counted(len(self.columns), 'column')} ({listed(self.columns)})"
+        lines = [f"Prepared: {size}, {columns}", repr(self.excluded)]
+        return "\n".join([*lines, *(f"Note: {n}" for n in self.notes)])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -80,10 +80,8 @@ def decode(name: str, column: pd.Series, coding: Coding) -> TypedColumn:
             below.loc[rows] = True
             qualifiers.append(Qualifier(name, label, count, "nondetect"))
         else:
-            shown = _shown(value, column)
-            missing.append(
-                MissingCode(name, shown, count, "label" if value in codes else "declared", label)
-            )
+            reason: Literal["label", "declared"] = "label" if value in codes else "declared"
+            missing.append(MissingCode(name, _shown(value, column), count, reason, label))
     kept = [
         LabelledValue(name, float(_shown(value, column)), counts[value], labels[value])
         for value in sorted(counts.keys() & labels.keys() - codes.keys() if measured else ())

@@ -83,7 +83,5 @@ def exclusion_lines(excluded: pd.Series) -> list[str]:
 def fewer_reasons(excluded: pd.Series, most: int) -> dict[str, int]:
     if len(excluded) <= most + 1:
         return excluded.to_dict()
-    return {
-        **excluded.iloc[:most].to_dict(),
-        "other missing values": int(excluded.iloc[most:].sum()),
-    }
+    others = int(excluded.iloc[most:].sum())
+    return {**excluded.iloc[:most].to_dict(), "other missing values": others}

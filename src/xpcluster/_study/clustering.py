@@ -48,7 +48,6 @@ class Clustering:
     silhouette: SilhouetteResult | None
     stability: StabilityResult | None
     distances: Dissimilarity | None  # unless they are plainly Euclidean
-    exact_tree_rows: int | None  # the sample that `sweep` and `stability` saw, if not all rows
     notes: tuple[str, ...]
 
     @property
@@ -81,14 +80,13 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         )
 
     some: Any = slice(None)
-    tree = exact_tree_rows = None
+    tree = None
     if plan.micro_clusters is not None:
         tree = agnes(rows, method.name, micro_clusters=plan.micro_clusters, **run)
     if tree is not None and cohort.n > _EXACT_TREE_ROWS:
         # Cuts are nested, so a sample that has each cluster of the finest has each of any other.
         finest = tree.codes(min(plan.k or max(plan.ks or DEFAULT_KS), len(tree.order)))
         some, _ = sample_by_cluster(finest, _EXACT_TREE_ROWS, plan.seed, at_least=_ROWS_PER_CLUSTER)
-        exact_tree_rows = len(some)
         X = rows.iloc[some] if isinstance(rows, pd.DataFrame) else np.asarray(rows[some])
         notes.append(
             f"Any choice of k, and the stability, rest on exact trees of {len(some):,} random rows."
@@ -159,7 +157,6 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         silhouette=widths,
         stability=resampled,
         distances=None if bound.space.is_euclidean else space,
-        exact_tree_rows=exact_tree_rows,
         notes=tuple(notes),
     )
 

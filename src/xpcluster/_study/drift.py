@@ -33,9 +33,8 @@ def shift(variable: Variable, mean: float, sd: float, new: Moments) -> str | Non
         log_ratio = math.log(now) - math.log(before)
     if not (abs(difference) > _SDS * sd or abs(log_ratio) > math.log(_RATIO)):
         return None
-    facts = [
-        f"{significant(abs(difference) / sd, 2)} SDs {'higher' if difference > 0 else 'lower'}"
-    ]
+    direction = "higher" if difference > 0 else "lower"
+    facts = [f"{significant(abs(difference) / sd, 2)} SDs {direction}"]
     if abs(log_ratio) < 700:
         kind = "geometric mean" if variable.log else "mean"
         facts.append(f"{significant(math.exp(log_ratio), 3)} times the {kind}")
@@ -45,10 +44,8 @@ def shift(variable: Variable, mean: float, sd: float, new: Moments) -> str | Non
 def drift_cautions(
     shifts: Sequence[str], far: int, sizes: HostArray, study_sizes: Sequence[int] | None
 ) -> Iterator[str]:
-    placed, check = (
-        int(sizes.sum()),
-        "Check that the units and the laboratory methods are the same.",
-    )
+    placed = int(sizes.sum())
+    check = "Check that the units and the laboratory methods are the same."
     if many_far := far > max(1, _MANY_FAR * placed):
         yield (
             f"{share(far, placed)} of the rows are far from every cluster, against about 1% in the "

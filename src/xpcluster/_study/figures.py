@@ -53,9 +53,8 @@ def write_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
             figure.savefig(png := folder / f"{name}.png", dpi=_DPI)
             figure.set_layout_engine(None)  # the layout is settled, and is most of the cost
             _save_pdf(figure, folder / f"{name}.pdf")
-            pictures[name] = Picture(
-                png.read_bytes(), figure.get_figwidth(), " ".join([caption, *limits])
-            )
+            whole_caption = " ".join([caption, *limits])
+            pictures[name] = Picture(png.read_bytes(), figure.get_figwidth(), whole_caption)
             advance(1)
     return pictures
 
@@ -70,14 +69,9 @@ def _save_pdf(figure: Figure, path: Path) -> None:
 
 def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
     """Each figure that suits this study, with its caption, and what it leaves out or changes."""
-    cohort, found, profiles, names = (
-        findings.cohort,
-        findings.found,
-        findings.profiles,
-        findings.names,
-    )
-    labels, colors = cohort.of_shown(found.labels), plot.palette(list(names))
-    everyone: dict[str, Any] = {"cluster_names": names, "colors": colors}
+    cohort, found, profiles = findings.cohort, findings.found, findings.profiles
+    labels, colors = cohort.of_shown(found.labels), plot.palette(list(findings.names))
+    everyone: dict[str, Any] = {"cluster_names": findings.names, "colors": colors}
     described: dict[str, Any] = {
         k: {n: v[n] for n in profiles.clusters} for k, v in everyone.items()
     }

@@ -117,10 +117,8 @@ class Model:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
         recipe = _with_limits(self.recipe, options.pop("limits", None))
-        is_file = isinstance(data, str | os.PathLike)
-        source = open_source(
-            data, self._reading(options, data) if is_file else options, id, self.id
-        )
+        reading = self._reading(options, data) if isinstance(data, str | os.PathLike) else options
+        source = open_source(data, reading, id, self.id)
 
         labels, far = np.zeros(source.n, np.int8), np.zeros(source.n, bool)
         excluded, missing = Counter[str](), Counter[str]()
@@ -140,10 +138,9 @@ class Model:
                 for part, rows in Source.of(prepared.data, recipe.columns).blocks():
                     labels[at[part]], scores = self._place(rows, device)
                     far[at[part]] = ~(scores <= self.far)
-                excluded += prepared._record.excluded_rows
-                missing.update(
-                    {n: column.missing for n, column in prepared._record.columns.items()}
-                )
+                record = prepared._record
+                excluded += record.excluded_rows
+                missing.update({name: column.missing for name, column in record.columns.items()})
                 for name in numeric:
                     values = prepared.data[name].to_numpy()
                     measured[name] += Moments.of(values[prepared.original[name].notna().to_numpy()])
@@ -156,10 +153,9 @@ class Model:
             )
         k = len(self.sizes or self.numbers)
         sizes = np.array([np.count_nonzero(labels == at + 1) for at in range(k)])
+        shifts = list(self._shifts(measured, filled))
         cautions = (
-            *drift_cautions(
-                list(self._shifts(measured, filled)), int(far.sum()), sizes, self.sizes
-            ),
+            *drift_cautions(shifts, int(far.sum()), sizes, self.sizes),
             *_on_missing(+missing, int(sizes.sum()), recipe.missing),
             *id_cautions(source.id, source.id_record),
             *self._own_cautions(),

@@ -34,11 +34,8 @@ def summary_lines(findings: Findings) -> list[str]:
         f"Sizes       {'; '.join(sizes)}",
     ]
     if findings.tables.weight is not None:
-        totals = findings.tables.weight_totals
-        each = (
-            f"{name}: {share(totals[n], sum(totals.values()))}"
-            for n, name in findings.names.items()
-        )
+        totals, names = findings.tables.weight_totals, findings.names
+        each = (f"{name}: {share(totals[n], sum(totals.values()))}" for n, name in names.items())
         lines.append(f"Shares      {'; '.join(each)} (weighted)")
     lines.append(f"WSS         {wss}{metric}")
     if (widths := found.silhouette) is not None:
@@ -47,9 +44,8 @@ def summary_lines(findings: Findings) -> list[str]:
         lines.append(f"Silhouette  {widths.mean:.3f}{sampled}")
     if found.stability is not None:
         jaccard = found.stability.table["jaccard"].items()
-        lines.append(
-            f"Jaccard     {'; '.join(f'{findings.names[n]}: {j:.2f}' for n, j in jaccard)}"
-        )
+        each = (f"{findings.names[n]}: {j:.2f}" for n, j in jaccard)
+        lines.append(f"Jaccard     {'; '.join(each)}")
     return [*lines, f"Reading     {verdict(findings)}"]
 
 

@@ -109,10 +109,8 @@ class Study:
 
     @property
     def excluded_columns(self) -> pd.Series:
-        return pd.Series(
-            {name: str(why) for name, why in self._findings.cohort.record.left_out.items()},
-            dtype=object,
-        )
+        left_out = self._findings.cohort.record.left_out
+        return pd.Series({name: str(why) for name, why in left_out.items()}, dtype=object)
 
     @property
     def excluded_rows(self) -> pd.Series:
@@ -136,16 +134,13 @@ class Study:
         An earlier result there is an error, unless `overwrite`. Other files, and those edited
         since, are never replaced: one that is in the way is an error.
         """
-        with staged_folder(
-            out, FILES, overwrite=overwrite, keep=[self._findings.source.path]
-        ) as folder:
+        inputs = [self._findings.source.path]
+        with staged_folder(out, FILES, overwrite=overwrite, keep=inputs) as folder:
             self._write(folder)
 
     def _write(self, folder: Path) -> None:
-        findings, tables = (
-            self._findings,
-            {"exposures": self.exposures, "covariates": self.covariates},
-        )
+        findings = self._findings
+        tables = {"exposures": self.exposures, "covariates": self.covariates}
         write_tables(folder / "tables", tables, findings.found)
         pictures = write_figures(folder / "figures", findings)
         page = render(

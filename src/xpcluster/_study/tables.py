@@ -46,9 +46,8 @@ class StudyTables:
 
 
 def display_names(columns: list[str], plan: Plan) -> dict[str, str]:
-    return {
-        k: str(v) for k, v in per_column(plan.describing.get("names"), columns, "names").items()
-    }
+    given = per_column(plan.describing.get("names"), columns, "names")
+    return {name: str(text) for name, text in given.items()}
 
 
 def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Tabulation]:
@@ -78,9 +77,8 @@ def finish_tables(
         for table, rows in zip(begun, (prepared, as_frame(raw)), strict=False):
             table.add(rows, groups)
         if groups.weights is not None:
-            totals += np.bincount(
-                found.labels[part] + 1, np.nan_to_num(groups.weights), len(totals)
-            )
+            weights = np.nan_to_num(groups.weights)
+            totals += np.bincount(found.labels[part] + 1, weights, len(totals))
 
     if cohort.sampled:
         groups = _groups(cohort.shown, cohort.raw, cohort.of_shown(found.labels), plan)

@@ -31,13 +31,12 @@ class Tally:
         for name, so_far in self.summaries.items():
             cells = self.variables.cells(rows, name)
             for label, at in groups.members.items():
-                summary: Any = (
-                    NumericSummary.of(
-                        cells.values[at], cells.detection[at], mass[label], logs=self._logs
-                    )
-                    if isinstance(cells, Cells)
-                    else CategorySummary.of(cells.iloc[at], mass[label])
-                )
+                summary: Any
+                if isinstance(cells, Cells):
+                    values, detection = cells.values[at], cells.detection[at]
+                    summary = NumericSummary.of(values, detection, mass[label], logs=self._logs)
+                else:
+                    summary = CategorySummary.of(cells.iloc[at], mass[label])
                 so_far[label] = so_far[label] + summary if label in so_far else summary
             if not isinstance(cells, Cells):
                 levels = {level for summary in so_far.values() for level in summary.counts}

@@ -106,11 +106,7 @@ def biplot(
     if groups:
         key(ax, groups)
     strata = ", stratified by cluster" * (groups is not None)
-    note(
-        ax,
-        [
-            f"Arrows are the {top} longest of {len(arrows):,}." * (top < len(arrows)),
-            f"Points are a random sample of the {plane.n:,} rows{strata}." * (len(drawn) < plane.n),
-        ],
-    )
+    cropped = f"Arrows are the {top} longest of {len(arrows):,}."
+    sampled = f"Points are a random sample of the {plane.n:,} rows{strata}."
+    note(ax, [cropped * (top < len(arrows)), sampled * (len(drawn) < plane.n)])
     return ax

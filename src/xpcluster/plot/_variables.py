@@ -27,9 +27,8 @@ class Variables:
 
 def check_variables(X: Any) -> Variables:
     data = check_array(X, allow_missing=True)
-    return Variables(
-        to_host(data.values), column_names(data.output.columns, data.p), data.output.index
-    )
+    names = column_names(data.output.columns, data.p)
+    return Variables(to_host(data.values), names, data.output.index)
 
 
 def standard_means(variables: Variables, groups: ClusterStyles) -> HostArray:
