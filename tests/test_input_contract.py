@@ -84,3 +84,35 @@ def test_and_minkowskis_power(power, tmp_path):
     assert xc.compare(study, tree.cut(2)).adjusted_rand == 1
     study.model.save(tmp_path / "model.json")
     assert xc.Model.load(tmp_path).assign(FRAME).labels.equals(study.model.assign(FRAME).labels)
+
+
+def test_commas_in_names_and_between_globs():
+    names = ["Lead, blood", "Lead, urine", "Cadmium, urine", "2,4-D"]
+    frame = FRAME[EXPOSURES[:4]].set_axis(names, axis=1)
+    assert xc.prepare(frame, columns="Lead*,*urine").columns == names[:3]
+    assert xc.prepare(frame, columns="Lead*, urine").columns == names[1:2]
+    with pytest.raises(xc.OptionError, match="Did you mean '2,4-D'"):
+        xc.prepare(frame, columns="2,4-X")
+    assert xc.dist(frame, "gower", kinds="2,4-D=ordinal,Lead, blood=numeric").n == 50
+    with pytest.raises(xc.OptionError, match="no column matches ''"):
+        xc.dist(frame, "gower", weights={"": 3})
+    numbered = frame.set_axis([1.0, 2.0, "1", "a"], axis=1)
+    by_key, by_order = ({1: 0}, [0, 1, 1, 1])
+    assert (
+        xc.dist(numbered, "gower", weights=by_key)
+        .square()
+        .equals(xc.dist(numbered, "gower", weights=by_order).square())
+    )
+
+
+def test_a_generator_stands_for_its_list():
+    options = {"columns": ["lead", "cadmium"], "scale": ["lead"], "log": ["cadmium"]}
+    lazily = {name: iter(value) for name, value in options.items()}
+    assert xc.prepare(FRAME, **lazily).data.equals(xc.prepare(FRAME, **options).data)
+    tables = (xc.table1(FRAME, "sex", stats=each) for each in (["mean_sd"], iter(["mean_sd"])))
+    assert len({table.to_markdown() for table in tables}) == 1
+
+
+def test_long_numbers_stay_apart_beside_a_missing_label():
+    labels = FRAME["lead"].notna().astype("Int64") * (np.arange(50) % 2) + 2**60
+    assert len(xc.table1(FRAME, labels.mask(FRAME.index == 0), columns="lead").sizes) == 3

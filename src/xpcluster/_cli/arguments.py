@@ -169,7 +169,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     codes("--na", help="values that mean missing, such as -200,lost or lead=77,99")
     codes("--real", help="values that only look like such codes")
     listing("--nondetects", metavar="WORDS", help="words that mean below detection, such as ND")
-    listing("--text", metavar="NAMES", help="columns to keep as text")
+    add("--text", action="append", metavar="NAMES", help="columns to keep as text")
     add("--sep", type=values.separator, metavar="CHAR", help="separator: a character, tab or space")
     add("--decimal", metavar="MARK", help="decimal mark: . or ,")
     add("--encoding", metavar="NAME", help="text encoding, such as cp1250")

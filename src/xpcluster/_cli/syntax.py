@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core.options import Syntax, literal
 
-_RENAMED = {"rng": "seed", "log": "log_columns"}
+_RENAMED = {"rng": "seed", "log": "log_columns", "p": "power"}
 
 
 def flag(option: str) -> str:
@@ -22,7 +22,9 @@ class ShellSyntax(Syntax):
     def setting(self, option: str, value: Any) -> str:
         if isinstance(value, bool):
             return flag(option if value else f"no_{option}")
-        return f"{self.name(option)} {shlex.quote(_text(value))}"
+        text = _text(value)
+        joined = text.startswith("-") and isinstance(value, str)  # or it would be taken for a flag
+        return f"{self.name(option)}{'=' if joined else ' '}{shlex.quote(text)}"
 
     def row(self, label: Any) -> str:
         return f"data row {label + 1}"  # a file's rows are indexed from 0

@@ -192,32 +192,34 @@ class _CMeans:
     def sums(self, centers: HostArray) -> HostArray:
         """Weighted by membership ** m, the sums of the rows, of 1, and of squared distances."""
         device, (starts, k, p) = self.data.device, centers.shape
-        xp, measure = device.xp, self.measurer(centers)
+        xp, memberships = device.xp, self.memberships_under(centers)
 
         def sums(block: Part) -> Array:
-            _, rows, squares, shares = measure(block)
-            weights = shares**self.m
+            _, rows, squares, u = memberships(block)
+            weights = u**self.m
             moments = xp.reshape(xp.reshape(weights, (starts * k, -1)) @ rows, centers.shape)
             totals = xp.stack([xp.sum(weights, axis=2), xp.sum(weights * squares, axis=2)], axis=2)
             return xp.concat([moments, totals], axis=2)
 
         return to_host(self.data.sum(self.data.map(sums, 2 * starts * k + p), (starts, k, p + 2)))
 
-    def measurer(self, centers: HostArray) -> Callable[[Part], tuple[slice, Array, Array, Array]]:
-        """A block's span, rows, squared distances and memberships, (starts, k, rows)."""
+    def memberships_under(
+        self, centers: HostArray
+    ) -> Callable[[Part], tuple[slice, Array, Array, Array]]:
+        """A block's span, rows, squared distances, and memberships u, (starts, k, rows)."""
         device, xp = self.data.device, self.data.device.xp
         mean, points = device.asarray(self.mean), device.asarray(centers.reshape(-1, self.data.p))
 
-        def measure(block: Part) -> tuple[slice, Array, Array, Array]:
+        def memberships(block: Part) -> tuple[slice, Array, Array, Array]:
             rows = xp.astype(block.rows, xp.float64, copy=False) - mean
             squares = _kernels.at(device).distances(points, rows, SQEUCLIDEAN)
             squares = xp.reshape(squares, (*centers.shape[:2], -1))
             # Ratios to the nearest cannot overflow, and a row on a centre belongs wholly to it.
             apart = xp.maximum(squares, float(np.finfo(np.float64).tiny))
-            shares = (xp.min(apart, axis=1, keepdims=True) / apart) ** (1 / (self.m - 1))
-            return block.span, rows, squares, shares / xp.sum(shares, axis=1, keepdims=True)
+            u = (xp.min(apart, axis=1, keepdims=True) / apart) ** (1 / (self.m - 1))
+            return block.span, rows, squares, u / xp.sum(u, axis=1, keepdims=True)
 
-        return measure
+        return memberships
 
 
 def _best_start(
@@ -239,10 +241,10 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     labels, sums = rule.labels(data, sizes), np.zeros(2)
     with home.activate():
         memberships = home.empty((data.n, k), getattr(home.xp, data.dtype.name))
-    for span, _, squares, shares in data.map(means.measurer(centers[None]), 4 * k + 2 * data.p):
-        sums += to_host(xp.stack([xp.sum(shares**means.m * squares), xp.sum(shares * shares)]))
+    for span, _, squares, u in data.map(means.memberships_under(centers[None]), 4 * k + 2 * data.p):
+        sums += to_host(xp.stack([xp.sum(u**means.m * squares), xp.sum(u * u)]))
         with home.activate():
-            memberships[span, :] = home.asarray(shares[0, ...], memberships.dtype).T
+            memberships[span, :] = home.asarray(u[0, ...], memberships.dtype).T
     objective, coefficient = float(sums[0]), float(sums[1]) / data.n
 
     notes = empty_clusters(sizes)

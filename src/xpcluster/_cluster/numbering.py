@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.devices import Array, HostArray, to_host
-from .._distance.metrics import PLAIN
+from .._distance.metrics import ON_COORDINATES
 from .._distance.space import Space
 from .._inputs.arrays import Data
 from .._inputs.labels import Labelling, check_labels
@@ -46,7 +46,7 @@ def low_to_high(means: HostArray, sizes: HostArray) -> HostArray:
 def numbers_in(space: Space, codes: Array) -> HostArray:
     """Each code's number: from low to high or, where rows are not coordinates, as they appear."""
     labelling = check_labels(codes)
-    if labelling.k and space.name in (*PLAIN, "braycurtis") and not space.metric.has_missing:
+    if labelling.k and space.name in ON_COORDINATES and not space.metric.has_missing:
         return low_to_high(cluster_means(space.data, labelling), labelling.sizes)
     codes = labelling.codes
     return np.argsort(np.argsort(np.unique(codes[codes >= 0], return_index=True)[1]))

@@ -194,9 +194,7 @@ def choose(device: str | None, home: Device, operations: float, moved: float = 0
         return choose("cuda", home, operations) if worthwhile else home
     match = re.fullmatch(r"cuda(?::(\d+))?", device) if isinstance(device, str) else None
     if not match:
-        raise OptionError(
-            "device", f'must be None, "cpu", "cuda", "cuda:N" or "auto", not {device!r}'
-        )
+        raise OptionError("device", f'must be "cpu", "cuda", "cuda:N" or "auto", not {device!r}')
     number = int(match[1]) if match[1] else home.id if home.is_cuda else None
     runtime = gpu.require(device, number).cuda.runtime
     return Device(_CUPY, runtime.getDevice() if number is None else number)

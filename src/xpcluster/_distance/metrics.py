@@ -32,6 +32,18 @@ METRICS = (
 )
 # These take the rows as they are, so they can be read from disk as they are needed.
 PLAIN = METRICS[:5]
+# These keep the rows as coordinates, by whose means clusters can be ordered.
+ON_COORDINATES = (*PLAIN, "braycurtis")
+# These compare amounts, or presence, which centring would destroy.
+ON_AMOUNTS = ("braycurtis", "jaccard")
+# In prose, where that is not the name with a capital.
+TITLES = {
+    "sqeuclidean": "squared Euclidean",
+    "braycurtis": "Bray-Curtis",
+    "cosine": "cosine",
+    "correlation": "Pearson correlation",
+    "spearman": "Spearman correlation",
+}
 
 
 def spaces(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import fnmatch
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -77,16 +77,26 @@ def counted(count: int, noun: str) -> str:
 
 def split(patterns: Names | None, names: Iterable[str]) -> list[str]:
     """Split at commas, except those in a column's own name, such as 2,4-D, or in a glob for it."""
-    found, known = [], dict.fromkeys(names)
-    for pattern in map(str, as_list(patterns)):
-        pieces = pattern.split(",")
-        while pieces:
-            joined = (",".join(pieces[:end]) for end in range(len(pieces), 0, -1))
-            forms = (form for each in joined for form in (each, each.strip()))
-            name = next((each for each in forms if _hits(each, known)), pieces[0].strip())
-            found += [name] if name or name in known else []
-            pieces = pieces[name.count(",") + 1 :]
-    return found
+    known = dict.fromkeys(names)
+    return [each for pattern in as_list(patterns) for each in _split(str(pattern), known)]
+
+
+def _split(pattern: str, names: Collection[str]) -> list[str]:
+    """By exact names if every piece then matches, or else by globs, or else not at all."""
+    readings = [_pieces(pattern, names.__contains__), _pieces(pattern, lambda p: _hits(p, names))]
+    hits = [[bool(_hits(piece, names)) for piece in reading] for reading in readings]
+    whole = (reading for reading, own in zip(readings, hits, strict=True) if own and all(own))
+    return next(whole, readings[0] if any(hits[0]) else [pattern])
+
+
+def _pieces(pattern: str, is_one: Callable[[str], object]) -> list[str]:
+    found, pieces = [], pattern.split(",")
+    while pieces:
+        joined = (",".join(pieces[:end]) for end in range(len(pieces), 0, -1))
+        forms = (form for each in joined for form in (each, each.strip()))
+        found.append(next(filter(is_one, forms), pieces[0].strip()))
+        pieces = pieces[found[-1].count(",") + 1 :]
+    return [piece for piece in found if piece or is_one(piece)]
 
 
 def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str]:
@@ -120,9 +130,10 @@ def per_column(setting: Any, names: Sequence[str], option: str) -> dict[str, Any
 def for_each_column(setting: Any, names: Sequence[Any], option: str) -> list[Any]:
     """Each column's entry, or None. A mapping or a Series goes by name, and a list by order."""
     if setting is None or isinstance(setting := by_name(setting, option), Mapping):
-        texts = list(map(str, names))
-        named = per_column({str(key): each for key, each in (setting or {}).items()}, texts, option)
-        return [named.get(name) for name in texts]
+        exact = {key: each for key, each in (setting or {}).items() if key in names}
+        globs = {key: each for key, each in (setting or {}).items() if key not in exact}
+        named = per_column(globs, list(map(str, names)), option)
+        return [exact.get(name, named.get(str(name))) for name in names]
     ordered = isinstance(setting, Collection) and not isinstance(setting, str | Set)
     if not ordered or len(setting) != len(names):
         raise OptionError(option, f"needs one entry for each of the {len(names)} columns")
@@ -144,3 +155,10 @@ def is_number(column: pd.Series) -> bool:
 
 def is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+
+
+def read_iterators_once(options: Any) -> None:
+    """In a frozen dataclass, since the options that they stand for are read more than once."""
+    for name, value in vars(options).items():
+        if isinstance(value, Iterator):
+            object.__setattr__(options, name, list(value))

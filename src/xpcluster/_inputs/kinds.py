@@ -1,5 +1,6 @@
 """What columns hold, in the same words for Gower's distance, mixtures and studies."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +16,10 @@ def parsed_kinds(kinds: Any) -> Any:
     """A dict from text as typed on a command line, or from a Series; anything else as it is."""
     if not isinstance(kinds, str):
         return by_name(kinds, "kinds")
-    pairs = [pair.rpartition("=") for pair in kinds.split(",")]
-    if not all(name for name, _, _ in pairs):
+    pairs = re.findall(r"([^=]+)=([^,=]*),?", kinds)
+    if not pairs or not re.fullmatch(r"([^=]+=[^,=]*(,|$))+", kinds):
         raise OptionError("kinds", f"must name its columns, as in visits=count; got {kinds!r}")
-    return {name.strip(): kind.strip() for name, _, kind in pairs}
+    return {name.strip(): kind.strip() for name, kind in pairs}
 
 
 def column_kinds(kinds: Any, names: Sequence[Any]) -> list[str | None]:

@@ -11,7 +11,7 @@ import pandas as pd
 from .._core.arguments import one_of
 from .._core.options import OptionError, OptionTypeError
 from .._core.types import Names
-from .._inputs.columns import is_number, listed, match, per_column, split
+from .._inputs.columns import is_number, listed, match, per_column, read_iterators_once, split
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord
@@ -48,6 +48,7 @@ class Steps:
     mixed: bool = False  # the method takes categories
 
     def __post_init__(self) -> None:
+        read_iterators_once(self)
         one_of(self.missing, "missing", get_args(MissingRule))
         one_of(self.substitute, "substitute", SUBSTITUTES)
         if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):

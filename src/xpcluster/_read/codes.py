@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._core.options import literal, spell
+from .._core.options import OptionError, literal, spell
 from .._core.prose import in_prose
 from .._inputs.columns import as_list, counted, is_number, listed, per_column
 from .cells import blank_codes, split_codes
@@ -46,7 +46,7 @@ class Codes:
         for name, codes in codes_by_column(real, names, "real").items():
             numbers, words = split_codes(codes)
             if len(numbers) < len(words):
-                raise ValueError(f"real takes numbers, not {codes!r}.")
+                raise OptionError("real", f"takes numbers, not {codes!r}.")
             genuine[name] = [*genuine.get(name, ()), *numbers]
         return Codes(missing, genuine, shared_codes(na))
 

@@ -152,7 +152,7 @@ def read_table(
     file = Path(path).expanduser()
     if not file.is_file():
         raise ValueError(f"There is no file {str(path)!r}. Check the name and the folder.")
-    rows, kept = as_list(skip), as_list(keep)
+    rows, kept, text = as_list(skip), as_list(keep), as_list(text)
     for option, given in ("skip", rows), ("keep", kept):
         if not all(isinstance(row, Integral) for row in given):
             raise OptionError(option, f"must be row numbers, not {given!r}.")

@@ -93,8 +93,10 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
             "is either clustered or a covariate, so leave it out of one."
         )
 
+    asked = [n for n in match(columns or ["*"], names, "columns") if n not in barred]
+
     def declared(*kinds: str) -> list[str]:
-        return [name for name, kind in zip(names, plan.kinds(names), strict=True) if kind in kinds]
+        return [name for name, kind in zip(asked, plan.kinds(asked), strict=True) if kind in kinds]
 
     categorical = as_list(options.get("categorical")) + declared(*CATEGORIES)
     continuous = as_list(options.get("continuous")) + declared("continuous", "count")

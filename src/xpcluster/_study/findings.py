@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .._core.prose import in_prose
+from .._distance.metrics import TITLES
 from .._inputs.columns import counted
 from .._prepare.statements import MOST_NAMED
 from .clustering import Clustering
@@ -15,14 +16,6 @@ from .plan import Plan
 from .profiles import Profiles
 from .sources import Source
 from .tables import StudyTables
-
-_DISTANCES = {
-    "sqeuclidean": "squared Euclidean",
-    "braycurtis": "Bray-Curtis",
-    "cosine": "cosine",
-    "correlation": "Pearson correlation",
-    "spearman": "Spearman correlation",
-}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,7 +41,7 @@ class Findings:
     def distances(self) -> str:
         metric = self.found.metric
         power = f" (power {self.plan.power or 2:g})" if metric == "minkowski" else ""
-        return f"{_DISTANCES.get(metric, metric.capitalize())} distances{power}"
+        return f"{TITLES.get(metric, metric.capitalize())} distances{power}"
 
     def named(self, columns: list[str], most: int = MOST_NAMED) -> str:
         return in_prose((self.display.get(name, name) for name in columns), most)

@@ -1,7 +1,7 @@
 """What the user asked of a study, checked before any data is read."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ from .._cluster.methods import METHODS, Method, method_named
 from .._core import devices
 from .._core.arguments import one_of, whole_number
 from .._core.options import OptionError, OptionTypeError, spell
-from .._distance.metrics import METRICS
-from .._inputs.columns import as_list, split
+from .._distance.metrics import METRICS, ON_AMOUNTS
+from .._inputs.columns import as_list, read_iterators_once, split
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
@@ -25,8 +25,6 @@ READING = tuple(read_table.__kwdefaults__ or ())
 PREPARING = tuple(n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale"))
 DESCRIBING = ("names", "cluster_names", "stats", "smd", "tests", "weights", "min_cell", "digits")
 MIN_CELL = 5
-# These compare amounts, or presence, which centring would destroy.
-_UNSCALED_METRICS = ("braycurtis", "jaccard")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +49,9 @@ class Plan:
     describing: dict[str, Any]
     fitting: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        read_iterators_once(self)
+
     @property
     def mixed(self) -> bool:
         """Whether categories and missing values are clustered as they are."""
@@ -58,7 +59,7 @@ class Plan:
 
     @property
     def compares_amounts(self) -> bool:
-        return self.metric in _UNSCALED_METRICS
+        return self.metric in ON_AMOUNTS
 
     @property
     def reads_more(self) -> bool:
@@ -104,7 +105,11 @@ class Plan:
 
 def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     """Sort `options` among the steps that take them, and refuse what cannot go together."""
-    options = {name: value for name, value in options.items() if value is not None}
+    options = {
+        name: list(value) if isinstance(value, Iterator) else value
+        for name, value in options.items()
+        if value is not None
+    }
     of_methods = {name for method in METHODS.values() for name in method.options}
     known = [*READING, *PREPARING, *DESCRIBING, *of_methods]
     for name in options.keys() - set(known):
@@ -121,7 +126,7 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     checked: dict[str, Any] = {
         "method": method,
         "k": k,
-        "scale": metric not in _UNSCALED_METRICS and _all_or_some(given["scale"]),
+        "scale": metric not in ON_AMOUNTS and _all_or_some(given["scale"]),
         "log": _all_or_some(given["log"]),
         "seed": whole_number(given.pop("rng"), "rng", least=0),
         "bootstraps": whole_number(given["bootstraps"], "bootstraps", least=0),

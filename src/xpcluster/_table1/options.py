@@ -7,7 +7,7 @@ from typing import Any
 from .._core.arguments import whole_number
 from .._core.options import OptionError
 from .._core.types import Names
-from .._inputs.columns import as_list, listed
+from .._inputs.columns import as_list, listed, read_iterators_once
 
 # Each statistic's label, and the numbers in its cells.
 STATISTICS = {
@@ -38,6 +38,7 @@ class TableOptions:
     caption: str | None = None
 
     def __post_init__(self) -> None:
+        read_iterators_once(self)
         stats = as_list(self.stats)
         if not stats or not set(stats) <= STATISTICS.keys():
             raise OptionError("stats", f"must be chosen from {listed(STATISTICS)}, not {stats!r}.")

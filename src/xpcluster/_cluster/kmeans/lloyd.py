@@ -1,4 +1,8 @@
-"""Lloyd's iteration for a batch of starts that share each pass over the data."""
+"""Lloyd's iteration for a batch of starts that share each pass over the data.
+
+A step assigns each row to its nearest centre, and moves each centre to the mean of its rows. Both
+halves are in `Assignments.iterate`. Here are the rule for stopping, and the care of empty clusters.
+"""
 
 import math
 from collections.abc import Callable

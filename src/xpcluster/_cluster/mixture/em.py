@@ -1,4 +1,7 @@
-"""EM for a stack of starts, which share every pass over the rows."""
+"""EM for a stack of starts, which share every pass over the rows.
+
+A row's features are its sufficient statistics: each cluster's log density is linear in them.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -68,8 +71,8 @@ class EM:
         xp, posterior = self.rows.device.xp, self._posterior(parameters)
 
         def sums(block: Part) -> Array:
-            features, shares, densities = posterior(block)
-            summed = features @ xp.reshape(shares, (starts * k, -1)).T
+            features, responsibilities, densities = posterior(block)
+            summed = features @ xp.reshape(responsibilities, (starts * k, -1)).T
             return xp.concat([xp.sum(densities, axis=1), xp.reshape(summed, (-1,))])
 
         total = self._total(sums, starts * k, (starts + width * starts * k,))
@@ -80,8 +83,8 @@ class EM:
         posterior, k = self._posterior(parameters), parameters.proportions.shape[1]
 
         def of(block: Part) -> tuple[slice, Array, Array]:
-            _, shares, densities = posterior(block)
-            return block.span, shares[0, ...], densities[0, ...]
+            _, responsibilities, densities = posterior(block)
+            return block.span, responsibilities[0, ...], densities[0, ...]
 
         return self.rows.map(of, self.model.width + k)
 
@@ -115,10 +118,10 @@ class EM:
             logs = xp.reshape(weights @ features, shape)
             peak = xp.max(logs, axis=1, keepdims=True)
             logs -= peak
-            shares = xp.exp(xp.maximum(logs, _LEAST_LOG))
-            total = xp.sum(shares, axis=1, keepdims=True)
-            shares /= total
-            return features, shares, (peak + xp.log(total))[:, 0, :]
+            responsibilities = xp.exp(xp.maximum(logs, _LEAST_LOG))
+            total = xp.sum(responsibilities, axis=1, keepdims=True)
+            responsibilities /= total
+            return features, responsibilities, (peak + xp.log(total))[:, 0, :]
 
         return posterior
 

@@ -11,6 +11,7 @@ from ..._core import memory
 from ..._core.arguments import Seed, child_streams, whole_number
 from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
+from ..._core.options import spell
 from ..._core.progress import track
 from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import check_space
@@ -21,7 +22,7 @@ from ..common import lasting_seed, random_rows
 from ..numbering import numbers_in
 from ..result import Fit, sizes_of
 from ..weighted_data import require_distinct
-from .swaps import EAGER_CANDIDATES, build, improve, is_lower, scatter, shuffled
+from .swaps import EAGER_CANDIDATES, build, improve, is_lower, plus_plus, shuffled
 
 DEFAULT_STARTS = 5
 # Up to here, the first start is R's.
@@ -133,7 +134,9 @@ def pam_for_each(
     if search_rows is None:
         search_rows = space.n if space.n <= EXACT_ROWS else max(DEFAULT_SAMPLE, max(ks))
     size = min(space.n, whole_number(search_rows, "search_rows", least=max(ks)))
-    memory.require((3 * max(ks) + 8) * size * space.itemsize, HOST, "PAM", "Lower search_rows.")
+    memory.require(
+        (3 * max(ks) + 8) * size * space.itemsize, HOST, "PAM", f"Lower {spell('search_rows')}."
+    )
 
     with (
         space.on(device, 3 * size**2 * nstart * len(ks)) as space,
@@ -168,7 +171,7 @@ def _start(
     if classic and size <= CLASSIC_ROWS:
         found = improve(part, build(part, k), np.arange(size), size)
     else:
-        found = improve(part, scatter(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
+        found = improve(part, plus_plus(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
     medoids = np.sort(rows[found.rows])
     xp, distances = (
         space.device.xp,

@@ -75,8 +75,8 @@ def build(space: Space, k: int) -> HostArray:
         change = Medoids(space, rows).costs(everyone)[-1]
 
 
-def scatter(space: Space, k: int, random: np.random.Generator) -> HostArray:
-    """Random rows, each drawn in proportion to its distance from those before it."""
+def plus_plus(space: Space, k: int, random: np.random.Generator) -> HostArray:
+    """k-medoids++: random rows, each drawn in proportion to its distance from those before it."""
     rows, near = [int(random.integers(space.n))], np.full(space.n, np.inf)
     while len(rows) < k:
         near = np.minimum(near, _distances_from(space, np.array(rows[-1:]))[0])
