@@ -78,7 +78,8 @@ def test_every_merge_joins_a_closest_pair(method, seed, metric):
 @pytest.mark.parametrize("method", LINKAGES[1:])
 @pytest.mark.parametrize(("rounds", "few"), [(0, 0), (1, 0), (1000, 0), (1000, 6)])
 def test_rounds_and_the_neighbour_chain_in_any_mix(monkeypatch, method, rounds, few):
-    monkeypatch.setattr(ward, "_FEW", few)
+    for module in (ward, matrix):
+        monkeypatch.setattr(module, "_FEW", few)
     for clusters in (ward.Centroids, matrix.Matrix):
         monkeypatch.setattr(clusters, "poor_rounds", rounds)
         monkeypatch.setattr(clusters, "poor_share", 1)
@@ -90,9 +91,14 @@ def test_rounds_and_the_neighbour_chain_in_any_mix(monkeypatch, method, rounds, 
 
 
 @every_linkage
-def test_ties_are_settled_alike_on_every_backend(backend, method):
+def test_ties_are_settled_alike_on_every_backend(backend, method, monkeypatch, pruning):
+    """And alike by the rounds of many clusters, and by those of a few."""
     X = np.random.default_rng(0).integers(4, size=(150, 3))
-    assert_same(xc.agnes(backend(X), method).linkage, xc.agnes(X, method).linkage)
+    expected = xc.agnes(X, method).linkage
+    assert_same(xc.agnes(backend(X), method).linkage, expected)
+    for module in (ward, matrix):
+        monkeypatch.setattr(module, "_FEW", 20)
+    assert_close(xc.agnes(backend(X), method).linkage, expected, 1e-14)
 
 
 @pytest.mark.parametrize("metric", METRICS)

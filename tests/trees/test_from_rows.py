@@ -18,7 +18,7 @@ from xpcluster._cluster.trees import from_rows
 pytestmark = pytest.mark.parametrize("method", ["average", "complete", "weighted"])
 WAYS = {
     "rounds": {"_MATRIX_WORK": 1e9},
-    "rounds, then a small matrix": {"_MATRIX_WORK": 8},
+    "rounds, then a small matrix": {"_MATRIX_WORK": 6},
     "a chain with few rows cached": {"_MATRIX_WORK": 0, "_HOPELESS_WORK": 0},
     "rounds, then that chain": {"_HOPELESS_WORK": 1e9},
 }

@@ -101,6 +101,8 @@ class MixtureModel:
             device.asarray, (self.continuous, self.counts, self.level_owner)
         )
 
+        mark_point_masses = self._point_mass_marker(device) if self.point_masses else None
+
         def features(rows: Array) -> Array:
             out = device.empty((self.width, rows.shape[0]), xp.float64)
             out[0, :] = 1.0
@@ -109,6 +111,8 @@ class MixtureModel:
                 out[self._z, :] = own.T
                 out[self._z, :] -= center
                 out[self._z, :] *= shrink
+                if mark_point_masses:
+                    mark_point_masses(out)
                 self._add_gaussian(device, out)
             if len(self.counts):
                 x = xp.astype(xp.take(rows, counts, axis=1).T, xp.float64)
@@ -121,16 +125,41 @@ class MixtureModel:
 
         return features
 
+    def _point_mass_marker(self, device: Device) -> Callable[[Array], None]:
+        """It sets each point mass's indicator, and puts a stand-in for its standardized values."""
+        xp, columns = device.xp, np.array([j for j, _ in self.point_masses], int)
+        terms = [
+            (m.value, _width(m), m.mean if self.full else math.nan) for _, m in self.point_masses
+        ]
+        values, widths, stand_ins = (
+            device.asarray(each.copy()) for each in np.reshape(terms, (-1, 3)).T[..., None]
+        )
+        # A column may have several. Each layer names one of them, if it has so many.
+        layers = []
+        for depth in range(np.bincount(columns).max(initial=0)):
+            own = np.flatnonzero(
+                np.arange(len(columns)) - np.searchsorted(columns, columns) == depth
+            )
+            which, has = (
+                np.zeros(len(self.continuous), int),
+                np.zeros((len(self.continuous), 1), bool),
+            )
+            which[columns[own]], has[columns[own]] = own, True
+            layers.append((device.asarray(which), device.asarray(has)))
+        owners = device.asarray(columns)
+
+        def mark(out: Array) -> None:
+            inside = xp.abs(xp.take(out[self._z, :], owners, axis=0) - values) <= widths
+            out[self._mass, :] = xp.astype(inside, xp.float64)
+            for which, has in layers:
+                here = xp.take(inside, which, axis=0) & has
+                out[self._z, :] = xp.where(here, xp.take(stand_ins, which, axis=0), out[self._z, :])
+
+        return mark
+
     def _add_gaussian(self, device: Device, out: Array) -> None:
         """Fill in the features that follow from the standardized values."""
-        xp, at = device.xp, self._z.start
-        inside = [
-            xp.abs(out[at + j, :] - mass.value) <= _width(mass) for j, mass in self.point_masses
-        ]
-        for i, (j, mass) in enumerate(self.point_masses):
-            out[self._mass.start + i, :] = xp.astype(inside[i], xp.float64)
-            stand_in = mass.mean if self.full else math.nan
-            out[at + j, :] = xp.where(inside[i], stand_in, out[at + j, :])
+        xp = device.xp
         z = out[self._z, :]
         if self._masked:
             seen = z == z

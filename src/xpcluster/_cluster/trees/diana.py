@@ -89,12 +89,12 @@ def divide(space: Space, k: int) -> Tree:
             # In a whole tree every cluster is split sooner or later, so all can go at once.
             batch = [heapq.heappop(waiting) for _ in range(len(waiting) if whole else 1)]
             parts, depths = [], []
-            for cluster, (first, to_first) in zip(batch, _split(on_host, batch), strict=True):
+            for cluster, first in zip(batch, _split(on_host, batch), strict=True):
                 splits.append((*cluster[:3], int(cluster.members[first.argmin()])))
-                for side, totals in (first, to_first), (~first, cluster.totals - to_first):
+                for side in first, ~first:
                     if len(rows := cluster.members[side]) < 2:
                         continue
-                    if heir := _inherited(on_host, cluster, side, totals[side]):
+                    if heir := _inherited(on_host, cluster, side):
                         heapq.heappush(waiting, heir)
                     else:
                         parts.append(rows)
@@ -128,36 +128,39 @@ def _measured(space: Space, groups: list[HostArray], depths: list[int]) -> list[
     ]
 
 
-def _inherited(
-    space: Space, parent: _Cluster, side: HostArray, totals: HostArray
-) -> _Cluster | None:
+def _inherited(space: Space, parent: _Cluster, side: HostArray) -> _Cluster | None:
     """A part of a cluster, without measuring all its pairs. None if that is the better way."""
-    diameter = 0.0
-    if parent.minus_diameter and len(totals) < max(_LEAST_HEIR, _HEIRS_SHARE * len(side)):
+    rows, diameter = parent.members[side], 0.0
+    if parent.minus_diameter and len(rows) < max(_LEAST_HEIR, _HEIRS_SHARE * len(side)):
         return None
-    rows, measured, farthest = parent.members[side], parent.measured[side], parent.farthest[side]
+    totals, measured, farthest = parent.totals[side], parent.measured[side], parent.farthest[side]
+    points, count = space.take(rows), 4
+
+    def distances(others: HostArray) -> Iterator[tuple[slice, HostArray]]:
+        for first, last in space.slices(len(others), len(rows), len(rows) * space.itemsize):
+            queries = space.take(others[first:last])
+            yield slice(first, last), space.kernels.distances(queries, points, space.metric)
+
+    for _, block in distances(parent.members[~side]) if parent.minus_diameter else ():
+        totals -= block.sum(axis=0, dtype=np.float64)
     if (2 * totals < measured).any():  # subtraction has cost a binary digit
         return None
-    points, count = space.take(rows), 4
     while len(doubtful := np.flatnonzero(farthest > diameter)):
         some = doubtful[np.argsort(-farthest[doubtful])[:count]]
-        for first, last in space.slices(len(some), len(rows), len(rows) * space.itemsize):
-            own = some[first:last]
-            farthest[own] = space.kernels.distances(points[own], points, space.metric).max(axis=1)
+        for span, block in distances(rows[some]):
+            farthest[some[span]] = block.max(axis=1)
         diameter, count = max(diameter, float(farthest[some].max())), 4 * count
     return _Cluster(-diameter, parent.depth + 1, int(rows[0]), rows, totals, measured, farthest)
 
 
-def _split(space: Space, batch: list[_Cluster]) -> Iterator[tuple[HostArray, HostArray]]:
-    """Which members of each cluster stay with its lowest row, and the summed distances to those."""
+def _split(space: Space, batch: list[_Cluster]) -> Iterator[HostArray]:
+    """Which members of each cluster stay with its lowest row."""
     bounds = np.cumsum([0, *(len(cluster.members) for cluster in batch)])
-    rows = space.take(np.concatenate([cluster.members for cluster in batch]))
+    members = np.concatenate([cluster.members for cluster in batch])
     totals = np.concatenate([cluster.totals for cluster in batch])
-    gone, away = splinter_groups(rows, space.metric, space.pair_operations, bounds, totals)
+    gone = splinter_groups(space.rows, members, space.metric, space.pair_operations, bounds, totals)
     for cluster, (begin, end) in zip(batch, pairwise(bounds.tolist()), strict=True):
         if cluster.minus_diameter == 0:  # any split of duplicates is as good; halves are shallow
-            yield np.arange(end - begin) < (end - begin) // 2, cluster.totals
-        elif gone[begin]:
-            yield gone[begin:end], away[begin:end]
+            yield np.arange(end - begin) < (end - begin) // 2
         else:
-            yield ~gone[begin:end], cluster.totals - away[begin:end]
+            yield gone[begin:end] == gone[begin]

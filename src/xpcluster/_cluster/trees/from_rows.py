@@ -25,10 +25,13 @@ from .ward import merged_centroids
 _FEWEST_ROWS = 3000
 # A larger matrix is made only where rounds gain nothing.
 _USUAL_MATRIX = 1 << 30
-# A distance in the matrix costs about as much, in all, as so many rows measured against a tile.
-_MATRIX_WORK = 0.25
+# A round saves in the matrix, for each pair of clusters, what it costs to measure so many columns
+# of a row against a tile.
+_MATRIX_WORK = 6
 # With no room for the matrix, rounds go on until one costs so many of them for each pair of rows.
 _HOPELESS_WORK = 0.1
+# A trial of so many clusters tells what a round would cost.
+_TRIAL = 128
 _CACHED_ROWS = 512
 
 
@@ -52,7 +55,7 @@ class FromRows:
     def __init__(self, space: Space, method: str) -> None:
         needed = 6 * space.source.nbytes + 200 * space.n
         memory.require_free(needed, HOST, f"{method.capitalize()} linkage", "Take fewer rows.")
-        self._space, self._method, self._work = space, method, 0
+        self._space, self._method = space, method
         self._owners = np.arange(space.n)
         self._weights = None if method == "complete" else np.ones(space.n)
         if has_centroids(space):
@@ -62,22 +65,22 @@ class FromRows:
         space, m = self._space, len(names)
         pairs, allowed = condensed_start(m, m), _HOPELESS_WORK * space.n**2
         if _fits(space, m) and pairs * space.itemsize <= _USUAL_MATRIX:
-            allowed = _MATRIX_WORK * pairs
-        if not has_centroids(space) or m <= _FEWEST_ROWS / 2 or 1.3 * self._work > allowed:
+            allowed = _MATRIX_WORK * pairs / (space.source.p + 4)
+        if not has_centroids(space) or m <= _FEWEST_ROWS / 2:
             return None
 
         centroids = self._centroids.astype(space.source.dtype, copy=False)
         error = 64 * np.finfo(centroids.dtype).eps * np.abs(centroids).sum(axis=1).max()
         search = NeighborSearch(space.with_rows(centroids), advance)
         exact = self._members(), space.metric, float(error)
-        self._work, nearest, everyone = 0, np.empty(m, np.int64), np.ones(m, bool)
-        for own, found, work in search.slices(
-            linkages.nearest_clusters, everyone, names, np.empty(0), *exact, first_step=64
-        ):
-            nearest[own] = found
-            self._work += int(work.sum())
-            if self._work > 2 * allowed:
-                return None
+        nearest, trial = np.empty(m, np.int64), np.arange(m) % (1 + m // _TRIAL) == 0
+        for wanted, limit in (trial, allowed * trial.mean()), (~trial, 4 * allowed):
+            for own, found, work in search.slices(
+                linkages.nearest_clusters, wanted, names, np.empty(0), *exact, first_step=_TRIAL
+            ):
+                nearest[own], limit = found, limit - work[0]
+                if limit < 0:
+                    return None
         return nearest
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:

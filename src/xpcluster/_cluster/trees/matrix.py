@@ -23,9 +23,12 @@ from ..._kernels.sequential.lance_williams import (
     merge_rows,
     walk_rows,
 )
+from ..._kernels.sequential.square import square
 
 # Distances in one task: the least that repays a thread, and the most that keeps Ctrl-C prompt.
 _SMALLEST_TASK, _LARGEST_TASK = 1e5, 5e7
+# So few clusters are merged sooner on one core, with no return to Python.
+_FEW = 700
 
 
 class Matrix:
@@ -52,7 +55,10 @@ class Matrix:
         # Merges reach the columns only when each row is next walked.
         self._pending = self._now, row[:0], row[:0], np.empty(0), row
 
-    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
+    def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
+        return None if len(names) <= _FEW else self._walk(names, advance)
+
+    def _walk(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
         m, found = len(names), []
 
         def task(first: int, last: int) -> None:
@@ -89,8 +95,12 @@ class Matrix:
     def finish(
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
-        self.neighbors(names, advance)  # brings the columns up to date
-        m = len(names)
+        if len(self._pending[1]):
+            self._walk(names, advance)  # brings the columns up to date
+        if (m := len(names)) <= _FEW:
+            whole = square(self._now, names)
+            pairs, heights = chain.in_rounds(whole, np.full(m, -1), whole.doubtful)
+            return names[pairs], heights
         alive = np.r_[np.arange(m), np.zeros(AHEAD, np.int64)]
         remaining = Remaining(self._now, names, alive, np.array([m]))
         pairs, heights = chain.follow(remaining, m, 20 * m, advance)

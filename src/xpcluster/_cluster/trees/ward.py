@@ -56,7 +56,7 @@ class Centroids:
     ) -> tuple[HostArray, HostArray]:
         (m, p), packed = self._centroids.shape, pack(to_host(self._centroids), self._sizes, names)
         if m <= _FEW:
-            pairs, rises = chain.in_rounds(packed, self._neighbor)
+            pairs, rises = chain.in_rounds(packed, self._neighbor, np.zeros(m, bool))
             advance(m)
         else:
             pairs, rises = chain.follow(packed, m, m * p, advance)

@@ -16,7 +16,7 @@ from ..kd_tree import KDTree, Marks
 from ..metric import Metric
 from .jit import compiled, inlined, method
 from .metrics import MetricParameters, lower_bound, parameters, scan
-from .simd import SQUARE, bits, filled, fma, load, lowest_bit, store, width
+from .simd import SQUARE, bit_count, bits, filled, fma, load, lowest_bit, store, width
 from .tiles import gather, new_tile, vectors
 
 # A search is a named tuple with these methods. `i` counts the queries, and `row` is a position.
@@ -34,19 +34,20 @@ _UNTESTED = 4
 
 def traverse(
     tree: KDTree, metric: Metric, queries: HostArray, marks: Marks, search: Callable[[], Any]
-) -> None:
-    """`search` makes the search for one task."""
+) -> int:
+    """`search` makes the search for one task. Returns how often a row was measured to a leaf."""
     lanes, dtype = tree.leaf_rows, tree.rows.dtype
     picks = np.concatenate([queries, np.zeros(SQUARE, queries.dtype)])
 
-    def task(first: int, last: int) -> None:
+    def task(span: tuple[int, int]) -> int:
         scratch = new_tile(tree.boxed), vectors(3, dtype), vectors(2, marks.groups.dtype)
         inputs = tree.rows, tree.boxed, tree.tiles, tree.boxes, marks, picks
-        _traverse(parameters(metric, dtype), search(), *inputs, first, last, *scratch)
+        return _traverse(parameters(metric, dtype), search(), *inputs, *span, *scratch)
 
     wanted = len(queries) * tree.rows.size / _TASK_OPERATIONS
     tasks = 1 if wanted < 2 else int(min(wanted, _TASKS_PER_THREAD * threads.count()))
-    threads.run(task, spans(len(queries), lanes * -(-len(queries) // (lanes * tasks))))
+    step = lanes * -(-len(queries) // (lanes * tasks))
+    return sum(threads.map(task, list(spans(len(queries), step))))
 
 
 @compiled
@@ -64,8 +65,8 @@ def _traverse(
     tile: HostArray,
     reaches: HostArray,  # each lane's slope, base, and reach in the present node
     own: HostArray,  # each lane's group and leaf
-) -> None:
-    lanes, leaves = width(tile), len(marks.nodes) // 2
+) -> int:
+    lanes, leaves, scans = width(tile), len(marks.nodes) // 2, 0
     for base in range(first, last, lanes):
         used = lanes if base + lanes < last else last - base
         gather(tile, boxed, queries, base, used)
@@ -101,7 +102,7 @@ def _traverse(
                 height = lowest_bit(step) & -2
                 needing &= ~bits(load(own, lanes) == leaf)
 
-            ahead, second = filled(tile, 0), False
+            ahead, second, scans = filled(tile, 0), False, scans + bit_count(needing)
             while needing:
                 lane = lowest_bit(needing)
                 needing &= needing - 1
@@ -112,6 +113,7 @@ def _traverse(
                 if bits(found <= reaches[2, np.uint64(lane)]):
                     visit(search, marks, base + lane, row, leaf * lanes, found)
                     reaches[0, lane], reaches[1, lane] = reach(search, marks, base + lane, row)
+    return scans
 
 
 @inlined

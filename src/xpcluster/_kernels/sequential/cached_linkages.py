@@ -12,9 +12,11 @@ import numpy as np
 from ..._core.devices import HostArray
 from ..cpu.jit import inlined
 from ..cpu.metrics import MetricParameters, parameters
+from ..cpu.tiles import lane_count
 from ..metric import Metric
 from .lance_williams import RULE_OF, WEIGHTED, Triangle, joined
 from .linkages import Members, add_linkages
+from .square import nearest_in
 
 # The rows last used are never given up: the chain is about to come back to them.
 RECENT = 8
@@ -32,20 +34,13 @@ class CachedLinkages(NamedTuple):
     weights: HostArray
 
     def nearest(self, a: int) -> int:
-        linkages, name = self.matrix.distances[_slot(self, a)], self.names[a]
-        best, least = a, math.inf
-        for c in range(len(linkages)):
-            if linkages[c] <= least and (
-                linkages[c] < least or name ^ self.names[c] < name ^ self.names[best]
-            ):
-                best, least = c, linkages[c]
-        return best
+        return nearest_in(self.matrix.distances[_slot(self, a)], self.names, a)
 
     def merge(self, a: int, b: int) -> float:
         matrix, clusters = self.matrix, self.clusters
         to_a, to_b = matrix.distances[_slot(self, a)], matrix.distances[_slot(self, b)]
         between = to_a[b]
-        for c in range(len(to_a)):
+        for c in range(len(self.names)):
             alive = c != a and c != b and matrix.sizes[c] > 0
             to_a[c] = joined(matrix, a, b, 0.0, to_a[c], to_b[c], 0.0) if alive else math.inf
         self.cluster_in[self.slot_of[b]], self.slot_of[b] = -1, -1
@@ -73,7 +68,12 @@ def cached(
         parameters(metric, clusters.rows.dtype),
         clusters,
         names,
-        Triangle(np.empty((slots, m)), names[:0], sizes, RULE_OF[method]),
+        Triangle(
+            np.full((slots, m + -m % lane_count(sizes)), math.inf),
+            names[:0],
+            sizes,
+            RULE_OF[method],
+        ),
         slot_of=np.full(m, -1),
         cluster_in=np.full(slots, -1),
         used=np.r_[np.full(slots, -RECENT), 0],
@@ -101,7 +101,7 @@ def _slot(state: CachedLinkages, a: int) -> int:
         if state.cluster_in[slot] >= 0:
             state.slot_of[state.cluster_in[slot]] = -1
         state.cluster_in[slot], state.slot_of[a] = -1, slot
-        _measure(state, a, state.matrix.distances[slot])
+        _measure(state, a, state.matrix.distances[slot, : len(sizes)])
         state.cluster_in[slot] = a
     used[-1] += 1
     used[slot] = used[-1]

@@ -37,12 +37,16 @@ def follow(
     return pairs, heights
 
 
-def in_rounds(clusters: Any, neighbor: HostArray) -> tuple[HostArray, HostArray]:
+def in_rounds(
+    clusters: Any, neighbor: HostArray, doubtful: HostArray
+) -> tuple[HostArray, HostArray]:
     """The same, by merging all mutual neighbours in each round, as `trees.rounds` does. It suits
-    a few clusters. `neighbor` has those that are known, and -1 for the rest."""
+    a few clusters. `neighbor` has those that are known, and -1 for the rest. A merge may
+    mark others as `doubtful`."""
     count = len(neighbor)
     pairs, heights = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
-    _in_rounds(clusters, neighbor.copy(), np.arange(count), np.zeros(count, bool), pairs, heights)
+    scratch = np.arange(count), np.zeros(count, bool)
+    _in_rounds(clusters, neighbor.copy(), doubtful, *scratch, pairs, heights)
     return pairs, heights
 
 
@@ -50,6 +54,7 @@ def in_rounds(clusters: Any, neighbor: HostArray) -> tuple[HostArray, HostArray]
 def _in_rounds(
     clusters: Any,
     neighbor: HostArray,
+    doubtful: HostArray,
     alive: HostArray,
     changed: HostArray,
     pairs: HostArray,
@@ -59,9 +64,9 @@ def _in_rounds(
     while done < len(pairs):
         count, before, kept = len(alive) - done, done, 0
         for a in alive[:count]:
-            changed[a] = False
-            if neighbor[a] < 0:
+            if neighbor[a] < 0 or doubtful[a]:
                 neighbor[a] = nearest(clusters, a)
+            changed[a] = doubtful[a] = False
         for a in alive[:count]:
             b = neighbor[a]
             if a < b and neighbor[b] == a:

@@ -93,7 +93,7 @@ def nearest_clusters(
     metric: Metric,
     error: float,
 ) -> tuple[HostArray, HostArray]:
-    """The nearest cluster to each, and how many times a row was measured against a tile.
+    """The nearest cluster to each, and how often in all a row was measured against a tile.
 
     `tree` has the centroids, which are within `error` of the true ones. By the convexity of a
     norm, no linkage is less than the distance of the centroids, so only near ones are measured.
@@ -107,8 +107,8 @@ def nearest_clusters(
         formula = parameters(metric, dtype)
         return _NearestCluster(formula, clusters, tree.order, *squares, slack, error, *found)
 
-    traverse(tree, bound, queries, marks, search)
-    return found[0], found[3]
+    scans = traverse(tree, bound, queries, marks, search)
+    return found[0], found[3].sum(keepdims=True) + scans
 
 
 @inlined
