@@ -3,9 +3,11 @@
 import argparse
 import importlib.metadata
 import json
+import os
 import platform
 import re
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,19 +17,27 @@ import threadpoolctl
 import xpcluster as xc
 from xpcluster._core import gpu as gpus
 from xpcluster._core import threads
+from xpcluster._kernels.cpu import simd
 
-from . import capacity, ceilings, costs, gpu, latency, methods, mpi, page, targets
+from . import capacity, ceilings, costs, gpu, hazards, latency, methods, mpi, page, targets
 from .harness import Case, Record, run
 from .records import heading
 
 SUITES = (
-    *("headline", "methods", "shapes", "files", "kernels"),
+    *("headline", "avx2", "methods", "shapes", "hazards", "files", "kernels", "trees"),
     *("capacity", "streaming", "mpi", "latency", "gpu", "costs"),
 )
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
-    *("fastcluster", "kmedoids", "mpi4py"),
+    *("fastcluster", "quitefastmst", "kmedoids", "mpi4py"),
 )
+# These keep every library to AVX2, on a processor that has more. They are read at import.
+_AVX2 = {
+    "NUMBA_CPU_NAME": "znver3",
+    "NUMBA_CPU_FEATURES": "+64bit,+cx16,+ssse3,+sse4.2,+popcnt,+lzcnt,+bmi,+bmi2,+avx,+avx2,+fma",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 def main() -> None:
@@ -51,6 +61,11 @@ def main() -> None:
         parser.error("costs replaces CuPy with a stand-in, so gpu needs a run of its own")
     if options.publish and options.only:
         parser.error("--publish takes whole suites")
+    if "avx2" in options.suites and not _AVX2.items() <= os.environ.items():
+        if len(options.suites) > 1:
+            parser.error("avx2 restricts every library, so it needs a run of its own")
+        again = [sys.executable, "-m", "benchmarks", *sys.argv[1:]]
+        sys.exit(subprocess.call(again, env=os.environ | _AVX2))
 
     folder = page.RESULTS if options.publish else options.out
     folder.mkdir(parents=True, exist_ok=True)
@@ -73,6 +88,13 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
     match suite:
         case "headline":
             yield from run(chosen(targets.headline()))
+        case "avx2":
+            yield from ceilings.measure("cpu", rows=4_000_000, pair_rows=30_000, matrix=3000)
+            yield from run(chosen(targets.on_pairs()))
+        case "trees":
+            yield from run(chosen(capacity.trees()), patience=0.25)
+        case "hazards":
+            yield from hazards.measure()
         case "methods":
             yield from run(chosen(methods.cases()))
         case "shapes":
@@ -118,10 +140,12 @@ def _machine(suite: str) -> Record:
     with suppress(OSError):
         command = ["Rscript", "-e", "cat(format(getRversion()))"]
         versions["R"] = subprocess.check_output(command, text=True)
+    x86 = platform.machine() in ("x86_64", "AMD64")
     blas = {pool.get("architecture") for pool in threadpoolctl.threadpool_info()} - {None}
     return {
         "processor": processor,
         "threads": threads.count(),
+        "instructions": "AVX-512" if simd.BYTES == 256 else "AVX2" if x86 else "NEON",
         "blas_kernels": sorted(blas),
         "gpus": gpus.describe() if suite == "gpu" else [],
         "versions": {"Python": platform.python_version(), **versions},

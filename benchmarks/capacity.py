@@ -18,9 +18,14 @@ _DISK_ROWS = 10**6, 10**7, 10**8
 _PASSES = 10
 
 
+def trees() -> Iterator[Case]:
+    sizes = [("single", 10**6, 5), ("ward", 10**6, 5), ("ward", 300_000, 16)]
+    for method, n, p in sizes + [(each, 10**5, 8) for each in ("average", "complete", "weighted")]:
+        tried = contenders.trees(*["quitefastmst"] * (method == "single"))
+        yield Case(method, Simulated(n, p), tried, quality.total_height, {"method": method}, 5000)
+
+
 def measure() -> Iterator[Record]:
-    exact = Simulated(300_000), contenders.trees(), quality.total_height, {"method": "ward"}
-    yield from run([Case("exact Ward", *exact)])
     yield from _agreement()
     with _saved(_DISK_ROWS[-1]) as path:
         fit = Contender(OURS, _fit_from_disk)

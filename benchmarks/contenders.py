@@ -103,6 +103,13 @@ def _fastcluster(X: Any, method: str, routine: str) -> Job:
     return lambda: getattr(fastcluster, routine)(X, method)[:, 2]
 
 
+def _quitefastmst(X: Any, method: str) -> Job:
+    """Single linkage, whatever the method."""
+    import quitefastmst
+
+    return lambda: quitefastmst.mst_euclid(X)[0]
+
+
 def _scipy(X: Any, method: str) -> Job:
     from scipy.cluster.hierarchy import linkage
 
@@ -129,6 +136,7 @@ def trees(*peers: str) -> list[Contender]:
     known = {
         "fastcluster": (partial(_fastcluster, routine="linkage"), "fastcluster"),
         "fastcluster, vector": (partial(_fastcluster, routine="linkage_vector"), "fastcluster"),
+        "quitefastmst": (_quitefastmst, "quitefastmst"),
         "SciPy": (_scipy,),
         "R": (_r_tree,),
     }

@@ -58,11 +58,17 @@ def rewritten(page: str) -> str:
 def publish() -> None:
     PAGE.write_text(rewritten(PAGE.read_text("utf-8")), "utf-8")
     if (path := RESULTS / "headline.json").exists():
-        chart.draw(json.loads(path.read_text())["records"], CHART)
+        stored = json.loads(path.read_text())
+        chart.draw(stored["records"], _hardware(stored["machine"]), CHART)
+
+
+def _hardware(machine: Record) -> str:
+    processor = " with ".join(filter(None, [machine["processor"], machine.get("instructions")]))
+    return ", ".join([processor, f"{machine['threads']} cores", *machine["gpus"]])
 
 
 def _machine(machine: Record) -> str:
-    hardware = ", ".join([machine["processor"], f"{machine['threads']} cores", *machine["gpus"]])
+    hardware = _hardware(machine)
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     return f"{hardware}; OpenBLAS kernels for {', '.join(machine['blas_kernels'])}. {versions}."
 
@@ -164,6 +170,15 @@ def _counts(records: list[Record]) -> Rows:
         yield f"`{record['call']}`", *counts, *moved, f"{record['warps_filled']:.0%}"
 
 
+def _hazards(records: list[Record]) -> Rows:
+    ordinary, *others = records[0]["seconds"]
+    yield "Method", "n", "p", ordinary.capitalize(), *map(str.capitalize, others)
+    for record in records:
+        usual = record["seconds"][ordinary]
+        times = (f"{record['seconds'][kind] / usual:.1f}" for kind in others)
+        yield record["case"], f"{record['n']:,}", str(record["p"]), _time(usual), *times
+
+
 def _times(records: list[Record]) -> Rows:
     yield "Command", "Time"
     yield from ((record["case"], _time(record["seconds"])) for record in records)
@@ -195,6 +210,7 @@ _TABLES = {
     "agreement": _agreement,
     "counts": _counts,
     "times": _times,
+    "hazards": _hazards,
 }
 
 if __name__ == "__main__":

@@ -35,3 +35,8 @@ def beside(records: Iterable[Record], peer: str | None = None) -> list[tuple[Rec
 
 def ratios(records: Iterable[Record], peer: str | None = None) -> list[float]:
     return [theirs["seconds"] / ours["seconds"] for ours, theirs in beside(records, peer)]
+
+
+def fastest_peer(record: Record) -> str:
+    ((_, theirs),) = beside([record])
+    return next(name for name, result in record["results"].items() if result is theirs)

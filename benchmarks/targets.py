@@ -1,7 +1,7 @@
 """The headline workloads, and the grid of shapes that users bring."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,21 +20,28 @@ def headline() -> Iterator[Case]:
             peers = contenders.kmeans(dtype, converged=seed == 0)
             data, options = Simulated(200_000, 16, dtype, seed), {"k": 8, "starts": 20}
             yield Case("k-means", data, peers, quality.wss, options)
+    options = {"ks": [*range(1, 11)], "starts": 20}
+    yield Case("choose_k", Simulated(30_000), contenders.SWEEP, quality.total_wss, options, 5000)
+    yield from on_pairs()
+    yield _tree("average", Simulated(2_000), "R")
+    yield _tree("diana", Simulated(2_000), "R")
+
+
+def on_pairs() -> Iterator[Case]:
+    """The work whose speed depends most on the processor, beside the fastest peer for each."""
     for dtype in PRECISIONS:
         data = Simulated(30_000, 16, dtype)
-        yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8})
-    options = {"ks": [*range(1, 11)], "starts": 20}
-    yield Case("choose_k", Simulated(30_000), contenders.SWEEP, quality.total_wss, options)
-    for method, n, *peers in [
-        ("ward", 30_000, "fastcluster, vector"),
-        ("single", 20_000, "fastcluster, vector", "fastcluster", "SciPy"),
-        ("average", 20_000, "fastcluster", "SciPy"),
-        ("complete", 20_000, "fastcluster", "SciPy"),
-        ("average", 2_000, "R"),
-        ("diana", 2_000, "R"),
-    ]:
-        tried = contenders.trees(*peers)
-        yield Case(method, Simulated(n), tried, quality.total_height, {"method": method})
+        yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8}, 5000)
+    yield _tree("ward", Simulated(30_000), "fastcluster, vector")
+    for method in ("average", "complete"):
+        yield _tree(method, Simulated(20_000), "fastcluster")
+    for p in (2, 5, 8, 16):
+        yield _tree("single", Simulated(100_000, p), "quitefastmst")
+
+
+def _tree(method: str, data: Callable[[], Any], *peers: str) -> Case:
+    tried, options = contenders.trees(*peers), {"method": method}
+    return Case(method, data, tried, quality.total_height, options, 1000 if "R" in peers else 5000)
 
 
 def shapes() -> Iterator[Case]:
@@ -76,7 +83,7 @@ def on_table(table: Table) -> Iterator[Case]:
 
 
 def _pairwise(data: Simulated | Table) -> Iterator[Case]:
-    yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8})
+    yield Case("silhouette", data, contenders.SILHOUETTE, quality.as_given, {"k": 8}, 5000)
     for method in ("ward", "single", "average"):
-        peers = ["fastcluster", *["fastcluster, vector"] * (method != "average")]
-        yield Case(method, data, contenders.trees(*peers), quality.total_height, {"method": method})
+        vector, mst = ["fastcluster, vector"] * (method != "average"), method == "single"
+        yield _tree(method, data, "fastcluster", *vector, *["quitefastmst"] * mst)

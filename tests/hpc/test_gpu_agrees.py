@@ -59,7 +59,8 @@ JOBS = {
     "dbscan": (30_000, lambda X, _: xc.dbscan(X, 1.5).sizes),
     "ward": (20_000, lambda X, _: heights(xc.agnes(X, "ward"))),
     "single": (20_000, lambda X, _: heights(xc.agnes(X, "single"))),
-    "average": (5_000, lambda X, _: heights(xc.agnes(X))),
+    "ward, pruned": (60_000, lambda X, _: heights(xc.agnes(X, "ward"))),
+    "average": (3_000, lambda X, _: heights(xc.agnes(X))),
     "diana": (3_000, lambda X, _: heights(xc.diana(X))),
 }
 
