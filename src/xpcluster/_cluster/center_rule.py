@@ -84,7 +84,7 @@ class CenterRule:
             yield space, centers.rows
 
     def _squared(self, data: Data) -> tuple[Space, Array]:
-        points = self.centers.astype(np.result_type(data.dtype, self.centers))
+        points = np.ascontiguousarray(self.centers, np.result_type(data.dtype, self.centers))
         return Space(data, SQEUCLIDEAN, "sqeuclidean", data.output), data.device.asarray(points)
 
     @property

@@ -12,7 +12,7 @@ from .._core import devices
 from .._core.arguments import one_of, whole_number
 from .._core.options import OptionError, OptionTypeError, spell
 from .._distance.metrics import METRICS, ON_AMOUNTS
-from .._inputs.columns import as_list, read_iterators_once, split
+from .._inputs.columns import as_list, read_iterators_once
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
@@ -78,7 +78,9 @@ class Plan:
         if hasattr(given, "items"):
             names = tuple(map(str, by_cluster(given, numbers, numbers, "cluster_names")))
         else:
-            names = tuple(split(given, []))
+            names = tuple(
+                filter(None, map(str.strip, ",".join(map(str, as_list(given))).split(",")))
+            )
         if not len(names) == len(set(names)) == k or NOISE_NAME in names:
             raise OptionError(
                 "cluster_names",

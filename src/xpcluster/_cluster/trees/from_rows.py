@@ -116,4 +116,4 @@ class FromRows:
 
 
 def _fits(space: Space, clusters: int) -> bool:
-    return memory.fits(condensed_start(clusters, clusters) * space.itemsize * 9 // 8, HOST)
+    return memory.fits(condensed_start(clusters, clusters) * space.itemsize, HOST)

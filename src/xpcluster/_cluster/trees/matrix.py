@@ -56,7 +56,7 @@ class Matrix:
         self._pending = self._now, row[:0], row[:0], np.empty(0), row
 
     def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
-        return None if len(names) <= _FEW else self._walk(names, advance)
+        return None if _are_few(len(names)) else self._walk(names, advance)
 
     def _walk(self, names: HostArray, advance: Callable[[int], object]) -> HostArray:
         m, found = len(names), []
@@ -97,7 +97,7 @@ class Matrix:
     ) -> tuple[HostArray, HostArray]:
         if len(self._pending[1]):
             self._walk(names, advance)  # brings the columns up to date
-        if (m := len(names)) <= _FEW:
+        if _are_few(m := len(names)):
             whole = square(self._now, names)
             pairs, heights = chain.in_rounds(whole, np.full(m, -1), whole.doubtful)
             return names[pairs], heights
@@ -105,6 +105,10 @@ class Matrix:
         remaining = Remaining(self._now, names, alive, np.array([m]))
         pairs, heights = chain.follow(remaining, m, 20 * m, advance)
         return names[pairs], heights
+
+
+def _are_few(clusters: int) -> bool:
+    return clusters <= _FEW and memory.fits(12 * clusters**2, HOST)
 
 
 def _tasks(distances: float) -> int:

@@ -79,7 +79,7 @@ def over_tiles(
     *arguments: Any,
     run_length: int | None = None,
 ) -> None:
-    owned, streamed = read_only(owned), read_only(streamed)
+    owned, streamed = (read_only(np.ascontiguousarray(each)) for each in (owned, streamed))
     lanes = lane_count(owned)
     per_tile = lanes * ((run_length or len(streamed)) + 32) * (owned.shape[1] + 4)
 

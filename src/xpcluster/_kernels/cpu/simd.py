@@ -225,6 +225,8 @@ def squares_to(_: Any, tile: Any, points: Any, picks: Any) -> Any:
         builder.position_at_end(after)
         return context.make_tuple(builder, signature.return_type, new[1:])
 
+    if tile.layout != "C" or points.layout != "C":
+        return None  # a typing error, and not a wrong answer
     indices = types.UniTuple(types.intp, picks.count)
     return types.UniTuple(_of(tile), picks.count)(tile, points, indices), generate
 
