@@ -27,8 +27,8 @@ def agnes(
 ) -> Tree:
     """Agglomerative hierarchical clustering, as R's `cluster::agnes`.
 
-    Single linkage, and Ward on complete Euclidean data, store no distances. The others hold one
-    condensed matrix on the host, and refuse at once if it cannot fit.
+    Memory grows with the rows alone: all the distances are stored only where that is quicker and
+    they fit. The exception is Ward on other than complete Euclidean data, which needs them.
 
     Parameters
     ----------
@@ -44,6 +44,7 @@ def agnes(
         them into so many k-means clusters, which become the leaves.
     device
         As in `kmeans`. A GPU finds distances and neighbours, and the CPU assembles the tree.
+        Average, complete and weighted linkage that store no matrix run on the CPU.
 
     Returns
     -------

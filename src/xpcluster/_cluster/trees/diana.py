@@ -148,7 +148,8 @@ def _inherited(space: Space, parent: _Cluster, side: HostArray) -> _Cluster | No
     while len(doubtful := np.flatnonzero(farthest > diameter)):
         some = doubtful[np.argsort(-farthest[doubtful])[:count]]
         for span, block in distances(rows[some]):
-            farthest[some[span]] = block.max(axis=1)
+            # Another device's rounding must not make a part wider than its cluster.
+            farthest[some[span]] = np.minimum(block.max(axis=1), farthest[some[span]])
         diameter, count = max(diameter, float(farthest[some].max())), 4 * count
     return _Cluster(-diameter, parent.depth + 1, int(rows[0]), rows, totals, measured, farthest)
 

@@ -12,7 +12,7 @@ from ..._kernels.metric import SQEUCLIDEAN
 from ..._kernels.sequential import chain
 from ..._kernels.sequential.centroids import pack
 
-# So few clusters are merged sooner on one core, with no return to Python.
+# So few clusters are merged sooner on one core, with no return to Python. Fewer, if they are wide.
 _FEW = 1500
 
 
@@ -26,10 +26,11 @@ class Centroids:
         anchor = device.asarray(space.data.anchor)
         self._centroids = device.asarray(space.rows, device.xp.float64) - anchor
         self._sizes = np.ones(space.n) if sizes is None else sizes.astype(np.float64)
+        self._few = _FEW * min(1, 4 / space.source.p**0.5)
         self._neighbor = np.full(space.n, -1)
 
     def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
-        if len(names) <= _FEW:
+        if len(names) <= self._few:
             return None
         space = self._space.with_rows(
             self._space.device.asarray(self._centroids, self._space.source.real)
@@ -55,7 +56,7 @@ class Centroids:
         self, names: HostArray, advance: Callable[[int], object]
     ) -> tuple[HostArray, HostArray]:
         (m, p), packed = self._centroids.shape, pack(to_host(self._centroids), self._sizes, names)
-        if m <= _FEW:
+        if m <= self._few:
             pairs, rises = chain.in_rounds(packed, self._neighbor, np.zeros(m, bool))
             advance(m)
         else:
