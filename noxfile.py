@@ -19,7 +19,8 @@ def groups(*names: str) -> list[str]:
 
 
 def run_tests(session: nox.Session, *options: str) -> None:
-    pytest = "pytest", "-q", "-n", "auto", "--maxprocesses", "8", *options, *session.posargs
+    workers = "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"
+    pytest = "pytest", "-q", *workers, *options, *session.posargs
     session.run(*pytest)
     session.run(*pytest, "--cupy=standin", success_codes=[0, 5] if session.posargs else [0])
 
@@ -52,7 +53,7 @@ def oldest(session: nox.Session) -> None:
     declared = [*project["dependencies"], *extras["formats"], *extras["sklearn"]]
     pinned = [requirement.replace(">=", "==") for requirement in declared]
     session.install("-e", EXTRAS, *pinned, *groups("test", "mpi", "gpuless"))
-    run_tests(session, "--ignore=tests/docs")
+    run_tests(session, "--ignore=tests/docs", "--every-sm")
 
 
 @nox.session

@@ -14,6 +14,7 @@ from tests.backends import BACKENDS
 def pytest_addoption(parser):
     parser.addoption("--cupy", choices=["standin", "real"], help="run the tests on CuPy")
     parser.addoption("--no-pool", action="store_true", help="turn off the real CuPy's memory pool")
+    parser.addoption("--every-sm", action="store_true", help="compile every kernel for sm_80 too")
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
 
 
@@ -43,6 +44,8 @@ def pytest_collection_modifyitems(config, items):
 
     def wanted(item):
         fixtures = set(getattr(item, "fixturenames", ()))
+        if item.get_closest_marker("every_sm") and not config.getoption("--every-sm"):
+            return False
         if "standin" in fixtures or "real_cupy" in fixtures:
             return choice == ("standin" if "standin" in fixtures else "real")
         return bool(fixtures & {"backend", "cupy"}) if choice else "cupy" not in fixtures

@@ -35,8 +35,16 @@ def test_every_kernel_is_listed():
     )
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", instantiations())
+def builds():
+    """To save time, sm_80 usually gets one scanner: that of 16 float32 columns."""
+    usual = source.scanner("float32", 16, SQEUCLIDEAN).name
+    for name in instantiations():
+        yield name, "sm_90"
+        rare = "," in name and usual not in name
+        yield pytest.param(name, "sm_80", marks=[pytest.mark.every_sm] * rare)
+
+
+@pytest.mark.parametrize(("name", "architecture"), list(builds()))
 def test_compiles_without_spills(name, architecture):
     gpuless.require("nvrtc")
     report = nvrtc.compile_kernel(source.text(), name, architecture)
