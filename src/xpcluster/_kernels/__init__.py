@@ -16,7 +16,12 @@ from .metric import Metric
 
 
 class CenterAssignment(Protocol):
-    """The nearest centre of every row, for a stack of k-means starts."""
+    """The nearest centre of every row, for a stack of k-means starts.
+
+    The compiled ones keep one margin per row, after Hamerly (2010): how much farther its second
+    centre is than its first. It cannot change cluster until the centres have drifted by that much,
+    so until then it is not looked at.
+    """
 
     @property
     def labels(self) -> Array:

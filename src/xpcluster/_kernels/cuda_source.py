@@ -11,7 +11,7 @@ WARP = 32
 # Joined here, not by #include, because CuPy's cache does not notice edits to headers.
 _FILES = (
     *("common.cu", "metrics.cu", "rows.cu", "pairs.cu", "searches.cu", "swaps.cu"),
-    *("means.cu", "seeds.cu", "small_tables.cu", "columns.cu"),
+    *("means.cu", "assignment.cu", "seeds.cu", "small_tables.cu", "columns.cu"),
 )
 _NARROW_WIDTHS = (4, 8, 16, 32)
 # Bytes of rows that one thread may keep in registers.

@@ -94,9 +94,8 @@ class SuccessiveHalving:
         for k in self._ks:
             kept: list[Start] = []
             for start in _ties_by_number(ranked(starts, k)):
-                near = _MERGED * start.wss / weight
-                merged = any(_apart(start, one) <= near for one in kept)
-                fits = not merged and len(kept) < max(_SURVIVORS, round(room))
+                fits = len(kept) < max(_SURVIVORS, round(room))
+                fits = fits and not (kept and _apart(start, kept) <= _MERGED * start.wss / weight)
                 (kept if fits else self.dropped).append(start)
             chosen += kept
         return chosen
@@ -111,7 +110,9 @@ def _ties_by_number(starts: list[Start]) -> list[Start]:
     return sorted(starts, key=lambda start: (levels[start], start.number))
 
 
-def _apart(a: Start, b: Start) -> float:
-    """The greatest squared distance from a centre of either to the nearest of the other's."""
-    squared = _kernels.at(HOST).distances(a.centers, b.centers, SQEUCLIDEAN)
-    return float(max(squared.min(axis=0).max(), squared.min(axis=1).max()))
+def _apart(start: Start, others: list[Start]) -> float:
+    """The squared Hausdorff distance from its centres to those of the nearest of the `others`."""
+    centers = np.concatenate([other.centers for other in others])
+    squared = _kernels.at(HOST).distances(centers, start.centers, SQEUCLIDEAN)
+    squared = squared.reshape(len(others), start.k, start.k)
+    return float(np.maximum(squared.min(axis=1), squared.min(axis=2)).max(axis=1).min())

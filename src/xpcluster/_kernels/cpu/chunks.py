@@ -22,38 +22,40 @@ def inputs(rows: HostArray, weights: HostArray | None) -> tuple[HostArray, HostA
     return read_only(rows), read_only(_UNWEIGHTED if weights is None else weights)
 
 
-def _chunk_rows(rows: HostArray, k: int) -> int:
+def chunk_size(rows: HostArray, k: int) -> int:
     return chunk_rows(len(rows), k, least=4 * BLOCK, most_chunks=256)
 
 
 def partials(rows: HostArray, k: int, shape: tuple[int, ...]) -> HostArray:
-    return np.zeros((-(-len(rows) // _chunk_rows(rows, k)), *shape))
+    """For each chunk in turn, zeros of `shape`, joined along the first axis."""
+    return np.zeros((-(-len(rows) // chunk_size(rows, k)) * shape[0], *shape[1:]))
 
 
-def merged(partials: HostArray) -> HostArray:
-    # NumPy's own sum would change its order with the shape.
-    total = partials[0]
-    for partial in partials[1:]:
-        total += partial
-    return total
+def merged(partials: HostArray, starts: int) -> HostArray:
+    by_chunk = partials.reshape(-1, starts, *partials.shape[1:])
+    # NumPy adds in order, except along the only axis that is longer than one.
+    return by_chunk.sum(axis=0) if by_chunk[0].size > 1 else by_chunk.cumsum(axis=0)[-1]
 
 
 def over_chunks(
-    task: Callable[[int, int, int, HostArray], None], rows: HostArray, k: int, starts: HostArray
+    task: Callable[[int, int, HostArray], None],
+    rows: HostArray,
+    k: int,
+    starts: HostArray,
+    share: float = 1.0,
 ) -> None:
-    """Run ``task(chunk, first, last, starts)``, dividing the starts when chunks are few."""
-    operations, size = rows.size * k * len(starts), _chunk_rows(rows, k)
-    if operations < _TASK_OPERATIONS and len(rows) <= size:
-        return task(0, 0, len(rows), starts) if len(starts) else None
-    chunks = list(spans(len(rows), size))
-    wanted = max(min(4 * threads.count(), operations / _TASK_OPERATIONS), operations / 4e9)
-    groups = min(len(starts), max(1, int(wanted / len(chunks))))
-    tasks = [
-        (c, *chunk, starts[g::groups].copy())
-        for c, chunk in enumerate(chunks)
-        for g in range(groups)
-    ]
-    return threads.run(task, tasks)
+    """Run ``task(first, last, starts)`` on runs of whole chunks, dividing the starts when chunks
+    are few. It is expected to measure that `share` of the rows.
+
+    A task holds the GIL while it begins, so many short ones would keep the threads waiting.
+    """
+    operations, size = rows.size * k * len(starts), chunk_size(rows, k)
+    chunks = -(-len(rows) // size)
+    wanted = min(4 * threads.count(), share * operations / _TASK_OPERATIONS)
+    wanted = max(1, int(wanted), int(operations / 4e9))
+    groups = min(len(starts), max(1, wanted // chunks))
+    runs = spans(len(rows), size * -(-chunks // wanted))
+    threads.run(task, [(*run, starts[g::groups].copy()) for run in runs for g in range(groups)])
 
 
 @inlined

@@ -27,7 +27,7 @@ def transfer_candidates(
     slack = rounding_slack(p, np.finfo(rows.dtype).eps)
     out = np.full(labels.shape, -1, np.int32)
 
-    def task(_: int, first: int, last: int, chosen: HostArray) -> None:
+    def task(first: int, last: int, chosen: HostArray) -> None:
         scratch = new_tile(rows), vectors(1, rows.dtype), vectors(1, index_dtype(rows))
         work = (
             read_only(centers.reshape(-1, p)),

@@ -5,7 +5,7 @@ import numpy as np
 from ..._core.devices import HostArray
 from .. import LloydState
 from ..layout import rounding_slack
-from .chunks import BLOCK, inputs, merged, over_chunks, partials
+from .chunks import BLOCK, chunk_size, inputs, merged, over_chunks, partials
 from .jit import compiled, inlined, read_only
 from .simd import (
     SQUARE,
@@ -25,15 +25,11 @@ from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_square
 
 # Wide rows make shorter blocks, which stay in the cache for the next start.
 _BLOCK_BYTES = 1 << 19
+# Passing over a row takes as long as measuring so many columns of one centre.
+_SCAN_COST = 2
 
 
 class assignment:
-    """Lloyd's assignment with one margin per row, after Hamerly (2010).
-
-    A row's margin is how much farther its second centre is than its first. It cannot change
-    cluster until the centres have drifted by that much, so until then it is not looked at.
-    """
-
     def __init__(self, rows: HostArray, anchor: HostArray, starts: int) -> None:
         n = len(rows)
         self._anchor = anchor
@@ -43,6 +39,7 @@ class assignment:
         self._due[:, :n] = -1
         self._drift = np.zeros(starts)
         self._previous: HostArray | None = None
+        self._share_due = 1.0
         # Covers the rounding of a distance, so that skipping a row never changes its label.
         self._slack = rounding_slack(rows.shape[1], np.finfo(rows.dtype).eps)
 
@@ -63,17 +60,18 @@ class assignment:
         starts, k, p = centers.shape
         state = self._drift, self._slack, self.labels, self._due
         change = partials(rows, k, (starts, k, p + 2))
+        points, measured = read_only(centers.reshape(-1, p)), []
 
-        def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
+        def task(first: int, last: int, chosen: HostArray) -> None:
             picks = np.zeros(BLOCK + SQUARE, np.uint64)
             scratch = new_tile(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
-            work = read_only(centers.reshape(-1, p)), ks, first, last, chosen
-            assign_rows(
-                *inputs(rows, weights), self._anchor, *work, *state, *scratch, change[chunk]
-            )
+            work = self._anchor, points, ks, first, last, chunk_size(rows, k), chosen
+            measured.append(assign_rows(*inputs(rows, weights), *work, *state, *scratch, change))
 
-        over_chunks(task, rows, k, ks.nonzero()[0])
-        running += merged(change)
+        active = ks.nonzero()[0]
+        over_chunks(task, rows, k, active, _SCAN_COST / (k * p) + self._share_due)
+        self._share_due = sum(measured) / max(1, len(rows) * len(active))
+        running += merged(change, starts)
 
     def iterate(
         self,
@@ -105,23 +103,35 @@ def totals(
 ) -> HostArray:
     out = partials(rows, k, (len(labels), k, rows.shape[1] + 2))
 
-    def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
-        _totals(*inputs(rows, weights), anchor, labels, first, last, chosen, out[chunk])
+    def task(first: int, last: int, chosen: HostArray) -> None:
+        _totals(
+            *inputs(rows, weights), anchor, labels, first, last, chunk_size(rows, k), chosen, out
+        )
 
     over_chunks(task, rows, k, np.arange(len(labels)))
-    return merged(out)
+    return merged(out, len(labels))
 
 
 def squares(
     rows: HostArray, weights: HostArray | None, labels: HostArray, means: HostArray
 ) -> HostArray:
-    out = partials(rows, means.shape[1], means.shape)
+    out = partials(rows, k := means.shape[1], means.shape)
 
-    def task(chunk: int, first: int, last: int, chosen: HostArray) -> None:
-        add_squares(*inputs(rows, weights), labels, means, first, last, chosen, out[chunk])
+    def task(first: int, last: int, chosen: HostArray) -> None:
+        add_squares(
+            *inputs(rows, weights), labels, means, first, last, chunk_size(rows, k), chosen, out
+        )
 
-    over_chunks(task, rows, means.shape[1], np.arange(len(labels)))
-    return merged(out).sum(axis=2)
+    over_chunks(task, rows, k, np.arange(len(labels)))
+    return merged(out, len(labels)).sum(axis=2)
+
+
+@inlined
+def _run_end(begin: int, size: int, chunk: int, last: int) -> int:
+    """After `size` rows, or sooner with the chunk or at `last`."""
+    end, limit = begin + size, (begin // chunk + 1) * chunk
+    limit = limit if limit < last else last
+    return end if end < limit else limit
 
 
 @inlined
@@ -155,6 +165,7 @@ def assign_rows(
     ks: HostArray,
     first: int,
     last: int,
+    chunk: int,
     starts: HostArray,
     drift: HostArray,
     slack: float,
@@ -165,14 +176,15 @@ def assign_rows(
     next_due: HostArray,
     winners: HostArray,
     change: HostArray,
-) -> None:
-    k, p = change.shape[1], rows.shape[1]
+) -> int:
+    """Returns how many rows were measured, over all the starts."""
+    k, p, measured, end = change.shape[1], rows.shape[1], 0, first
     block = (_BLOCK_BYTES // (p * rows.itemsize * 256) + 1) * 256
     block = block if block < BLOCK else BLOCK
-    for begin in range(first, last, block):
-        end = begin + block if begin + block < last else last
+    while end < last:
+        begin, end = end, _run_end(end, block, chunk, last)
         for s in starts:
-            count = 0
+            count, slot = 0, begin // chunk * len(labels) + s
             for base in range(begin, end, width(tile)):
                 word = bits(load(due, s * due.shape[1] + base) <= drift[s] * (1 + slack))
                 while word:
@@ -182,6 +194,7 @@ def assign_rows(
                         fetch(rows, i, 1)
                     count += 1
                     word &= word - 1
+            measured += count
             for base in range(0, count, width(tile)):
                 used = width(tile) if base + width(tile) < count else count - base
                 for coming in range(
@@ -202,21 +215,13 @@ def assign_rows(
                 store(next_due, 0, margin)
                 store(winners, 0, winner)
                 for lane in range(used):
-                    i, new = picks[np.uint64(base + lane)], winners[0, lane]
+                    i, new = picks[np.uint64(base + lane)], np.int64(winners[0, lane])
                     due[np.uint64(s), i] = next_due[0, lane]
-                    old = labels[np.uint64(s), i]
+                    old = np.int64(labels[np.uint64(s), i])
                     if new != old:
                         labels[s, i] = new
-                        move_row(
-                            change,
-                            s,
-                            np.int64(old),
-                            np.int64(new),
-                            rows,
-                            weights,
-                            anchor,
-                            np.int64(i),
-                        )
+                        move_row(change, slot, old, new, rows, weights, anchor, np.int64(i))
+    return measured
 
 
 @compiled
@@ -262,13 +267,17 @@ def _totals(
     labels: HostArray,
     first: int,
     last: int,
+    chunk: int,
     starts: HostArray,
     out: HostArray,
 ) -> None:
-    for s in starts:
-        for i in range(first, last):
-            if labels[s, i] >= 0:
-                move_row(out, s, np.int64(-1), np.int64(labels[s, i]), rows, weights, anchor, i)
+    for begin in range(first, last, chunk):
+        for s in starts:
+            slot = begin // chunk * len(labels) + s
+            for i in range(begin, _run_end(begin, chunk, chunk, last)):
+                c = np.int64(labels[s, i])
+                if c >= 0:
+                    move_row(out, slot, np.int64(-1), c, rows, weights, anchor, i)
 
 
 @compiled
@@ -279,14 +288,17 @@ def add_squares(
     means: HostArray,
     first: int,
     last: int,
+    chunk: int,
     starts: HostArray,
     out: HostArray,
 ) -> None:
-    for s in starts:
-        for i in range(first, last):
-            c = labels[s, i]
-            if c >= 0:
-                weight = weights[i] if len(weights) else 1.0
-                for j in range(rows.shape[1]):
-                    diff = rows[i, j] - means[s, c, j]
-                    out[s, c, j] += weight * diff * diff
+    for begin in range(first, last, chunk):
+        for s in starts:
+            slot = begin // chunk * len(labels) + s
+            for i in range(begin, _run_end(begin, chunk, chunk, last)):
+                c = labels[s, i]
+                if c >= 0:
+                    weight = weights[i] if len(weights) else 1.0
+                    for j in range(rows.shape[1]):
+                        diff = rows[i, j] - means[s, c, j]
+                        out[slot, c, j] += weight * diff * diff

@@ -21,7 +21,7 @@ def potentials(
     starts, trials, p = candidates.shape
     out = np.zeros((starts, trials, -(-len(rows) // SEED_BLOCK)))
 
-    def task(_: int, first: int, last: int, chosen: HostArray) -> None:
+    def task(first: int, last: int, chosen: HostArray) -> None:
         scratch = new_tile(rows), vectors(1, rows.dtype), vectors(1, rows.dtype)
         sums = vectors(len(chosen) * trials, rows.dtype)
         work = read_only(candidates.reshape(-1, p)), keep, first, last, chosen

@@ -283,7 +283,7 @@ def _converge(
         status[0, 0], before = k, steps_left[0]
         margins = work.drift, slack, work.labels, work.due
         scratch = work.tile, work.picks, work.reals, work.integers
-        arguments = rows, weights, anchor, points, status[0], zero, n, work.start
+        arguments = rows, weights, anchor, points, status[0], zero, n, n, work.start
         assign_rows(*arguments, *margins, *scratch, totals)
         state = centers, assigned_to, status, steps_left
         move_centers(*state, totals, anchor, assigned_to, tolerance)
@@ -307,7 +307,9 @@ def _converge(
             stage = _RECOUNT
         if stage == _DONE:
             _move_to_means(work.means, totals, anchor, k)
-            add_squares(rows, weights, work.labels, work.means, zero, n, work.start, work.squares)
+            add_squares(
+                rows, weights, work.labels, work.means, zero, n, n, work.start, work.squares
+            )
             for c in range(k):
                 for j in range(p):
                     withinss[0, c] += work.squares[0, c, j]

@@ -1,4 +1,4 @@
-// The steps of k-means. A thread loads its rows once and takes them through a share of the starts.
+// The steps of k-means, but for those in assignment.cu.
 // Centres are (starts, k, padded p), labels (starts, n). `weights` may be null.
 
 // The rows, as they count in a cluster's totals: p sums, the weight, and the rows that have any.
@@ -11,93 +11,39 @@ struct Terms {
   __device__ double weight(i64 row) const { return weights ? weights[row] : 1.0; }
 
   __device__ double at(i64 row, int j) const {
-    const double own = weight(row);
-    return j < p ? own * (data[row * p + j] - anchor[j]) : j == p ? own : double(own > 0);
+    const int column = min(j, p - 1);  // every lane loads, so that none waits for a branch
+    const double own = weight(row), term = own * (data[row * p + column] - anchor[column]);
+    return j < p ? term : j == p ? own : double(own > 0);
   }
 
-  // Each lane's row, `first + lane()`, leaves cluster `from` for `to` if they differ. -1 is no
-  // cluster to leave. Each lane owns some columns of the warp's `totals`.
-  __device__ __forceinline__ void move(i64 first, int from, int to, double* totals) const {
-    for (unsigned moved = __ballot_sync(ALL_LANES, from != to); moved; moved &= moved - 1) {
-      const int source = __ffs(moved) - 1;
-      const i64 joined = __shfl_sync(ALL_LANES, to, source);
-      const i64 left = __shfl_sync(ALL_LANES, from, source);
+  // Each lane's row, `first + offset`, leaves cluster `from` for `to` if they differ. -1 is no
+  // cluster to leave. Each lane owns some columns of the warp's `totals`. Rows are read several at
+  // a time, since the wait for them is most of the cost.
+  __device__ __forceinline__ void move(i64 first, int offset, int from, int to, double* totals) const {
+    constexpr int BATCH = 4;
+    for (unsigned moved = __ballot_sync(ALL_LANES, from != to); moved;) {
+      const int count = __popc(moved);
+      int offsets[BATCH], joined[BATCH], left[BATCH], source = 0;
+#pragma unroll
+      for (int b = 0; b < BATCH; ++b, moved &= moved - 1) {
+        if (moved) source = __ffs(moved) - 1;
+        offsets[b] = __shfl_sync(ALL_LANES, offset, source);
+        joined[b] = __shfl_sync(ALL_LANES, to, source), left[b] = __shfl_sync(ALL_LANES, from, source);
+      }
       for (int j = lane(); j < p + 2; j += WARP) {
-        const double amount = at(first + source, j);
+        double amounts[BATCH];
+#pragma unroll
+        for (int b = 0; b < BATCH; ++b) amounts[b] = at(first + offsets[b], j);
         // Atomic only so that the thread need not wait for the old value.
-        atomicAdd(totals + joined * (p + 2) + j, amount);
-        if (left >= 0) atomicAdd(totals + left * (p + 2) + j, -amount);
+#pragma unroll
+        for (int b = 0; b < BATCH; ++b) {
+          if (b < count) atomicAdd(totals + (i64)joined[b] * (p + 2) + j, amounts[b]);
+          if (b < count && left[b] >= 0) atomicAdd(totals + (i64)left[b] * (p + 2) + j, -amounts[b]);
+        }
       }
     }
   }
 };
-
-// Gives the warp's rows to the nearest of `k` centres from `first` on. Only rows that move touch
-// the totals, which may be null.
-template <class T, class Rows>
-__device__ __forceinline__ void reassign(const Rows& rows, const Terms<T>& terms, const T* centers,
-                                         i64 first, int k, int* labels, double* totals) {
-  constexpr int Q = Rows::Q;
-  T best[Q];
-  int winner[Q] = {}, was[Q];
-#pragma unroll
-  for (int q = 0; q < Q; ++q) best[q] = infinity<T>(), was[q] = rows.has(q) ? labels[rows.row(q)] : 0;
-  rows.scan(centers, first, first + k, [&](i64 i, const T (&d)[Q]) {
-#pragma unroll
-    for (int q = 0; q < Q; ++q)
-      if (d[q] < best[q]) best[q] = d[q], winner[q] = int(i - first);
-  });
-  bool moved = false;
-#pragma unroll
-  for (int q = 0; q < Q; ++q) {
-    if (!rows.has(q)) winner[q] = was[q];
-    if (winner[q] != was[q]) labels[rows.row(q)] = winner[q], moved = true;
-  }
-  if (!totals || !__any_sync(ALL_LANES, moved)) return;
-#pragma unroll
-  for (int q = 0; q < Q; ++q) terms.move(rows.first + q * WARP, was[q], winner[q], totals);
-}
-
-// The sum of some partial sums, `stride` apart, which are zeroed for their next use.
-template <int COUNT>
-__device__ __forceinline__ double drained(double* partials, i64 stride) {
-  double total = 0;
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i) total += partials[i * stride];
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i) partials[i * stride] = 0;
-  return total;
-}
-
-// Lloyd's pass. A warp takes a chunk of rows. `changes` is (chunks, starts, k, p + 2), zeroed, with
-// chunks for whole blocks; if it is null, only the labels are found. With `of_blocks`, which is
-// (blocks, starts, k, p + 2), each block's changes are then moved there.
-template <class T, class Rows>
-KERNEL
-assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, i64 starts, i64 k,
-       const int* __restrict__ ks, const double* __restrict__ weights,
-       const double* __restrict__ anchor, i64 chunk_rows, int* __restrict__ labels, double* changes,
-       double* __restrict__ of_blocks) {
-  const Share share(starts);
-  i64 begin = share.begin;
-  while (begin < share.end && ks[begin] == 0) ++begin;
-  if (begin == share.end) return;
-  const Terms<T> terms{data, p, weights, anchor};
-  const i64 end = min((warp() + 1) * chunk_rows, n), cells = k * (p + 2);
-  for (i64 first = warp() * chunk_rows; first < end; first += WARP * Rows::Q) {
-    const Rows rows(data, n, p, first, Metric<T>{SQEUCLIDEAN});
-    for (i64 s = begin; s < share.end; ++s) {
-      double* totals = changes ? changes + (warp() * starts + s) * cells : nullptr;
-      if (ks[s]) reassign(rows, terms, centers, s * k, ks[s], labels + s * n, totals);
-    }
-  }
-  if (!of_blocks) return;
-  __syncthreads();
-  constexpr int WARPS = THREADS / WARP;
-  double* own = changes + blockIdx.x * WARPS * starts * cells;
-  for (i64 i = begin * cells + threadIdx.x; i < share.end * cells; i += THREADS)
-    if (ks[i / cells]) of_blocks[blockIdx.x * starts * cells + i] = drained<WARPS>(own + i, starts * cells);
-}
 
 // The rows of one start that a warp adds up. Consecutive warps take the same rows for different
 // starts, and so find them in cache.
@@ -124,7 +70,7 @@ totals(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weig
     const bool inside = first + lane() < chunk.end;
     const int label = inside ? labels[at] : -1, was = inside && held ? held[at] : -1;
     if (held && label != was) held[at] = label;
-    terms.move(first, was, label, partials + warp() * k * (p + 2));
+    terms.move(first, lane(), was, label, partials + warp() * k * (p + 2));
   }
 }
 
@@ -137,13 +83,19 @@ constexpr int MERGERS = 512;
 // Adds `count` partial sums, `stride` apart, to each of `cells` totals. A block works as one.
 __device__ __forceinline__ void merge_into(double* totals, i64 cells, const double* partials,
                                            i64 count, i64 stride) {
-  constexpr int WARPS = MERGERS / WARP;
+  constexpr int WARPS = MERGERS / WARP, AHEAD = 32;
   __shared__ double of_warp[WARPS][WARP];
   for (i64 first = 0; first < cells; first += WARP) {
     const i64 cell = min(first + lane(), cells - 1);
     double total = 0;
-#pragma unroll 16
-    for (i64 i = threadIdx.x / WARP; i < count; i += WARPS) total += partials[i * stride + cell];
+    for (i64 i = threadIdx.x / WARP; i < count; i += AHEAD * WARPS) {
+      double found[AHEAD];
+#pragma unroll
+      for (int a = 0; a < AHEAD; ++a)
+        found[a] = i + a * WARPS < count ? partials[(i + a * WARPS) * stride + cell] : 0.0;
+#pragma unroll
+      for (int a = 0; a < AHEAD; ++a) total += found[a];
+    }
     of_warp[threadIdx.x / WARP][lane()] = total;
     __syncthreads();
     if (first + threadIdx.x == cell) {

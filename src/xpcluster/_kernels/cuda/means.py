@@ -1,4 +1,4 @@
-"""Launches of means.cu."""
+"""Launches of means.cu and assignment.cu."""
 
 from typing import Any
 
@@ -14,27 +14,29 @@ from .launch import drain, launch, merged, padded, shares, warps_for
 _CACHE_BYTES = 16 << 20
 # Rows that a warp holds at once, at most.
 _TILE = 128
+_WARPS = warps_for(source.constant("THREADS"))
 
 
 class assignment:
-    """Every row is measured at each step, but only rows that move touch the totals."""
-
     def __init__(self, rows: Array, anchor: Array, starts: int) -> None:
         self._anchor = anchor
         self.labels = cupy.full((starts, len(rows)), -1, cupy.int32)
+        self._due = cupy.zeros(self.labels.shape, rows.dtype)
         self._buffers: tuple[Array, Array] | None = None
+        # The centres and the drift. A pass reads the first pair, and writes the second.
+        self._history: list[tuple[Array, Array]] = []
+        self._dtype = rows.dtype.name
+        self._scanner = source.scanner(self._dtype, rows.shape[1], SQEUCLIDEAN)
+        self._slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)
 
     def step(
         self, rows: Array, weights: Array | None, centers: Array, ks: Array, running: Array
     ) -> None:
-        size, chunks = _chunks(rows, k := centers.shape[1])
         changes, spare = self._allocated(rows, running)
-        if _is_fused(rows, k):
-            arguments = ks, weights, self._anchor, size, self.labels, changes, None
-            scan_centers("assign", rows, centers, *arguments, warps=chunks)
+        if _is_fused(rows, centers.shape[1]):
+            self._assign(rows, weights, centers, ks, self.labels, changes, None)
         else:
-            arguments = ks, None, None, _TILE, spare, None, None
-            scan_centers("assign", rows, centers, *arguments, warps=-(-len(rows) // _TILE))
+            self._assign(rows, None, centers, ks, spare, None, None)
             _add_rows(rows, weights, self._anchor, ks, spare, self.labels, changes)
         drain(changes, running)
 
@@ -48,23 +50,49 @@ class assignment:
         tolerance: float,
     ) -> None:
         of_blocks = None
-        if _is_fused(rows, k := totals.shape[1]):
-            (size, chunks), (changes, of_blocks) = _chunks(rows, k), self._allocated(rows, totals)
-            arguments = state.active, weights, self._anchor, size, self.labels, changes, of_blocks
-            scan_centers("assign", rows, state.centers, *arguments, warps=chunks)
+        if _is_fused(rows, totals.shape[1]):
+            changes, of_blocks = self._allocated(rows, totals)
+            # `status` begins with `active`, and a view would cost as much as a launch.
+            self._assign(
+                rows, weights, state.centers, state.status, self.labels, changes, of_blocks
+            )
         else:
             self.step(rows, weights, state.centers, state.active, totals)
         recenter(state, totals, self._anchor, earlier, tolerance, of_blocks)
 
+    def _assign(
+        self,
+        rows: Array,
+        weights: Array | None,
+        centers: Array,
+        ks: Array,
+        labels: Array,
+        changes: Array | None,
+        of_blocks: Array | None,
+    ) -> None:
+        centers = padded(centers, self._scanner.point_columns)
+        starts, k, _ = centers.shape
+        if is_first := not self._history:
+            self._history = [(cupy.empty_like(centers), cupy.empty(starts)) for _ in range(2)]
+        self._history.reverse()
+        size = _TILE if changes is None else _chunks(rows, k)[0]
+        arguments = (
+            *(rows, *rows.shape, centers, *centers.shape),
+            *((None, None) if is_first else self._history[0]),
+            *(*self._history[1], self._slack, ks, weights, self._anchor, size),
+            *(labels, self._due, changes, of_blocks),
+        )
+        warps = starts * _blocks(rows, size) * _WARPS
+        launch("assign", arguments, warps=warps, dtype=self._dtype, rows=self._scanner)
+
     def _allocated(self, rows: Array, totals: Array) -> tuple[Array, Array]:
         """Each chunk's changes; and each block's, or else the fresh labels."""
         if self._buffers is None:
-            warps = warps_for(source.constant("THREADS"))
-            blocks = -(-_chunks(rows, k := totals.shape[1])[1] // warps)
+            blocks = _blocks(rows, _chunks(rows, k := totals.shape[1])[0])
             spare = (
                 cupy.empty((blocks, *totals.shape)) if _is_fused(rows, k) else self.labels.copy()
             )
-            self._buffers = cupy.zeros((blocks * warps, *totals.shape)), spare
+            self._buffers = cupy.zeros((blocks * _WARPS, *totals.shape)), spare
         return self._buffers
 
 
@@ -147,6 +175,10 @@ def _is_fused(rows: Array, k: int) -> bool:
     few, since each needs totals of its own."""
     size, chunks = _chunks(rows, k)
     return size <= 1024 or chunks >= 2048
+
+
+def _blocks(rows: Array, chunk_size: int) -> int:
+    return -(-len(rows) // (chunk_size * _WARPS))
 
 
 def _chunks(rows: Array, k: int) -> tuple[int, int]:

@@ -33,14 +33,16 @@ struct Owner {
   const T* rows;
   i64 n, first;  // `first` is the warp's first row
   int p;
+  const unsigned short* picks;  // which of `rows` are meant, or null for all
 
   __device__ i64 row(int q) const { return first + q * WARP + lane(); }
   __device__ bool has(int q) const { return row(q) < n; }
   // The last row stands in past the end, so that no lane has to branch.
   __device__ i64 safe_row(int q) const { return min(row(q), n - 1); }
+  __device__ i64 source(int q) const { return picks ? picks[safe_row(q)] : safe_row(q); }
 
   __device__ __forceinline__ Four<T> columns(int q, int j) const {
-    return four_columns(rows, safe_row(q), p, j);
+    return four_columns(rows, source(q), p, j);
   }
 };
 
@@ -75,8 +77,9 @@ struct Narrow : Owner<T, Q> {
   Four<T> x[Q][P / 4];
   bool root;
 
-  __device__ __forceinline__ Narrow(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
-      : Owner<T, Q>{rows, n, first, p}, root(metric.formula == EUCLIDEAN) {
+  __device__ __forceinline__ Narrow(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric,
+                                    const unsigned short* picks = nullptr)
+      : Owner<T, Q>{rows, n, first, p, picks}, root(metric.formula == EUCLIDEAN) {
 #pragma unroll
     for (int q = 0; q < Q; ++q)
 #pragma unroll
@@ -118,8 +121,9 @@ struct Wide : Owner<T, Q> {
   static constexpr int GROUP = 8;
   bool root;
 
-  __device__ Wide(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
-      : Owner<T, Q>{rows, n, first, p}, root(metric.formula == EUCLIDEAN) {}
+  __device__ Wide(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric,
+                  const unsigned short* picks = nullptr)
+      : Owner<T, Q>{rows, n, first, p, picks}, root(metric.formula == EUCLIDEAN) {}
 
   template <int UNROLL = 1, class Visit>
   __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {
@@ -165,7 +169,7 @@ struct General : Owner<T, 1> {
   Metric<T> metric;
 
   __device__ General(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric)
-      : Owner<T, 1>{rows, n, first, p}, metric(metric) {}
+      : Owner<T, 1>{rows, n, first, p, nullptr}, metric(metric) {}
 
   template <int UNROLL = 1, class Visit>
   __device__ __forceinline__ void scan(const T* points, i64 begin, i64 end, Visit visit) const {

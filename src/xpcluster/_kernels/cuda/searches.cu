@@ -1,5 +1,6 @@
 // Searches of a k-d tree; see ../kd_tree.py. The rows of a warp walk together, and all scan a leaf
-// if any could gain from it. Outputs are (grid.y, m), for each share of the walk.
+// if any could gain from it. Shares take the leaves in turn, so that each finds near rows early.
+// Outputs are (grid.y, m).
 
 #define TREE                                                                                 \
   const i64* __restrict__ positions, const T* __restrict__ boxes, int leaf_rows, i64 width, \
@@ -27,13 +28,13 @@ struct Walk {
   // Nothing in a node interests row q beyond reach(q, node).
   template <class Reach, class Visit>
   __device__ __forceinline__ void operator()(Reach reach, Visit visit) const {
-    const Share share(width);
     int height = 0;
-    for (i64 step = share.begin; step < share.end;) {
+    for (int step = 0; step < width;) {
       const i64 leaf = (home ^ step) >> height << height, node = (width + leaf) >> height;
+      const unsigned steps_to_own = gridDim.y - 1 - (step + gridDim.y - 1 - blockIdx.y) % gridDim.y;
       T bound[Rows::Q] = {};
       bool needed = false;
-      if (leaf * leaf_rows < n) {
+      if (leaf * leaf_rows < n && steps_to_own >> height == 0) {
         if (boxes) rows.lower_bounds(boxes, node, bound);
 #pragma unroll
         for (int q = 0; q < Rows::Q; ++q)
@@ -45,9 +46,8 @@ struct Walk {
         continue;
       }
       if (needed) rows.scan(points, leaf * leaf_rows, min((leaf + 1) * leaf_rows, n), visit);
-      step += (i64)1 << height;
-      for (height = 0; step % ((i64)2 << height) == 0 && step + ((i64)2 << height) <= share.end;)
-        ++height;
+      step += 1 << height;
+      height = __ffs(step) - 1;
     }
   }
 };

@@ -90,27 +90,27 @@ struct Start {
   T *centers, *assigned_to;
   int *labels, *rivals;
   double* totals;  // the start's, then each warp's changes to them
+  T *due, slack;
+  double drift;
 
   __device__ int p() const { return terms.p; }
   __device__ int cells() const { return k * (p() + 2); }
   __device__ double* of_cluster(int c) const { return totals + c * (p() + 2); }
 
-  template <class Visit>
-  __device__ __forceinline__ void each_tile(Visit visit) const {
-    for (i64 first = threadIdx.x / WARP * WARP * Rows::Q; first < n; first += TEAM * Rows::Q)
-      visit(Rows(terms.data, n, p(), first, Metric<T>{SQEUCLIDEAN}));
-    __syncthreads();
-  }
-
   __device__ __forceinline__ void forget() {
-    for (i64 i = threadIdx.x; i < n; i += TEAM) labels[i] = -1;
+    for (i64 i = threadIdx.x; i < n; i += TEAM) labels[i] = -1, due[i] = 0;
+    drift = 0;
     for (int i = threadIdx.x; i < (1 + TEAM_WARPS) * cells(); i += TEAM) totals[i] = 0;
     __syncthreads();
   }
 
   __device__ __forceinline__ void assign() {
-    double* changes = totals + (1 + threadIdx.x / WARP) * cells();
-    each_tile([&](const Rows& rows) { reassign(rows, terms, centers, 0, k, labels, changes); });
+    __shared__ unsigned short picks[TEAM_WARPS][SEGMENT];
+    const int own = threadIdx.x / WARP;
+    const Assignment<T, Rows> assignment{
+        terms, centers, k, labels, due, T(drift), slack, picks[own], totals + (1 + own) * cells()};
+    assignment.of_rows(n * own / TEAM_WARPS, n * (own + 1) / TEAM_WARPS);
+    __syncthreads();
     for (int i = threadIdx.x; i < cells(); i += TEAM)
       totals[i] += drained<TEAM_WARPS>(totals + cells() + i, cells());
     __syncthreads();
@@ -128,7 +128,10 @@ struct Start {
       const T mean = centers[c * padded + j] = T(terms.anchor[j] + own[j] / own[p()]);
       if (mean != old) shift += fmax(double(mean - old) * double(mean - old), 1e-307);
     }
-    return team_sum(shift);
+    shift = team_sum(shift);
+    drift += drift_between(assigned_to, centers, k, padded) * (1 + slack);
+    __syncthreads();
+    return shift;
   }
 
   __device__ __forceinline__ bool gains(i64 row, double least_gain) const {
@@ -161,18 +164,20 @@ struct Start {
       for (int j = threadIdx.x; j < p() + 2; j += TEAM)
         of_cluster(to)[j] += terms.at(row, j), of_cluster(from)[j] -= terms.at(row, j);
       __syncthreads();
-      if (threadIdx.x == 0) labels[row] = to, rivals[row] = from;
+      if (threadIdx.x == 0) labels[row] = to, rivals[row] = from, due[row] = 0;
       next = row + 1, any = true;
     }
     __syncthreads();
     return any;
   }
 
-  __device__ __forceinline__ bool transfer(T slack, T lenience, double least_gain, int most_sweeps) {
+  __device__ __forceinline__ bool transfer(T lenience, double least_gain, int most_sweeps) {
     const auto inverse_size = [&](int c) { return T(1 / of_cluster(c)[p()]); };
-    each_tile([&](const Rows& rows) {
+    for (i64 first = threadIdx.x / WARP * WARP * Rows::Q; first < n; first += TEAM * Rows::Q) {
+      const Rows rows(terms.data, n, p(), first, Metric<T>{SQEUCLIDEAN});
       find_rivals(rows, terms.weights, centers, 0, k, labels, inverse_size, slack, lenience, rivals);
-    });
+    }
+    __syncthreads();
     int sweeps = 0;
     while (sweeps < most_sweeps && sweep(least_gain)) ++sweeps;
     return sweeps > 0;
@@ -200,13 +205,13 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
          const int* __restrict__ ks, i64 most_k, int padded, i64 most_rows, double tolerance,
          bool hartigan, T slack, T lenience, double least_gain, int most_sweeps, int most_passes,
          int most_rounds, T* centers, T* assigned_to, i64* steps_left, int* labels, int* rivals,
-         double* scratch, double* __restrict__ withinss) {
+         T* due, double* scratch, double* __restrict__ withinss) {
   const i64 s = blockIdx.x, first = spans[2 * s], at = s * most_k * padded;
   Start<T, Rows> start{
       {all_rows + first * p, p, all_weights ? all_weights + first : nullptr, anchor},
       spans[2 * s + 1] - first, ks[s], padded, centers + at, assigned_to + at,
       labels + s * most_rows, rivals + s * most_rows,
-      scratch + s * (1 + TEAM_WARPS) * most_k * (p + 2)};
+      scratch + s * (1 + TEAM_WARPS) * most_k * (p + 2), due + s * most_rows, slack, 0.0};
   // One loop serves every stage, so that each step is compiled once. Rounding builds up in running
   // totals, so the last means come from a RECOUNT, and a CHECK sees that they move no row.
   enum { LLOYD, TRANSFERS, SETTLING, RECOUNT, CHECK, DONE } stage = LLOYD;
@@ -222,7 +227,7 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
       stage = tolerance > 0 ? DONE : hartigan && start.k > 1 ? TRANSFERS : SETTLING;
     if (stage == TRANSFERS) {
       if (--most_rounds < 0) break;
-      if (start.transfer(slack, lenience, least_gain, most_sweeps)) start.recenter();
+      if (start.transfer(lenience, least_gain, most_sweeps)) start.recenter();
       else stage = SETTLING;
     }
     if (stage == SETTLING && !moved) stage = RECOUNT;

@@ -52,7 +52,7 @@ def converge(
         *(cupy.asarray(ks, np.int32), k, scanner.point_columns, tables.most_rows, tolerance),
         *(hartigan, rounding_slack(p, np.finfo(dtype).eps), LENIENCE, LEAST_GAIN, MOST_SWEEPS),
         *(MOST_PASSES, MOST_ROUNDS, both[0], both[1], steps_left, labels, rivals),
-        *(cupy.empty((starts, 1 + _warps(), k, p + 2)), withinss),
+        *(cupy.empty(labels.shape, dtype), cupy.empty((starts, 1 + _warps(), k, p + 2)), withinss),
     )
     launch("converge", arguments, warps=starts * _warps(), dtype=dtype, rows=scanner, block="TEAM")
     return Converged(both[0, :, :, :p], both[1, :, :, :p], steps_left, withinss, labels)

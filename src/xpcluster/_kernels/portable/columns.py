@@ -8,8 +8,17 @@ from ..._core import memory, threads
 from ..._core.devices import HOST, Array, device_of
 from ..._core.rows import Rows
 
+_BOUNDS_CELLS = 1 << 21
+
 
 def bounds(rows: Array) -> Array:
+    spans = list(memory.spans(rows.shape[0], 1 + _BOUNDS_CELLS // rows.shape[1]))
+    xp, found = device_of(rows).xp, threads.map(lambda span: _bounds(rows[slice(*span), :]), spans)
+    found = xp.stack(found)
+    return xp.concat([xp.min(found[:, :1, :], axis=0), xp.max(found[:, 1:, :], axis=0)])
+
+
+def _bounds(rows: Array) -> Array:
     xp = device_of(rows).xp
     low, high = _extreme(xp.min, rows), _extreme(xp.max, rows)
     lacking = xp.isnan(low)
