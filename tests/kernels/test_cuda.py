@@ -21,10 +21,15 @@ def instantiations():
             names.add(source.instantiation(kernel, dtype))
         euclidean = {source.scanner(dtype, p, SQEUCLIDEAN) for p in range(1, 200)}
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
-        for kernel in ("assign", "transfer_candidates", "potentials", "converge"):
+        assigning = {source.scanner(dtype, p, SQEUCLIDEAN, most_rows=2) for p in range(1, 200)}
+        names |= {source.instantiation("assign", dtype, rows) for rows in assigning}
+        for kernel in ("transfer_candidates", "potentials", "converge"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
         pairs = "distances", "nearest", "cluster_sums", "within_cluster_stats", "swap_costs"
-        for kernel in (*pairs, "neighbors", "within", "least_distances"):
+        searches = "neighbors", "within", "least_distances"
+        pruning = {source.scanner(dtype, p, SQEUCLIDEAN, most_rows=1) for p in range(1, 200)}
+        names |= {source.instantiation(each, dtype, rows) for each in searches for rows in pruning}
+        for kernel in (*pairs, *searches):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean | general}
     return sorted(names)
 

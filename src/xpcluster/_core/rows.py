@@ -180,7 +180,11 @@ class Rows:
 
     def once(self, decide: Callable[[], Item]) -> Item:
         """One answer for all ranks, which rounding might otherwise lead apart."""
-        return self.ranks.gather(None if self.ranks.rank else decide())[0]  # type: ignore[return-value]
+        return self.agreed(None if self.ranks.rank else decide())  # type: ignore[return-value]
+
+    def agreed(self, answer: Item) -> Item:
+        """The first rank's."""
+        return self.ranks.gather(answer)[0]
 
     def read(self, first: int, last: int) -> Array:
         return self.device.asarray(self._slice(first, last))

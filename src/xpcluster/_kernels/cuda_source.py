@@ -55,13 +55,13 @@ class Scanner:
         return -(-rows // (WARP * self.rows_per_thread))
 
 
-def scanner(dtype: str, p: int, metric: Metric) -> Scanner:
+def scanner(dtype: str, p: int, metric: Metric, most_rows: int = 4) -> Scanner:
     real = C_TYPES[dtype]
     if metric.has_missing or metric.formula not in (Formula.SQEUCLIDEAN, Formula.EUCLIDEAN):
         return Scanner(f"General<{real}>", 1, p, transposed=True)
     for width in _NARROW_WIDTHS:
         if p <= width:
-            rows = min(4, _REGISTER_BYTES // (width * (4 if real == "float" else 8)))
+            rows = min(most_rows, _REGISTER_BYTES // (width * (4 if real == "float" else 8)))
             return Scanner(f"Narrow<{real}, {rows}, {width}>", rows, width)
     return Scanner(f"Wide<{real}, 2>", 2, p + -p % 4)
 

@@ -1,7 +1,7 @@
 """Summed distances from any rows to every cluster of several labellings at once."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from operator import mul
 
 import numpy as np
@@ -27,7 +27,8 @@ class ClusterSums:
         row_bytes = space.itemsize * space.source.p
         self._step = space.source.part_rows(row_bytes + 12 * len(labellings) + 24)
         self._kept = list(self._runs()) if self._step >= space.n else None
-        self.batch_rows = memory.block_rows(40 * self._offsets[-1] + row_bytes, space.device)
+        slots = len(labellings) * max(labelling.k for labelling in labellings)
+        self.batch_rows = memory.block_rows(40 * slots + row_bytes, space.device)
 
     def __call__(self, queries: Array, advance: Callable[[int], object]) -> Array:
         """(the clusters of each labelling in turn, queries)"""
@@ -56,9 +57,6 @@ class ClusterSums:
             return None
         sums = kernels.cluster_sums(points, space.metric, ends, targets, k, advance)
         return sums.take(np.argsort(order), axis=1)
-
-    def by_labelling(self, sums: Array) -> list[Array]:
-        return [sums[first:last, :] for first, last in pairwise(self._offsets)]
 
     def _runs(self) -> Iterator[tuple[int, Array, Array, Array, Array]]:
         device, xp = self._space.device, self._space.device.xp

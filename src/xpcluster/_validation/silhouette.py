@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -174,7 +173,6 @@ def silhouettes(
         types = home.xp.float64, home.xp.int32, home.xp.int32
         found = [home.empty(shape, dtype) for dtype in types]
     sums_to = ClusterSums(space, labellings)
-    sizes = [device.asarray(labelling.sizes.astype(np.float64)) for labelling in labellings]
 
     with track("silhouette", source.span(shape[1])[1] * space.n, "pairs") as advance:
         every = None if drawn else sums_to.of_all(advance)
@@ -183,7 +181,7 @@ def silhouettes(
             if own.start == own.stop:
                 continue
             codes = [labelling.codes_at(scored[own], device) for labelling in labellings]
-            stacks = _scores(device, sums_to.by_labelling(sums[:, share]), sizes, codes)
+            stacks = _scores(sums[:, share], labellings, device.xp.stack(codes))
             stacks = all_to_host(*stacks) if home == HOST else stacks
             with home.activate():
                 for out, stack in zip(found, stacks, strict=True):
@@ -205,14 +203,27 @@ def _draw(source: Rows, strata: Labelling, sample: int | None, rng: Seed) -> "_S
     return _Sample(rows, weights, strata, source) if is_sample else None
 
 
-def _scores(
-    device: Device, sums: list[Array], sizes: list[Array], codes: list[Array]
-) -> list[Array]:
-    """The widths, the neighbours and the codes, each (labellings, rows)."""
+def _scores(sums: Array, labellings: Sequence[Labelling], codes: Array) -> list[Array]:
+    """Widths and neighbouring clusters, from `ClusterSums`. Like the `codes`, which come last,
+    they are (labellings, rows)."""
+    device, ks = device_of(sums), np.array([labelling.k for labelling in labellings])
     xp = device.xp
-    widths, neighbors = zip(*map(partial(_widths, device), sums, sizes, codes), strict=True)
-    short = short_integer(xp, max(size.shape[0] for size in sizes))
-    return [xp.stack(widths), *(xp.astype(xp.stack(each), short) for each in (neighbors, codes))]
+    sizes = device.asarray(np.concatenate([each.sizes for each in labellings], dtype=np.float64))
+    # Each labelling's rows of `sums`. One with fewer clusters repeats its last.
+    slots = (ks.cumsum() - ks)[:, None] + np.minimum(np.arange(ks.max()), ks[:, None] - 1)
+    slots = device.asarray(slots)
+    own = codes + slots[:, :1]
+    companions = xp.reshape(xp.take(sizes, xp.reshape(own, (-1,))), own.shape) - 1
+    a = xp.take_along_axis(sums, own, axis=0) / xp.maximum(companions, 1.0)
+    means = xp.take(sums / sizes[:, None], xp.reshape(slots, (-1,)), axis=0)
+    others = xp.reshape(means, (*slots.shape, -1))
+    others = xp.where(slots[..., None] == own[:, None, :], xp.inf, others)
+    b = xp.min(others, axis=1)
+    # As in R, the width is 0 for a row alone in its cluster, and where a and b are both 0.
+    defined = (companions > 0) & (a != b)
+    widths = xp.where(defined, (b - a) / xp.where(defined, xp.maximum(a, b), 1.0), 0.0)
+    short = short_integer(xp, ks.max())
+    return [widths, xp.astype(xp.argmin(others, axis=1), short), xp.astype(codes, short)]
 
 
 def _in_a_cluster(labelling: Labelling, device: Device) -> Array:
@@ -245,20 +256,6 @@ def _sums(values: Array, weights: Array | None, codes: Array, k: int, source: Ro
     """Each cluster's weighted sum and weight, (2, k)."""
     own = [sums_by_label(values, weights, codes, k)] if codes.shape[0] else []
     return to_host(source.sum(own, (k, 2))).T
-
-
-def _widths(device: Device, sums: Array, sizes: Array, own: Array) -> tuple[Array, Array]:
-    """Widths and neighbouring clusters, from summed distances to each cluster, (k, rows)."""
-    xp = device.xp
-    own = xp.astype(own, xp.int64)
-    companions = xp.take(sizes, own) - 1
-    a = xp.take_along_axis(sums, own[None, :], axis=0)[0, :] / xp.maximum(companions, 1.0)
-    others = xp.where(device.arange(sizes.shape[0])[:, None] == own, xp.inf, sums / sizes[:, None])
-    b = xp.min(others, axis=0)
-    # As in R, the width is 0 for a row alone in its cluster, and where a and b are both 0.
-    defined = (companions > 0) & (a != b)
-    widths = xp.where(defined, (b - a) / xp.where(defined, xp.maximum(a, b), 1.0), 0.0)
-    return widths, xp.argmin(others, axis=0)
 
 
 def _result(

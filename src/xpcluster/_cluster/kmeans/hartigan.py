@@ -27,21 +27,21 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
     tried: list[set[bytes]] = [set() for _ in ks]
     while unsettled.any():
         active = xp.where(device.asarray(unsettled) & (lloyd.state.steps_left > 0), lloyd.ks, 0)
-        if not (pieces := data.gather(_watched(lloyd, active))):
+        starts = np.flatnonzero(unsettled)
+        if not (pieces := data.gather(_watched(lloyd, active, device.asarray(starts)))):
             break
         (totals, *_), *fields = zip(*pieces, strict=True)
         positions, rows, weights, rivals, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
-        totals, after = totals.copy(), before.copy()
-        starts = np.flatnonzero(unsettled)
-        quick_transfer(rows, weights, data.anchor, rivals, after, totals, starts)
+        totals, own_totals, after = totals.copy(), totals[starts], before.copy()
+        quick_transfer(rows, weights, data.anchor, rivals, after, own_totals)
+        totals[starts] = own_totals
 
         # Centres rounded to float32 can undo a move of next to no gain: do not insist.
-        for s in starts:
-            moved = after[s] != before[s]
-            made = b"".join(each[moved].tobytes() for each in (positions, before[s], after[s]))
+        for s, old, new in zip(starts, before, after, strict=True):
+            made = b"".join(each[old != new].tobytes() for each in (positions, old, new))
             unsettled[s] = bool(made) and made not in tried[s]
             tried[s].add(made)
-        unsettled, totals = data.gather([(unsettled, totals)])[0]  # the same for all parts
+        unsettled, totals = data.agreed((unsettled, totals))
         if unsettled.any():
             lloyd.move_to_means(device.asarray(totals), device.asarray(unsettled))
             # In a large table a move can set off a long slide, which Lloyd follows more cheaply.
@@ -51,8 +51,9 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
     lloyd.settle()
 
 
-def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
-    """By part: the totals, and the watched rows' positions, values, weights, rivals and labels."""
+def _watched(lloyd: BatchedLloyd, ks: Array, starts: Array) -> Iterator[tuple[HostArray, ...]]:
+    """By part: the totals; the watched rows' positions, values and weights; and their rivals and
+    labels in the `starts`."""
     weighted, data, xp = lloyd.weighted, lloyd.weighted.data, lloyd.weighted.data.device.xp
     sizes = lloyd.totals[..., -2]
     inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
@@ -63,10 +64,14 @@ def _watched(lloyd: BatchedLloyd, ks: Array) -> Iterator[tuple[HostArray, ...]]:
         )
         picks = xp.nonzero(xp.max(rivals, axis=0) >= 0)[0]
         if count := picks.shape[0]:
-            fields = [picks, xp.take(part.rows, picks, axis=0)]
+            fields = [
+                xp.astype(picks, short_integer(xp, part.last - part.first)),
+                xp.take(part.rows, picks, axis=0),
+            ]
             both = xp.stack([xp.take(each, picks, axis=1) for each in (rivals, labels)])
-            fields += [xp.astype(both, short_integer(xp, sizes.shape[1]))]
+            fields += [xp.astype(xp.take(both, starts, axis=1), short_integer(xp, sizes.shape[1]))]
             fields += [] if part.weights is None else [xp.take(part.weights, picks)]
             totals, positions, rows, both, *own = all_to_host(lloyd.totals, *fields)
             weights = own[0] if own else np.ones(count)
-            yield totals, positions + data.first + part.first, rows, weights, *both.astype(np.int32)
+            positions = positions.astype(np.int64) + data.first + part.first
+            yield totals, positions, rows, weights, *both.astype(np.int32)

@@ -2,7 +2,14 @@
 // A warp lists the rows that have fallen due, and measures only those, in full tiles.
 
 // Rows that a warp looks through before it measures those that are due.
-constexpr int SEGMENT = 2048;
+constexpr int SEGMENT = 1536;
+
+// A warp's shared memory.
+template <class Rows>
+struct Lists {
+  unsigned short due[SEGMENT];
+  Move moves[WARP * Rows::Q];
+};
 
 // How much nearer a row's second centre can have come, against its first. A warp works as one.
 template <class T>
@@ -30,10 +37,10 @@ struct Assignment {
   int* labels;
   T* due;  // the drift at which each row is measured again; 0 at first
   T drift, slack;
-  unsigned short* picks;  // shared memory, SEGMENT long
-  double* changes;        // to the totals; may be null
+  Lists<Rows>& lists;
+  double* changes;  // to the totals; may be null
 
-  // Whether any of these rows changed cluster.
+  // Whether it made any change to the totals.
   __device__ __forceinline__ bool of_rows(i64 begin, i64 end) const {
     bool moved = false;
     for (i64 first = begin; first < end; first += SEGMENT) {
@@ -56,7 +63,7 @@ struct Assignment {
       for (int a = 0; a < AHEAD; ++a) {
         const bool is_due = base + a * WARP < size && own[a] <= drift * (1 + slack);
         const unsigned lanes = __ballot_sync(ALL_LANES, is_due);
-        if (is_due) picks[count + __popc(lanes & ((1u << lane()) - 1))] = base + a * WARP;
+        if (is_due) lists.due[count + rank_among(lanes)] = base + a * WARP;
         count += __popc(lanes);
       }
     }
@@ -65,7 +72,7 @@ struct Assignment {
 
   __device__ __forceinline__ bool measure(i64 first, int at, int count) const {
     constexpr int Q = Rows::Q;
-    const Rows rows(terms.data + first * terms.p, count, terms.p, at, Metric<T>{SQEUCLIDEAN}, picks);
+    const Rows rows(terms.data + first * terms.p, count, terms.p, at, Metric<T>{SQEUCLIDEAN}, lists.due);
     T best[Q], second[Q];
     int winner[Q] = {}, was[Q];
 #pragma unroll
@@ -80,18 +87,17 @@ struct Assignment {
         if (d[q] < best[q]) best[q] = d[q], winner[q] = int(c);
       }
     });
-    bool moved = false;
+    int moved = 0;
 #pragma unroll
     for (int q = 0; q < Q; ++q) {
       if (!rows.has(q)) winner[q] = was[q];
       const i64 row = first + rows.source(q);
       if (rows.has(q)) due[row] = (sqrt(second[q]) + drift) * (1 - slack) - sqrt(best[q]) * (1 + slack);
-      if (winner[q] != was[q]) labels[row] = winner[q], moved = true;
+      if (winner[q] != was[q]) labels[row] = winner[q];
+      if (changes) moved = append_moves(lists.moves, moved, {int(rows.source(q)), was[q], winner[q]});
     }
-    if (!changes || !__any_sync(ALL_LANES, moved)) return false;
-#pragma unroll
-    for (int q = 0; q < Q; ++q) terms.move(first, int(rows.source(q)), was[q], winner[q], changes);
-    return true;
+    if (moved) terms.move(first, lists.moves, moved, changes);
+    return moved;
   }
 };
 
@@ -122,7 +128,7 @@ assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, 
        const double* __restrict__ anchor, i64 chunk_rows, int* __restrict__ labels,
        T* __restrict__ due, double* changes, double* __restrict__ of_blocks) {
   constexpr int WARPS = THREADS / WARP;
-  __shared__ unsigned short picks[WARPS][SEGMENT];
+  __shared__ Lists<Rows> lists[WARPS];
   const unsigned s = blockIdx.x % unsigned(starts), block = blockIdx.x / unsigned(starts);
   const i64 own = s * k * padded, cells = k * (p + 2);
   if (ks[s] == 0 && block > 0) return;
@@ -136,7 +142,7 @@ assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, 
   const i64 chunk = (i64)block * WARPS + threadIdx.x / WARP;
   const Assignment<T, Rows> assignment{
       {data, p, weights, anchor}, centers + own, ks[s], labels + s * n, due + s * n, T(drift), slack,
-      picks[threadIdx.x / WARP], changes ? changes + (chunk * starts + s) * cells : nullptr};
+      lists[threadIdx.x / WARP], changes ? changes + (chunk * starts + s) * cells : nullptr};
   const bool moved = assignment.of_rows(chunk * chunk_rows, min((chunk + 1) * chunk_rows, n));
   if (!of_blocks) return;
   const bool any = __syncthreads_or(moved);

@@ -1,6 +1,18 @@
 // The steps of k-means, but for those in assignment.cu.
 // Centres are (starts, k, padded p), labels (starts, n). `weights` may be null.
 
+// A row that leaves one cluster, or -1 for none, and joins another.
+struct alignas(16) Move {
+  int offset, from, to, padding;
+};
+
+// Appends the moves of those lanes whose two clusters differ. Returns the list's new length.
+__device__ __forceinline__ int append_moves(Move* moves, int count, Move own) {
+  const unsigned lanes = __ballot_sync(ALL_LANES, own.from != own.to);
+  if (own.from != own.to) moves[count + rank_among(lanes)] = own;
+  return count + __popc(lanes);
+}
+
 // The rows, as they count in a cluster's totals: p sums, the weight, and the rows that have any.
 template <class T>
 struct Terms {
@@ -16,32 +28,30 @@ struct Terms {
     return j < p ? term : j == p ? own : double(own > 0);
   }
 
-  // Each lane's row, `first + offset`, leaves cluster `from` for `to` if they differ. -1 is no
-  // cluster to leave. Each lane owns some columns of the warp's `totals`. Rows are read several at
-  // a time, since the wait for them is most of the cost.
-  __device__ __forceinline__ void move(i64 first, int offset, int from, int to, double* totals) const {
+  // Makes the `moves`, in shared memory, of rows counted from `first`. Each lane owns some columns
+  // of the warp's `totals`. Rows are read several at a time, since the wait for them is most of the
+  // cost. Any more unrolling would overflow the instruction cache.
+  __device__ __forceinline__ void move(i64 first, const Move* moves, int count, double* totals) const {
     constexpr int BATCH = 4;
-    for (unsigned moved = __ballot_sync(ALL_LANES, from != to); moved;) {
-      const int count = __popc(moved);
-      int offsets[BATCH], joined[BATCH], left[BATCH], source = 0;
-#pragma unroll
-      for (int b = 0; b < BATCH; ++b, moved &= moved - 1) {
-        if (moved) source = __ffs(moved) - 1;
-        offsets[b] = __shfl_sync(ALL_LANES, offset, source);
-        joined[b] = __shfl_sync(ALL_LANES, to, source), left[b] = __shfl_sync(ALL_LANES, from, source);
-      }
-      for (int j = lane(); j < p + 2; j += WARP) {
+    __syncwarp();
+#pragma unroll 1
+    for (int j = lane(); j < p + 2; j += WARP) {
+#pragma unroll 1
+      for (int m = 0; m < count; m += BATCH) {
+        Move batch[BATCH];
         double amounts[BATCH];
 #pragma unroll
-        for (int b = 0; b < BATCH; ++b) amounts[b] = at(first + offsets[b], j);
+        for (int b = 0; b < BATCH; ++b)
+          batch[b] = moves[min(m + b, count - 1)], amounts[b] = at(first + batch[b].offset, j);
         // Atomic only so that the thread need not wait for the old value.
 #pragma unroll
-        for (int b = 0; b < BATCH; ++b) {
-          if (b < count) atomicAdd(totals + (i64)joined[b] * (p + 2) + j, amounts[b]);
-          if (b < count && left[b] >= 0) atomicAdd(totals + (i64)left[b] * (p + 2) + j, -amounts[b]);
+        for (int b = 0; b < BATCH && m + b < count; ++b) {
+          atomicAdd(totals + j + (i64)batch[b].to * (p + 2), amounts[b]);
+          if (batch[b].from >= 0) atomicAdd(totals + j + (i64)batch[b].from * (p + 2), -amounts[b]);
         }
       }
     }
+    __syncwarp();
   }
 };
 
@@ -65,12 +75,14 @@ totals(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weig
   const Chunk chunk(n, starts, chunk_rows);
   if (ks && ks[chunk.start] == 0) return;
   const Terms<T> terms{data, p, weights, anchor};
+  __shared__ Move moves[THREADS / WARP][WARP];
+  Move* own = moves[threadIdx.x / WARP];
   for (i64 first = chunk.begin; first < chunk.end; first += WARP) {
     const i64 at = chunk.start * n + first + lane();
     const bool inside = first + lane() < chunk.end;
     const int label = inside ? labels[at] : -1, was = inside && held ? held[at] : -1;
     if (held && label != was) held[at] = label;
-    terms.move(first, lane(), was, label, partials + warp() * k * (p + 2));
+    terms.move(first, own, append_moves(own, 0, {lane(), was, label}), partials + warp() * k * (p + 2));
   }
 }
 

@@ -26,7 +26,8 @@ class assignment:
         # The centres and the drift. A pass reads the first pair, and writes the second.
         self._history: list[tuple[Array, Array]] = []
         self._dtype = rows.dtype.name
-        self._scanner = source.scanner(self._dtype, rows.shape[1], SQEUCLIDEAN)
+        # With fewer rows in a thread more warps fit, and they hide the wait for scattered rows.
+        self._scanner = source.scanner(self._dtype, rows.shape[1], SQEUCLIDEAN, most_rows=2)
         self._slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)
 
     def step(
@@ -174,7 +175,7 @@ def _is_fused(rows: Array, k: int) -> bool:
     """Whether the warps that add up the rows also measure them. With many clusters they are too
     few, since each needs totals of its own."""
     size, chunks = _chunks(rows, k)
-    return size <= 1024 or chunks >= 2048
+    return size <= 1024 or chunks >= 1024
 
 
 def _blocks(rows: Array, chunk_size: int) -> int:
@@ -182,5 +183,5 @@ def _blocks(rows: Array, chunk_size: int) -> int:
 
 
 def _chunks(rows: Array, k: int) -> tuple[int, int]:
-    size = chunk_rows(len(rows), k, least=512, most_chunks=4096)
+    size = chunk_rows(len(rows), k, least=512, most_chunks=2112)
     return size, -(-len(rows) // size)

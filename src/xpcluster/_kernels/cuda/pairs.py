@@ -83,10 +83,10 @@ def _sum_shares(runs: int) -> int:
 class Scan:
     """Rows for threads to own and rows to stream past them, laid out for their scanner."""
 
-    def __init__(self, owned: Array, streamed: Array, metric: Metric) -> None:
+    def __init__(self, owned: Array, streamed: Array, metric: Metric, most_rows: int = 4) -> None:
         m, p = owned.shape
         self._dtype = owned.dtype.name
-        self._rows = source.scanner(self._dtype, p, metric)
+        self._rows = source.scanner(self._dtype, p, metric, most_rows)
         self.warps, self.point_columns = self._rows.warps(m), self._rows.point_columns
         owned = cupy.ascontiguousarray(owned.T if self._rows.transposed else owned)
         self._arguments = (

@@ -16,11 +16,16 @@ __device__ __forceinline__ Four<T> load_four(const T* aligned) {
   return *reinterpret_cast<const Four<T>*>(aligned);
 }
 
+template <class T>
+__device__ __forceinline__ bool is_aligned(const T* rows, int p) {
+  return p % 4 == 0 && reinterpret_cast<i64>(rows) % 16 == 0;
+}
+
 // Columns j to j + 3 of a row, with zeros past the last column.
 template <class T>
 __device__ __forceinline__ Four<T> four_columns(const T* rows, i64 row, int p, int j) {
   const T* start = rows + row * p;
-  if (j < p && p % 4 == 0 && reinterpret_cast<i64>(rows) % 16 == 0) return load_four(start + j);
+  if (j < p && is_aligned(rows, p)) return load_four(start + j);
   Four<T> four;
 #pragma unroll
   for (int c = 0; c < 4; ++c) four.at[c] = j + c < p ? start[j + c] : T(0);
@@ -80,10 +85,17 @@ struct Narrow : Owner<T, Q> {
   __device__ __forceinline__ Narrow(const T* rows, i64 n, int p, i64 first, const Metric<T>& metric,
                                     const unsigned short* picks = nullptr)
       : Owner<T, Q>{rows, n, first, p, picks}, root(metric.formula == EUCLIDEAN) {
+    // The same loads either way, but the first are compiled with no test among them.
+    if (p == P && is_aligned(rows, p)) load([&](int q, int j) { return load_four(rows + this->source(q) * P + j); });
+    else load([&](int q, int j) { return this->columns(q, j); });
+  }
+
+  template <class Columns>
+  __device__ __forceinline__ void load(Columns columns) {
 #pragma unroll
     for (int q = 0; q < Q; ++q)
 #pragma unroll
-      for (int j = 0; j < P / 4; ++j) x[q][j] = this->columns(q, 4 * j);
+      for (int j = 0; j < P / 4; ++j) x[q][j] = columns(q, 4 * j);
   }
 
   template <int UNROLL = 1, class Visit>

@@ -11,9 +11,6 @@ from ..metric import Metric
 from .launch import padded, shares
 from .pairs import Scan
 
-# A share of the walk cannot prune by what another has found, so there are no more than fill a GPU.
-_SHARING_WITH_BOUNDS = 4
-
 
 def neighbors(
     tree: KDTree, metric: Metric, queries: Array, marks: Marks, radius: float
@@ -52,7 +49,9 @@ def kth_distances(tree: KDTree, metric: Metric, queries: Array, marks: Marks, k:
 def _walk(
     tree: KDTree, metric: Metric, queries: Array, marks: Marks
 ) -> tuple[Scan, int, tuple[Any, ...]]:
-    scan, boxes = Scan(tree.rows.take(queries, axis=0), tree.rows, metric), tree.boxes
-    parts = shares(scan.warps * (1 if boxes is None else _SHARING_WITH_BOUNDS), tree.width)
+    # The fewer rows a warp has, the more leaves it can pass over.
+    boxes, rows_per_thread = tree.boxes, 4 if tree.boxes is None else 1
+    scan = Scan(tree.rows.take(queries, axis=0), tree.rows, metric, rows_per_thread)
+    parts = shares(scan.warps, tree.width)
     boxes = None if boxes is None else padded(boxes, scan.point_columns)
     return scan, parts, (queries, boxes, tree.leaf_rows, tree.width, marks.groups, marks.nodes)

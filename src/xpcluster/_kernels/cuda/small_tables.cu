@@ -105,10 +105,10 @@ struct Start {
   }
 
   __device__ __forceinline__ void assign() {
-    __shared__ unsigned short picks[TEAM_WARPS][SEGMENT];
+    __shared__ Lists<Rows> lists[TEAM_WARPS];
     const int own = threadIdx.x / WARP;
     const Assignment<T, Rows> assignment{
-        terms, centers, k, labels, due, T(drift), slack, picks[own], totals + (1 + own) * cells()};
+        terms, centers, k, labels, due, T(drift), slack, lists[own], totals + (1 + own) * cells()};
     assignment.of_rows(n * own / TEAM_WARPS, n * (own + 1) / TEAM_WARPS);
     __syncthreads();
     for (int i = threadIdx.x; i < cells(); i += TEAM)

@@ -6,15 +6,16 @@ from ..._core.devices import Array
 from ..kd_tree import KDTree, has_bounds, tree_width
 from ..metric import Metric
 
-# A GPU measures all the pairs of fewer rows in less time than sorting them takes.
+# On fewer rows of five columns, a GPU measures all the pairs in less time than pruning takes. Every
+# two further columns double that number.
 _FEWEST_ROWS = 50_000
-_LEAF_ROWS, _UNSORTED_LEAF_ROWS = 64, 256
+_LEAF_ROWS, _UNSORTED_LEAF_ROWS = 32, 256
 _SAMPLE = 32
 
 
 def kd_tree(rows: Array, metric: Metric) -> KDTree:
     n, p = rows.shape
-    if n < _FEWEST_ROWS or not has_bounds(metric):
+    if n * 0.5 ** (max(0, p - 5) / 2) < _FEWEST_ROWS or not has_bounds(metric):
         return KDTree(rows, cupy.arange(n, dtype=cupy.int32), _UNSORTED_LEAF_ROWS)
     size = _LEAF_ROWS * tree_width(n, _LEAF_ROWS)
     order, cells = cupy.minimum(cupy.arange(size), n - 1), rows.reshape(-1)

@@ -20,9 +20,9 @@ def quick_transfer(
     rivals: HostArray,
     labels: HostArray,
     totals: HostArray,
-    starts: HostArray,
 ) -> None:
-    """For each of the `starts`, make every move that gains, in `labels` and `totals`."""
+    """For each start, make every move that gains, in `labels` and `totals`."""
+    starts = np.arange(len(labels))
     groups = min(len(starts), 1 + int(len(starts) * rows.size / _TASK_OPERATIONS))
     work = partial(sweep, read_only(rows), read_only(weights), anchor, rivals, labels, totals)
     stamps = np.zeros((groups, 2, max(len(rows), totals.shape[1])), np.int64)
