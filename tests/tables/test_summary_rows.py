@@ -88,6 +88,25 @@ def test_wherever_the_label_is_and_without_one(read, labels, extra):
     check_stops(read, labels, *extra)
 
 
+@pytest.mark.parametrize("method", ["linear", "weibull", "averaged_inverted_cdf"])
+@pytest.mark.parametrize(
+    ("ids", "at"),
+    [(SERIAL, 0), (NAMES, 14), (range(1, N + 1), N), ([f"P{at + 1}" for at in range(N)], N)],
+)
+@pytest.mark.parametrize(
+    ("label", "level"),
+    [("P95", 95), ("p 50", 50), ("Q3", 75), ("90th", 90), ("75%", 75), ("P97.5", 97.5)],
+)
+def test_a_lone_percentile(read, ids, at, label, level, method):
+    numbers = np.percentile(VALUES, level, axis=0, method=method).round(2)
+    check_stops(read, {"id": ids}, (at, [label], numbers))
+
+
+def test_every_row_of_pandas_describe_is_named_at_once(read):
+    rows = enumerate(VALUES.describe().round(2).iterrows(), N)
+    check_stops(read, {"id": SERIAL}, *((at, [label], row) for at, (label, row) in rows))
+
+
 def test_subtotals(read):
     means = [VALUES[at : at + 10].mean().round(2) for at in (0, 10, 20)]
     extra = [(10 + 11 * at, [f"{site} mean"], means[at]) for at, site in enumerate(SITES[:3])]
@@ -121,6 +140,10 @@ def put(labels, at, word):
         lambda at: {"state": put([name[::2].upper() for name in NAMES], at, "SD")},
         lambda at: {"site": put(NAMES, at, "Mean Creek")},
         lambda at: {"id": put([f"P{at + 70}" for at in range(N)], at, "Q1")},
+        lambda at: {"id": put(SERIAL, at, "P95")},
+        lambda at: {"id": put([f"P{at}" for at in range(N)], at, "P95")},
+        lambda at: {"id": SERIAL, "visit": ["1st", "2nd", "3rd", "4th", "5th"] * 6},
+        lambda at: {"grade": put(["5th", "7th", "9th"] * 10, at, "11th")},
         lambda at: {"id": [f"LOD-{at:02}" for at in range(N)]},
         lambda at: {"id": SERIAL, "state": put(["ND"] * N, at, "SD")},
         lambda at: {"id": SERIAL, "fraction": put(["Dissolved"] * N, at, "Total")},

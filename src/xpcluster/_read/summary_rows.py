@@ -11,7 +11,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import islice, takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,7 @@ Statistic = Callable[[pd.DataFrame], pd.Series]
 _STATISTICS: dict[str, Statistic] = {
     "(sub ?)?totals?|sums?": pd.DataFrame.sum,
     "(arithmetic )?means?|averages?|avg|ave": pd.DataFrame.mean,
-    "medians?|p ?50": pd.DataFrame.median,
+    "medians?": pd.DataFrame.median,
     "min|minimum": pd.DataFrame.min,
     "max|maximum": pd.DataFrame.max,
     "sd|s d|std|std? ?dev(iation)?|standard deviation": pd.DataFrame.std,
@@ -44,9 +46,11 @@ _LIMITS = (
     r"|(det|detection|reporting|quanti\w+) (lim|limits?|levels?)"
     r"|limits? of (detection|quanti\w+|reporting)"
 )
+_LEVEL = r"\d\d?( 5)?"  # 97.5 has lost its point
+_QUANTILE = re.compile(rf"q[13]|(p|perc|pctl?) ?{_LEVEL}|{_LEVEL} ?(st|nd|rd|th)")
 _OTHERS = (
-    r"limits?|units?|range|iqr|gsd|mode|q[13]|p ?\d\d?"
-    r"|(\d+ ?(st|nd|rd|th)? )?(percentile|pctl?|quartile)( \d+)?"
+    rf"limits?|units?|range|iqr|gsd|mode|{_QUANTILE.pattern}"
+    rf"|({_LEVEL} ?(st|nd|rd|th)? )?(percentile|pctl?|quartile)( \d+)?"
     r"|[dr]l|(n |percent )?(detected|detects|missing)|detection (frequency|rate)|overall|all"
     r"|cas( no| number)?|m ?z|rt|retention time|mass"
 )
@@ -59,12 +63,13 @@ _MENTIONED = re.compile(rf"\b({_LIMITS}|(sub ?)?totals?|means?|averages?|medians
 _LIMIT = re.compile(rf"\b({_LIMITS})\b")
 # Alone, these are also names, codes or places.
 _EVERYDAY = re.compile(
-    r"[a-z]{1,2}|[pq] ?\d+|min|max|sum|sem|var|all|mass|mode|range|count|cas|means|ave"
+    rf"[a-z][a-z]?|{_QUANTILE.pattern}|min|max|sum|sem|var|all|mass|mode|range|count|cas|means|ave"
 )
 _UNIT_WORDS = re.compile(r"\b(in )?([fpnuµμm]?(g|mol) (d?l|ml|k?g|m3)|pp[mbt])\b.*")
 # Serial numbers and dates, which are most labels and need no closer look.
-_SERIAL = r"(?![A-Za-z]+_(?:19|20)\d\d$)[\w.:/-]*\d{3}[\w.:/-]*|[\W\d]*"
-_QUANTILE = re.compile(r"[pq] ?\d+")
+_SERIAL = r"(?![A-Za-z]+_(?:19|20)\d\d$)[\w.:/-]*\d{3}[\w.:/-]*|([^\w%]|\d)*"
+# Of a percentile: Excel's and R's, SPSS's, and SAS's and Stata's.
+_DEFINITIONS = "linear", "weibull", "averaged_inverted_cdf"
 _SAMPLE = 1000
 _FEWEST_SERIAL = 10
 
@@ -109,11 +114,14 @@ class _Labels:
             if not re.match(r"[<>≤≥]|below|above|under", text, re.IGNORECASE)
             and (_NAMED.fullmatch(said := _words(text)) or _MENTIONED.search(said))
         }
-        quantiles = [code for code, said in words.items() if _QUANTILE.fullmatch(said)]
-        numbers = {int(words[code][1:]) for code in quantiles if words[code][0] == "p"}
-        in_series = any(number + 1 in numbers for number in numbers)
-        if in_series or len(quantiles) > min(8, len(distinct) / 3):  # these are ids
-            words = {code: said for code, said in words.items() if not _QUANTILE.fullmatch(said)}
+        levels = {code: _level(said) for code, said in words.items() if _QUANTILE.fullmatch(said)}
+        following = {level + 1 for level in levels.values()}
+        if following & {*levels.values()} or len(levels) > min(8, len(distinct) / 3):
+            # These are ids, except perhaps a last one that does not follow from the others.
+            ids = {
+                code for code, level in levels.items() if code != codes[-1] or level in following
+            }
+            words = {code: said for code, said in words.items() if code not in ids}
         marked = np.isin(codes, list(words))
         found = [
             _Label(texts[code], said, np.flatnonzero(codes == code))
@@ -242,6 +250,12 @@ def _words(label: str) -> str:
     return re.sub(r"^percent (?=cv|rsd)| percent$", "", re.sub(r"^(\d+) percent$", r"p\1", words))
 
 
+def _level(words: str) -> float:
+    """The percentage that a quantile's label names."""
+    number = float(".".join(re.findall(r"\d+", words)))
+    return 25 * number if words[0] == "q" else number
+
+
 def _labelled(table: _Table, name: str, labels: _Labels, *, is_first: bool) -> dict[int, str]:
     """The rows that one column labels as limits or summaries, by position."""
     found = {
@@ -308,6 +322,8 @@ def _could_be(table: _Table, words: str, at: int, marked: Mask) -> bool:
 def _is_verified(table: _Table, words: str, places: NDArray[np.intp], marked: Mask) -> bool:
     """Whether labelled rows hold their statistic of all other rows, or of the group beside them."""
     statistics = [f for pattern, f in _STATISTICS.items() if re.search(rf"\b({pattern})\b", words)]
+    if _QUANTILE.fullmatch(words):
+        statistics = [partial(_percentile, _level(words), method) for method in _DEFINITIONS]
     if not statistics:
         return False
     # Each run of labelled rows starts a new group.
@@ -317,10 +333,16 @@ def _is_verified(table: _Table, words: str, places: NDArray[np.intp], marked: Ma
     for at in places[:3]:
         sides = [others[group[~marked] == number] for number in (group[at] - 1, group[at])]
         row = table.numbers.iloc[at]
-        chance *= min(_chance(row, rows, statistics[0], 0.005) for rows in (others, *sides))
+        chance *= min(_chance(row, rows, f, 0.005) for rows in (others, *sides) for f in statistics)
         if chance == 1:
             break
     return chance < 0.01 ** min(len(places), 2)
+
+
+def _percentile(level: float, method: Any, rows: pd.DataFrame) -> pd.Series:
+    return rows.apply(
+        lambda c: np.percentile(c.dropna(), level, method=method) if c.count() else np.nan
+    )
 
 
 def _unlabelled(table: _Table, known: list[int]) -> Iterator[tuple[int, str]]:
