@@ -192,3 +192,20 @@ def test_a_damaged_model_gives_labels_or_a_clear_error(name):
             outcomes.add("assigned")
             assert labels.isin(model.numbers).all(), seed
     assert outcomes == {"refused", "assigned"}
+
+
+def test_a_version_1_code_leaves_the_category_that_it_left_then(tmp_path):
+    saved = json.loads((KEPT / "gower.json").read_text().replace('"yes"', '"99"'))
+    saved["recipe"]["na"]["smoker"] = [99.0]
+    new = NEW.assign(smoker=["no", "99", "no", "no", "ex"])
+    new.to_csv(path := tmp_path / "new.csv", index=False, quoting=1)
+    model = xc.Model.from_dict(xc.Model.from_dict(saved).to_dict())
+    assert model.recipe.apply(new)["smoker"].count() == 5
+    assert "smoker" not in " ".join(model.assign(path).cautions)
+
+
+def test_one_columns_code_given_as_text_is_no_code_in_another(tmp_path):
+    frame = cohort().assign(lead=lambda rows: rows["lead"].mask(rows.index == 0, 77))
+    frame.assign(age=np.resize([20, 77, 80, 41], 120)).to_csv(path := tmp_path / "a.csv")
+    study = quick(path, columns="lead,cadmium,age", na={"lead": "77"})
+    assert study.model.assign(path).labels.equals(study.labels)

@@ -152,3 +152,14 @@ def test_the_studys_own_rows_have_not_shifted_however_many_were_imputed():
     frame.loc[300:, "mercury"] = np.nan
     found = quick(frame, missing="median", log=False, nstart=2).model.assign(frame)
     assert not any("Unlike the study's rows" in each for each in found.cautions)
+
+
+@pytest.mark.parametrize("code", [99, 99.0, "99"])
+def test_a_number_is_a_code_among_text_too(tmp_path, code):
+    frame = cohort().assign(site=["North", "South", "East", "99"] * 30)
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert xc.read_table(path, na={"site": code})["site"].count() == 90
+    for data in (frame, path):
+        study = quick(data, covariates="site", na={"site": code})
+        assert set(study.covariates.numbers["level"].dropna()) == {"North", "South", "East"}
+        assert "as missing in site" in study.methods

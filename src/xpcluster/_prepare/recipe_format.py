@@ -65,7 +65,10 @@ def load(stored: Any) -> tuple[tuple[Variable, ...], str, Codes]:
             f"The saved recipe is not valid: {error}. Restore the file or save it anew."
         ) from None
     require_distinct([variable.name for variable in variables])
-    return variables, saved.missing, Codes(saved.na, saved.real)
+    na = dict(saved.na)
+    if saved.version == 1:  # its 99.0 was not the category "99", and neither is the text "99.0"
+        na |= {v.name: [*map(str, na[v.name])] for v in variables if v.categorical and v.name in na}
+    return variables, saved.missing, Codes(na, saved.real)
 
 
 def _variable(column: _Numeric | _Categorical, saved: _SavedRecipe) -> Variable:

@@ -121,10 +121,17 @@ def file_decimal(cells: Sequence[str], usual: str | None) -> str | None:
 
 
 def split_codes(codes: Any) -> tuple[list[float], list[str]]:
-    """Return the user's missing-value codes as numbers, where they are, and as text."""
-    words = [str(code).strip() for code in as_list(codes)]
+    """Return the user's codes as numbers, where they are, and as text: 99.0 is "99" too."""
+    codes = as_list(codes)
+    words = [str(code).strip() for code in codes]
     numbers = pd.to_numeric(pd.Series(words), errors="coerce")
+    words += [f"{code:.0f}" for code in codes if isinstance(code, float) and code.is_integer()]
     return [float(number) for number in numbers if np.isfinite(number)], words
+
+
+def code_words(codes: Any) -> list[Any]:
+    """The codes that are no numbers, and so could stop the reading of a column of numbers."""
+    return [code for code in as_list(codes) if not split_codes(code)[0]]
 
 
 def blank_codes(column: pd.Series, codes: Any) -> pd.Series:

@@ -44,8 +44,7 @@ class Codes:
         for name, codes in codes_by_column(na, names, "na").items():
             missing[name] = [*missing.get(name, ()), *map(_plain, codes)]
         for name, codes in codes_by_column(real, names, "real").items():
-            numbers, words = split_codes(codes)
-            if len(numbers) < len(words):
+            if len(numbers := split_codes(codes)[0]) < len(codes):
                 raise OptionError("real", f"takes numbers, not {codes!r}.")
             genuine[name] = [*genuine.get(name, ()), *numbers]
         return Codes(missing, genuine, shared_codes(na))

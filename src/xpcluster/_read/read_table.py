@@ -20,7 +20,6 @@ from .._core.types import MissingCodes, Names
 from .._inputs.columns import as_list, is_number, is_text, match
 from .archives import open_member
 from .cells import (
-    MISSING,
     Spelling,
     StrayTextError,
     TypedColumn,
@@ -299,16 +298,13 @@ def _blank(
         return column, []
     counted = column if spared is None else column[~spared]  # the 1 of "<1" is no code
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    if not (by_value := is_number(column) or is_category):
-        counted = counted.dropna().astype(str).str.strip()
+    if not (is_number(column) or is_category):
+        counted = read_text(counted)
     hit = pd.Series(False, column.index)
     facts = []
     for word in dict.fromkeys(split_codes(na)[1]):
         number = next(iter(split_codes(word)[0]), None)
-        if by_value:
-            held = counted.notna() & blank_codes(counted, word).isna()
-        else:
-            held = counted.eq(word) & (word not in MISSING)
+        held = counted.notna() & blank_codes(counted, word).isna()
         rows = held.index[held & ~hit[held.index]]
         if len(rows):
             hit[rows] = True

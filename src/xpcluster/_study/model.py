@@ -22,6 +22,7 @@ from .._distance.moments import Moments
 from .._inputs.columns import as_list, counted, listed, per_column
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
+from .._read.cells import code_words
 from . import model_format
 from .assignment import Assignment, by_reason
 from .centers import NearestCenter
@@ -204,7 +205,7 @@ class Model:
 
     def _reading(self, options: dict[str, Any], path: Any) -> dict[str, Any]:
         """Add the words for missing and non-detects, without which a file may not even read."""
-        words = {c for codes in self.recipe.codes.na.values() for c in codes if isinstance(c, str)}
+        words = code_words({code for codes in self.recipe.codes.na.values() for code in codes})
         na = options.get("na")
         given = {"*": [], **(na if isinstance(na, Mapping) else {"*": na})}
         by_column = {name: [*as_list(codes), *words] for name, codes in given.items()}

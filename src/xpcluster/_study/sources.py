@@ -16,7 +16,7 @@ from .._core.extras import import_extra
 from .._core.options import OptionError, OptionTypeError
 from .._inputs.columns import NoColumnError, as_frame, as_list, match, per_column
 from .._inputs.names import named_like_identifier
-from .._read.cells import split_codes
+from .._read.cells import code_words
 from .._read.read_table import read_table
 from .._read.record import ReadRecord
 from .ids import IdRecord, survey_ids
@@ -139,7 +139,7 @@ def _read_whole(path: Path, reading: Mapping[str, Any], id: str | None) -> pd.Da
     na = reading.get("na")
     given = na if isinstance(na, Mapping) else {"*": na}
     by_column = {name: as_list(codes) for name, codes in given.items()}
-    words = {name: [c for c in cs if not split_codes(c)[0]] for name, cs in by_column.items()}
+    words = {name: code_words(codes) for name, codes in by_column.items()}
     as_read: dict[str, list[Any]] = {} if id is None else {id: []}
     if id is not None:
         reading = {**reading, "text": [*as_list(reading.get("text")), id]}
