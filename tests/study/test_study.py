@@ -273,3 +273,17 @@ def test_a_gpu_gives_the_same_study(cupy, method):
     assert there.labels.equals(here.labels)
     assert there.silhouette.mean == pytest.approx(here.silhouette.mean, rel=1e-9)
     assert there.model.assign(cohort(60), device="cuda").labels.equals(here.labels)
+
+
+def test_a_generator_stands_for_its_list_in_every_step(tmp_path):
+    frame = cohort().assign(age=np.resize([20, 77, 80, 41], 120))
+    frame.assign(lead=frame["lead"].mask(frame.index == 0, -5)).to_csv(path := tmp_path / "a.csv")
+    options = {"columns": ["lead", "cadmium"], "k": [2, 3], "na": [-5], "skip": [4]}
+    study = quick(path, **{name: iter(value) for name, value in options.items()})
+    assert study.command == quick(path, **options).command
+    assert study.labels.isna().sum() == 1
+    assert quick(frame).model.assign(path, na=iter([-5])).excluded.sum() == 1
+    with pytest.raises(ValueError, match="77 was given as missing in every column"):
+        xc.read_table(path, na=iter([77]))
+    with pytest.raises(ValueError, match="77 was given as missing in every column"):
+        xc.prepare(frame, columns="lead,age").apply(frame, na={"*": iter([77])})

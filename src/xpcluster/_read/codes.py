@@ -36,18 +36,19 @@ class Codes:
 
     na: Mapping[str, Sequence[float | str]] = field(default_factory=dict)
     real: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    shared: Sequence[float] = ()  # see `shared_codes`
+    shared: Sequence[float] = ()  # given for all columns at once, so they may not suit each
 
     def extended(self, names: Sequence[str], na: Any, real: Any) -> Codes:
         """Add the user's options: one value, a list, or either by column."""
         missing, genuine = dict(self.na), dict(self.real)
-        for name, codes in codes_by_column(na, names, "na").items():
+        added, shared = codes_by_column(na, names, "na")
+        for name, codes in added.items():
             missing[name] = [*missing.get(name, ()), *map(_plain, codes)]
-        for name, codes in codes_by_column(real, names, "real").items():
+        for name, codes in codes_by_column(real, names, "real")[0].items():
             if len(numbers := split_codes(codes)[0]) < len(codes):
                 raise OptionError("real", f"takes numbers, not {codes!r}.")
             genuine[name] = [*genuine.get(name, ()), *numbers]
-        return Codes(missing, genuine, shared_codes(na))
+        return Codes(missing, genuine, shared)
 
     def only(self, names: Sequence[str]) -> Codes:
         return Codes(
@@ -67,10 +68,17 @@ class Codes:
         return found
 
 
-def codes_by_column(setting: Any, names: Sequence[str], option: str) -> dict[str, list[Any]]:
-    given = setting if isinstance(setting, Mapping) else as_list(setting)
+def codes_by_column(
+    setting: Any, names: Sequence[str], option: str
+) -> tuple[dict[str, list[Any]], list[float]]:
+    """Each column's codes, and the numbers that were given for all columns at once."""
+    if isinstance(setting, Mapping):
+        given: Any = {pattern: as_list(codes) for pattern, codes in setting.items()}
+        shared = given.get("*")
+    else:
+        given = shared = as_list(setting)
     spread = per_column(given, names, option)
-    return {name: listing for name, codes in spread.items() if (listing := as_list(codes))}
+    return {name: codes for name, codes in spread.items() if codes}, split_codes(shared)[0]
 
 
 def _plain(code: Any) -> float | str:
@@ -113,11 +121,6 @@ def require_explained(
             suspects[name] = unexplained
     if suspects:
         raise ValueError(_query(frame, suspects, codes))
-
-
-def shared_codes(na: Any) -> list[float]:
-    """The numbers that are given for all columns at once, and so may not suit each."""
-    return split_codes(na.get("*") if isinstance(na, Mapping) else na)[0]
 
 
 def require_shared_codes_apart(

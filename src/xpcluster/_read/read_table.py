@@ -30,7 +30,7 @@ from .cells import (
     type_text,
     with_qualifier_column,
 )
-from .codes import codes_by_column, require_shared_codes_apart, shared_codes
+from .codes import codes_by_column, require_shared_codes_apart
 from .dates import from_objects
 from .delimited import read_delimited
 from .formats import Options, RawTable, SeveralTablesError, read_parquet
@@ -163,7 +163,7 @@ def read_table(
         header=header,
         pad=pad,
         skip=() if transpose else rows,
-        text=["*"] if transpose else as_list(text),
+        text=["*"] if transpose else text,
         transpose=bool(transpose),
     )
     try:
@@ -219,7 +219,7 @@ def _typed(
     keep: Sequence[int],
 ) -> pd.DataFrame:
     frame, noun = table.frame, "column" if table.record.transposed else "row"
-    codes = codes_by_column(na, list(frame.columns), "na")
+    codes, shared = codes_by_column(na, list(frame.columns), "na")
     typed: dict[str, TypedColumn] = {}
     errors: dict[str, ValueError] = {}
     for name, column in frame.items():
@@ -235,7 +235,7 @@ def _typed(
         raise next(iter(errors.values()))
     facts = tuple(fact for column in typed.values() for fact in column.missing_codes)
     given = [fact for fact in facts if fact.reason == "na" and is_number(values[fact.column])]
-    require_shared_codes_apart(shared_codes(na), given, values.__getitem__)
+    require_shared_codes_apart(shared, given, values.__getitem__)
 
     for name, beside in pairwise(typed):
         typed[name] = with_qualifier_column(name, typed[name], beside, typed[beside].values)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from .._core.progress import track
 from .._core.prose import in_prose, share
 from .._core.types import Table
 from .._distance.moments import Moments
-from .._inputs.columns import as_list, counted, listed, per_column
+from .._inputs.columns import as_list, counted, listed, per_column, read_iterators_once
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
 from .._read.cells import code_words
@@ -113,7 +114,8 @@ class Model:
                 f"The clusters of {self.method} cannot take new rows. Analyze both cohorts "
                 "together, or use a method such as kmeans."
             )
-        options = {name: value for name, value in options.items() if value is not None}
+        read_iterators_once(asked := SimpleNamespace(**options))
+        options = {name: value for name, value in vars(asked).items() if value is not None}
         if unknown := options.keys() - {*READING, "real", "limits"}:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}

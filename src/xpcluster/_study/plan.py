@@ -1,7 +1,7 @@
 """What the user asked of a study, checked before any data is read."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from .._core import devices
 from .._core.arguments import one_of, whole_number
 from .._core.options import OptionError, OptionTypeError, spell
 from .._distance.metrics import METRICS, ON_AMOUNTS
-from .._inputs.columns import as_list, read_iterators_once
+from .._inputs.columns import as_list
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
@@ -48,9 +48,6 @@ class Plan:
     preparing: dict[str, Any]
     describing: dict[str, Any]
     fitting: dict[str, Any]
-
-    def __post_init__(self) -> None:
-        read_iterators_once(self)
 
     @property
     def mixed(self) -> bool:
@@ -107,11 +104,7 @@ class Plan:
 
 def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     """Sort `options` among the steps that take them, and refuse what cannot go together."""
-    options = {
-        name: list(value) if isinstance(value, Iterator) else value
-        for name, value in options.items()
-        if value is not None
-    }
+    options = {name: value for name, value in options.items() if value is not None}
     of_methods = {name for method in METHODS.values() for name in method.options}
     known = [*READING, *PREPARING, *DESCRIBING, *of_methods]
     for name in options.keys() - set(known):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._cluster.trees.agnes import LINKAGES
 from .._core.devices import HostArray
 from .._core.notebook import as_html
 from .._core.types import Names, Table
+from .._inputs.columns import read_iterators_once
 from .._table1.result import Table1
 from .._validation.choose_k import ChooseKResult
 from .._validation.silhouette import SilhouetteResult
@@ -257,7 +259,8 @@ DEFAULTS = {
 
 def conduct(data: Any, options: dict[str, Any], out: File | None, *, overwrite: bool) -> Study:
     """Do a study that is to be saved in `out`, whose disk also holds any scratch file."""
-    options = DEFAULTS | options
+    read_iterators_once(asked := SimpleNamespace(**DEFAULTS | options))
+    options = vars(asked)
     given = {name: options.pop(name) for name in DEFAULTS}
     plan = make_plan(options, **given)
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
