@@ -135,3 +135,17 @@ def test_profiles_and_correlations_are_of_all_rows(frame, tmp_path):
     for name, expected in ("profiles", means.T), ("correlations", logs.corr()):
         (image,) = drawings[name](Figure()).images
         np.testing.assert_allclose(image.get_array(), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("values", [1, 5])
+def test_too_few_values_to_describe_are_judged_from_all_rows(frame, tmp_path, monkeypatch, values):
+    monkeypatch.setattr("xpcluster._study.large._SAMPLE_ROWS", 1000)
+    frame = frame.dropna().reset_index(drop=True)
+    frame.loc[:3999, EXPOSURES] *= 1e6
+    frame.loc[values:3999, "arsenic"] = np.nan
+    whole = quick(frame, missing="mean", nstart=2)
+    with xc.config(memory=SMALL):
+        study = quick(saved(frame, tmp_path / "a.npy"), missing="mean", nstart=2)
+    assert study._findings.profiles.sparse.to_numpy().sum() == (values < 5)
+    np.testing.assert_allclose(study.model.means, whole.model.means, atol=1e-9)
+    assert type(study.model.rule) is type(whole.model.rule)

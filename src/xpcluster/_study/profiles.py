@@ -44,11 +44,11 @@ class Profiles:
         return rows.assign(**masked) if masked else rows
 
 
-def find_profiles(rows: Any, cohort: Cohort, found: Clustering, min_cell: int) -> Profiles:
+def find_profiles(
+    rows: Any, cohort: Cohort, found: Clustering, measured: pd.DataFrame, min_cell: int
+) -> Profiles:
     small = found.sizes < min_cell
-    measured = cohort.shown.original[cohort.numeric].groupby(cohort.of_shown(found.labels)).count()
-    measured = measured.reindex(found.sizes.index[~small], fill_value=0)
-    sparse = (measured > 0) & (measured < min_cell)
+    sparse = ((measured > 0) & (measured < min_cell))[~small]
     overall = dict.fromkeys(cohort.numeric, Moments())
     for part, block in Source.of(rows, cohort.recipe.columns).blocks():
         described = np.isin(found.labels[part], found.sizes.index[~small])

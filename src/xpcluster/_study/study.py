@@ -273,7 +273,8 @@ def conduct(data: Any, options: dict[str, Any], out: File | None, *, overwrite: 
     found = cluster(rows, cohort, plan)
     if source.frame is None:
         cohort = with_sample_of_each_cluster(source, cohort, found.labels, plan)
-    profiles = find_profiles(rows, cohort, found, plan.min_cell)
+    tables = finish_tables(begun, source, cohort, found, plan)
+    profiles = find_profiles(rows, cohort, found, tables.measured, plan.min_cell)
     findings = Findings(
         source=source,
         plan=plan,
@@ -281,13 +282,13 @@ def conduct(data: Any, options: dict[str, Any], out: File | None, *, overwrite: 
         found=found,
         profiles=profiles,
         patterns=find_patterns(cohort, cohort.of_shown(found.labels)),
-        tables=finish_tables(begun, source, cohort, found, plan),
+        tables=tables,
         model=fit_model(rows, cohort, found, profiles, plan, source.id),
         display=display,
     )
     return Study(
-        exposures=findings.tables.exposures,
-        covariates=findings.tables.covariates,
+        exposures=tables.exposures,
+        covariates=tables.covariates,
         cautions=cautions(findings),
         methods=methods_paragraph(findings),
         model=findings.model,

@@ -39,6 +39,7 @@ class StudyTables:
     covariates: Table1 | None
     weight: str | None  # the column of weights
     weight_totals: dict[int, float]  # by label, if there are weights
+    measured: pd.DataFrame  # how many values each cluster has in each numeric column
 
     @property
     def covariate_columns(self) -> list[str]:
@@ -71,11 +72,13 @@ def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
 def finish_tables(
     begun: list[Tabulation], source: Source, cohort: Cohort, found: Clustering, plan: Plan
 ) -> StudyTables:
-    totals = np.zeros(found.k + 2)
+    totals, measured = np.zeros(found.k + 2), pd.DataFrame(0, found.sizes.index, cohort.numeric)
     for part, prepared, raw in _every_row(source, cohort, plan):
         groups = _groups(prepared, raw, found.labels[part], plan)
         for table, rows in zip(begun, (prepared, as_frame(raw)), strict=False):
             table.add(rows, groups)
+        counts = prepared.original[cohort.numeric].groupby(found.labels[part]).count()
+        measured += counts.reindex(measured.index, fill_value=0)
         if groups.weights is not None:
             weights = np.nan_to_num(groups.weights)
             totals += np.bincount(found.labels[part] + 1, weights, len(totals))
@@ -94,6 +97,7 @@ def finish_tables(
         covariates[0] if covariates else None,
         _weight_column(cohort.raw, plan),
         dict(enumerate(totals.tolist(), -1)),
+        measured,
     )
 
 
