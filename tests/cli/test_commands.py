@@ -44,6 +44,13 @@ def test_flags_become_the_librarys_options():
     }
 
 
+def test_a_backslash_keeps_a_comma_in_a_name_or_a_value():
+    words = ["--na", r"\N,2\,4-D=a\,b,9", "--flags", r"2\,4-D=2\,4-D low"]
+    options = arguments.parse(["analyze", "f", "--out", "o", *words])[1]
+    assert options["na"] == {"*": [r"\N"], "2,4-D": [r"\N", "a,b", 9]}
+    assert options["flags"] == {"2,4-D": "2,4-D low"}
+
+
 def test_help_lists_every_method_and_its_options(run):
     text = run("analyze --help").out
     for name, method in METHODS.items():
@@ -97,6 +104,7 @@ def test_an_earlier_result_is_replaced_only_on_request(run, no_figures):
         (f"{QUICK} --tests", "--tests: only covariates are tested"),
         (f"{QUICK} --min-detected 0.7", "--min-detected: no column that is clustered has a"),
         (f"{QUICK} --log-columns age", "--log-columns: 'age' is not among the measurements"),
+        (f"{QUICK} --log-columns lead --log", "--log: not allowed with argument --log-columns"),
         (f"{QUICK} --min-cell 0", "--min-cell must be at least 1"),
         (f"{QUICK} --k two", "give a number"),
         (f"{QUICK} --method kmean", "--method must be one of kmeans"),
@@ -122,6 +130,8 @@ def test_a_mistake_gives_one_line_and_writes_nothing(run, line, message):
         ("-200", ["holds -200", "--na -200"], "--na -200"),
         ("0", ["0 in data row 5", "detection limit", "--limits lead=LIMIT"], "--limits lead=0.01"),
         ("lost", ["row 6 is 'lost'", "--na lost"], "--na lost"),
+        ("lost, n=1", [r"--na 'lost\, n\=1'"], r"--na 'lost\, n\=1'"),
+        ("low, ND", [r"--nondetects 'low\, ND'"], r"--nondetects 'low\, ND' --limits lead=0.01"),
         ("ND", ["--nondetects ND"], "--nondetects ND --limits lead=0.01"),
     ],
 )

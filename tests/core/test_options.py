@@ -49,7 +49,7 @@ def test_a_name_that_looks_like_an_option_is_left_alone():
         ("na", -200.0, {"na": [-200.0]}),
         ("na", {"a b": [77.0, 99.0]}, {"na": {"*": [], "a b": [77.0, 99.0]}}),
         ("log", True, {"log": True}),
-        ("log", ["a", "b"], {"log_columns": ["a,b"]}),
+        ("log", ["a", "b"], {"log": ["a,b"]}),
         ("transpose", False, {"transpose": False}),
         ("skip", [2, 33], {"skip": [2, 33]}),
         ("nondetects", "-x", {"nondetects": ["-x"]}),

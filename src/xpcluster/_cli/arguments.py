@@ -9,11 +9,11 @@ from .. import __version__
 from . import values
 from .syntax import flag
 
-_EXAMPLE = """\
-example:
+_EXAMPLE = r"""example:
   xpcluster analyze cohort.csv --columns 'pcb*,lead' --covariates age,sex --log --out results
 
-NAMES are column names or globs, separated by commas. Quote a glob."""
+NAMES are column names or globs, separated by commas. Quote a glob.
+In NAME=VALUE and in WORDS, write a comma of the text's own as \,: --na 'lost\, no tube'."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -109,10 +109,11 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
 
 
 def _preparing(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("preparation").add_argument
+    group = parser.add_argument_group("preparation")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
     by_column = partial(add, action="extend", type=values.pairs)
-    add("--log", action="store_true", help="take natural logs")
-    add("--log-columns", action="append", metavar="NAMES", help="take logs of these only")
+    either("--log", action="store_true", help="take natural logs")
+    either("--log-columns", dest="log", action="append", metavar="NAMES", help="log these only")
     add("--no-scale", dest="scale", action="store_false", help="do not standardize")
     add("--missing", metavar="HOW", help="drop (rows with missing values), median, mean or keep")
     by_column("--limits", metavar="[NAME=]LIMIT", help="detection limits, or columns of them")
@@ -163,7 +164,8 @@ def _describing(parser: argparse.ArgumentParser) -> None:
 
 def _reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
-    codes = partial(add, action="extend", type=values.code_pairs, metavar="[NAME=]VALUE")
+    pairs = partial(values.pairs, runs_on=True)
+    codes = partial(add, action="extend", type=pairs, metavar="[NAME=]VALUE")
     listing = partial(add, action="extend", type=values.words)
     rows = partial(add, action="extend", type=values.rows, metavar="ROWS")
     codes("--na", help="values that mean missing, such as -200,lost or lead=77,99")

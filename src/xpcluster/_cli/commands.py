@@ -42,8 +42,6 @@ def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: boo
     from .._study.study import conduct
 
     data = options.pop("data")
-    if "log_columns" in options:
-        options["log"] = options.pop("log_columns")
     study = conduct(data, options, out, overwrite=overwrite)
     # The report goes to other people, so its command names no folder of this computer.
     private = {data: Path(data).name, out: "results", f"--out={out}": "--out=results"}

@@ -14,7 +14,15 @@ def clusters(text: str) -> int | range:
 
 
 def words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
+    return [_unescaped(piece) for piece in _pieces(text)]
+
+
+def _pieces(text: str) -> list[str]:
+    return [piece for piece in re.split(r"(?<!\\),", text) if piece.strip()]
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([,=])", r"\1", text).strip()
 
 
 def rows(text: str) -> list[int]:
@@ -39,18 +47,18 @@ def number_or_text(text: str) -> float | str:
         return text
 
 
-def pairs(text: str) -> list[tuple[str, str]]:
-    """``a=1,b=2`` as pairs. A value without a column is for every column, ``*``."""
-    split = (word.rpartition("=") for word in words(text))
-    return [(name.strip() or "*", value.strip()) for name, _, value in split]
+def pairs(text: str, *, runs_on: bool = False) -> list[tuple[str, str]]:
+    """``a=1,b=2`` as pairs.
 
-
-def code_pairs(text: str) -> list[tuple[str, str]]:
-    """As `pairs`, but in ``a=77,99`` both values are for column a."""
+    A value without a column is for every column, ``*``. If a name `runs_on`, both values of
+    ``a=77,99`` are for column a.
+    """
     found, column = [], "*"
-    for word, (name, value) in zip(words(text), pairs(text), strict=True):
-        column = name if "=" in word else column
-        found.append((column, value))
+    for piece in _pieces(text):
+        *name, value = re.split(r"(?<!\\)=", piece)
+        if name or not runs_on:
+            column = _unescaped("=".join(name)) or "*"
+        found.append((column, _unescaped(value)))
     return found
 
 
