@@ -254,3 +254,8 @@ def test_the_readers_stops_can_be_overruled_as_they_advise(run, no_figures):
         line = f"analyze {name}.csv --k 2 --bootstraps 0 --out {name}"
         assert advice in run(line).err
         assert run(f"{line} {advice}").status == 0
+
+
+def test_a_folder_named_like_a_value_leaves_the_value_in_the_command(run, no_figures):
+    assert run(f"{QUICK} --method ward --out ward").status == 0
+    assert "--method ward --out results<" in Path("ward/report.html").read_text("utf-8")

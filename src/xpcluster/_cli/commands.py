@@ -44,8 +44,9 @@ def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: boo
     data = options.pop("data")
     study = conduct(data, options, out, overwrite=overwrite)
     # The report goes to other people, so its command names no folder of this computer.
-    private = {data: Path(data).name, out: "results", f"--out={out}": "--out=results"}
-    words = (private.get(word, word) for word in argv if word != "--overwrite")
+    private = {data: Path(data).name, f"--out={out}": "--out=results"}
+    pairs = itertools.pairwise(["", *(word for word in argv if word != "--overwrite")])
+    words = ("results" if flag == "--out" else private.get(word, word) for flag, word in pairs)
     return replace(study, command=shlex.join(["xpcluster", *words]))
 
 

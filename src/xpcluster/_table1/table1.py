@@ -104,6 +104,6 @@ def table1(
     groups = find_groups(frame_of(rows), labels, weights)
     reserved = [name for name in (labels, weights) if isinstance(name, str)]
     tabulation = Tabulation(rows, options, weighted=weights is not None, reserved=reserved)
-    require_detected_to_show(stats, [tabulation])
+    require_detected_to_show(options.stats, [tabulation])
     tabulation.add(rows, groups)
     return tabulation.table(rows, groups, cluster_names)
