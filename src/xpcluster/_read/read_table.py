@@ -300,15 +300,12 @@ def _blank(
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     if not (is_number(column) or is_category):
         counted = read_text(counted)
-    hit = pd.Series(False, column.index)
-    facts = []
-    for word in dict.fromkeys(split_codes(na)[1]):
-        number = next(iter(split_codes(word)[0]), None)
-        held = counted.notna() & blank_codes(counted, word).isna()
-        rows = held.index[held & ~hit[held.index]]
-        if len(rows):
-            hit[rows] = True
-            value = word if number is None else number
+    facts, hit = [], pd.Series(False, column.index)
+    for word in split_codes(na)[1]:
+        rest = blank_codes(counted, word)
+        if len(rows := counted.index[counted.notna() & rest.isna()]):
+            counted, hit[rows] = rest, True
+            value = next(iter(split_codes(word)[0]), word)
             facts.append(MissingCode(name, value, len(rows), "na", labels.get(value)))
     if not facts:
         return column, []

@@ -119,8 +119,6 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
             "tables give only the count, and the profiles, box plots and model leave the rows "
             f"out. If they are not people, lower {spell('min_cell')}."
         )
-    if found.noise > cohort.n / 2:
-        yield f"{share(found.noise, cohort.n)} of the rows are noise. Change the method's options."
     fit = found.fit
     if isinstance(fit, KMeansResult) and fit.n_best == 1 < fit.n_finished and cohort.n <= 100_000:
         starts = len(fit.start_withinss)

@@ -9,6 +9,7 @@ import pandas as pd
 from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
+from .._distance.metrics import ON_AMOUNTS
 from .._inputs.columns import as_frame, as_list, listed, match, split
 from .._inputs.kinds import CATEGORIES
 from .._prepare.prepare import fit_recipe
@@ -65,12 +66,14 @@ def gather(source: Source, plan: Plan) -> tuple[Cohort, pd.DataFrame]:
 
 def cohort_of(prepared: Prepared, frame: pd.DataFrame, plan: Plan) -> Cohort:
     raw = frame[prepared.kept] if plan.reads_more else pd.DataFrame()
+    names = list(frame.columns)
+    covariates = match(plan.covariates, names, "covariates")
     return Cohort(
         recipe=Recipe(prepared.variables, prepared.missing, prepared.codes),
         record=prepared._record,
         kept=prepared.kept,
         notes=prepared.notes,
-        covariate_codes=_covariate_codes(raw, plan),
+        covariate_codes=declared_codes(names, plan).found_in(raw, covariates),
         shown=prepared,
         raw=raw,
     )
@@ -102,7 +105,7 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     continuous = as_list(options.get("continuous")) + declared("continuous", "count")
     options |= {
         "categorical": categorical,
-        "continuous": continuous + ["*"] * plan.compares_amounts,
+        "continuous": continuous + ["*"] * (plan.metric in ON_AMOUNTS),
         "missing": plan.missing,
     }
     return Steps(
@@ -128,10 +131,3 @@ def require_comparable(recipe: Recipe, plan: Plan) -> None:
 
 def declared_codes(names: list[str], plan: Plan) -> Codes:
     return Codes().extended(names, plan.preparing.get("na"), plan.preparing.get("real"))
-
-
-def _covariate_codes(frame: pd.DataFrame, plan: Plan) -> list[MissingCode]:
-    if plan.covariates is None:
-        return []
-    names = list(frame.columns)
-    return declared_codes(names, plan).found_in(frame, match(plan.covariates, names, "covariates"))

@@ -44,7 +44,7 @@ def gather_large(source: Source, plan: Plan, out: File | None) -> tuple[Cohort, 
 
     Until `with_sample_of_each_cluster`, its rows shown are a sample and each column's extremes.
     """
-    if not plan.streams:
+    if not plan.method.streams and plan.micro_clusters is None:
         needed = memory.in_words(source.n * len(source.columns) * BYTES_PER_CELL)
         raise MemoryError(
             f"{plan.method.name} needs all of {source.name} in memory, about {needed}, and "

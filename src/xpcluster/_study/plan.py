@@ -55,10 +55,6 @@ class Plan:
         return self.method.takes_mixed or self.metric == "gower"
 
     @property
-    def compares_amounts(self) -> bool:
-        return self.metric in ON_AMOUNTS
-
-    @property
     def reads_more(self) -> bool:
         """Whether the tables need columns that are not clustered."""
         return self.covariates is not None or "weights" in self.describing
@@ -96,10 +92,6 @@ class Plan:
     @property
     def missing(self) -> str:
         return self.preparing.get("missing", "keep" if self.mixed else "drop")
-
-    @property
-    def streams(self) -> bool:
-        return self.method.streams or self.micro_clusters is not None
 
 
 def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
