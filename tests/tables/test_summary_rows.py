@@ -50,6 +50,7 @@ def check_stops(read, labels, *extra):
         ("", ["µg/dL", "ng/mL", "ppb"]),
         ("Mean (SD)", ["1.1 (0.5)", "0.4 (0.2)", "8.1 (3.0)"]),
         ("Average:", STALE),
+        ("99.9th percentile", STALE),
         ("Max", "max"),
         ("SD", "std"),
         ("n", "count"),
@@ -171,5 +172,7 @@ def test_a_real_row_that_is_stopped_can_be_kept(read):
 
 def test_other_real_rows(read):
     assert len(read(text({"id": SERIAL}, (N, ["S31"], "mean")))) == N + 1  # imputed
+    sparse = [f"P{3 * at + 1}" for at in range(N)]
+    assert len(read(text({"id": sparse}, (N, ["P50"], "median")))) == N + 1
     assert len(read(text({"code": SERIAL, "cereal": put(NAMES, 9, "Total")}))) == N
     assert len(read("a,b\n0,0\n0,0\n1,0\n0,1\n0,0\n0,0\n1,1\n")) == 7

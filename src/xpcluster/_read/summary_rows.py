@@ -50,7 +50,7 @@ _LEVEL = r"\d\d?( 5)?"  # 97.5 has lost its point
 _QUANTILE = re.compile(rf"q[13]|(p|perc|pctl?) ?{_LEVEL}|{_LEVEL} ?(st|nd|rd|th)")
 _OTHERS = (
     rf"limits?|units?|range|iqr|gsd|mode|{_QUANTILE.pattern}"
-    rf"|({_LEVEL} ?(st|nd|rd|th)? )?(percentile|pctl?|quartile)( \d+)?"
+    r"|(\d+( \d)? ?(st|nd|rd|th)? )?(percentile|pctl?|quartile)( \d+)?"
     r"|[dr]l|(n |percent )?(detected|detects|missing)|detection (frequency|rate)|overall|all"
     r"|cas( no| number)?|m ?z|rt|retention time|mass"
 )
@@ -117,11 +117,10 @@ class _Labels:
         levels = {code: _level(said) for code, said in words.items() if _QUANTILE.fullmatch(said)}
         following = {level + 1 for level in levels.values()}
         if following & {*levels.values()} or len(levels) > min(8, len(distinct) / 3):
-            # These are ids, except perhaps a last one that does not follow from the others.
-            ids = {
-                code for code, level in levels.items() if code != codes[-1] or level in following
-            }
-            words = {code: said for code, said in words.items() if code not in ids}
+            # These are ids, except perhaps a last one that leaps beyond the others.
+            if levels.get(codes[-1]) in {max(levels.values())} - following:
+                del levels[codes[-1]]
+            words = {code: said for code, said in words.items() if code not in levels}
         marked = np.isin(codes, list(words))
         found = [
             _Label(texts[code], said, np.flatnonzero(codes == code))
