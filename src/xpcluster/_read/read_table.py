@@ -20,7 +20,6 @@ from .._core.types import MissingCodes, Names
 from .._inputs.columns import as_list, is_number, is_text, match
 from .archives import open_member
 from .cells import (
-    MISSING,
     Spelling,
     StrayTextError,
     TypedColumn,
@@ -31,7 +30,7 @@ from .cells import (
     type_text,
     with_qualifier_column,
 )
-from .codes import codes_by_column, require_shared_codes_apart, shared_codes
+from .codes import codes_by_column, require_shared_codes_apart
 from .dates import from_objects
 from .delimited import read_delimited
 from .formats import Options, RawTable, SeveralTablesError, read_parquet
@@ -164,7 +163,7 @@ def read_table(
         header=header,
         pad=pad,
         skip=() if transpose else rows,
-        text=["*"] if transpose else as_list(text),
+        text=["*"] if transpose else text,
         transpose=bool(transpose),
     )
     try:
@@ -220,7 +219,7 @@ def _typed(
     keep: Sequence[int],
 ) -> pd.DataFrame:
     frame, noun = table.frame, "column" if table.record.transposed else "row"
-    codes = codes_by_column(na, list(frame.columns), "na")
+    codes, shared = codes_by_column(na, list(frame.columns), "na")
     typed: dict[str, TypedColumn] = {}
     errors: dict[str, ValueError] = {}
     for name, column in frame.items():
@@ -236,7 +235,7 @@ def _typed(
         raise next(iter(errors.values()))
     facts = tuple(fact for column in typed.values() for fact in column.missing_codes)
     given = [fact for fact in facts if fact.reason == "na" and is_number(values[fact.column])]
-    require_shared_codes_apart(shared_codes(na), given, values.__getitem__)
+    require_shared_codes_apart(shared, given, values.__getitem__)
 
     for name, beside in pairwise(typed):
         typed[name] = with_qualifier_column(name, typed[name], beside, typed[beside].values)
@@ -299,20 +298,14 @@ def _blank(
         return column, []
     counted = column if spared is None else column[~spared]  # the 1 of "<1" is no code
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    if not (by_value := is_number(column) or is_category):
-        counted = counted.dropna().astype(str).str.strip()
-    hit = pd.Series(False, column.index)
-    facts = []
-    for word in dict.fromkeys(split_codes(na)[1]):
-        number = next(iter(split_codes(word)[0]), None)
-        if by_value:
-            held = counted.notna() & blank_codes(counted, word).isna()
-        else:
-            held = counted.eq(word) & (word not in MISSING)
-        rows = held.index[held & ~hit[held.index]]
-        if len(rows):
-            hit[rows] = True
-            value = word if number is None else number
+    if not (is_number(column) or is_category):
+        counted = read_text(counted)
+    facts, hit = [], pd.Series(False, column.index)
+    for word in split_codes(na)[1]:
+        rest = blank_codes(counted, word)
+        if len(rows := counted.index[counted.notna() & rest.isna()]):
+            counted, hit[rows] = rest, True
+            value = next(iter(split_codes(word)[0]), word)
             facts.append(MissingCode(name, value, len(rows), "na", labels.get(value)))
     if not facts:
         return column, []

@@ -1,7 +1,7 @@
 """What the user asked of a study, checked before any data is read."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from .._core import devices
 from .._core.arguments import one_of, whole_number
 from .._core.options import OptionError, OptionTypeError, spell
 from .._distance.metrics import METRICS, ON_AMOUNTS
-from .._inputs.columns import as_list, read_iterators_once
+from .._inputs.columns import as_list
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
@@ -49,17 +49,10 @@ class Plan:
     describing: dict[str, Any]
     fitting: dict[str, Any]
 
-    def __post_init__(self) -> None:
-        read_iterators_once(self)
-
     @property
     def mixed(self) -> bool:
         """Whether categories and missing values are clustered as they are."""
         return self.method.takes_mixed or self.metric == "gower"
-
-    @property
-    def compares_amounts(self) -> bool:
-        return self.metric in ON_AMOUNTS
 
     @property
     def reads_more(self) -> bool:
@@ -100,18 +93,10 @@ class Plan:
     def missing(self) -> str:
         return self.preparing.get("missing", "keep" if self.mixed else "drop")
 
-    @property
-    def streams(self) -> bool:
-        return self.method.streams or self.micro_clusters is not None
-
 
 def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     """Sort `options` among the steps that take them, and refuse what cannot go together."""
-    options = {
-        name: list(value) if isinstance(value, Iterator) else value
-        for name, value in options.items()
-        if value is not None
-    }
+    options = {name: value for name, value in options.items() if value is not None}
     of_methods = {name for method in METHODS.values() for name in method.options}
     known = [*READING, *PREPARING, *DESCRIBING, *of_methods]
     for name in options.keys() - set(known):
