@@ -10,6 +10,7 @@ import numpy as np
 from .. import _kernels
 from .._core.devices import HostArray, to_host
 from .._core.rows import Rows
+from .._inputs.arrays import anchor_of
 
 
 def column_terms(rows: Rows, low: HostArray, high: HostArray) -> HostArray:
@@ -24,7 +25,7 @@ def column_terms(rows: Rows, low: HostArray, high: HostArray) -> HostArray:
         each = (kernels.sums(part.rows, there, squared=squared) for part in rows.parts())
         return to_host(rows.sum(each, (2, rows.p)))
 
-    anchor, unit = np.clip(0.0, low, high), np.ldexp(1.0, np.frexp(high / 2 - low / 2)[1] - 1)
+    anchor, unit = anchor_of(low, high), np.ldexp(1.0, np.frexp(high / 2 - low / 2)[1] - 1)
     count, total = sums(anchor, unit, 0 * unit, squared=False)
     squares = sums(anchor, unit, total / count, squared=True)[1]
     return np.array([anchor, unit, total / count, np.sqrt(squares / np.maximum(count - 1, 1))])

@@ -33,9 +33,13 @@ class Data(Rows):
 
     @property
     def anchor(self) -> HostArray:
-        """The point of the bounding box nearest zero. Sums are taken from here, so that a large
-        offset costs them no digits."""
-        return np.clip(0.0, self.low, self.high)
+        return anchor_of(self.low, self.high)
+
+
+def anchor_of(low: HostArray, high: HostArray) -> HostArray:
+    """The point of a bounding box nearest zero. Sums are taken from here, so that a large offset
+    costs them no digits."""
+    return np.clip(0.0, low, high)
 
 
 def check_array(
@@ -161,13 +165,8 @@ def _as_matrix(
         raise TypeError(f"{argument} must be rows of data: this method cannot work from distances")
     if hasattr(type(X), "toarray"):
         raise TypeError(f"{argument} is sparse; pass {argument}.toarray()")
-    if (found := frames.as_frame(X)) is not None:
+    if (found := frames.as_frame(X, columns, argument)) is not None:
         frame, output = found
-        if columns is not None:
-            frame, output = (
-                frames.with_columns(frame, columns, argument),
-                replace(output, columns=columns),
-            )
         values = frames.numbers(frame, argument)
     elif sources.is_on_disk(X):
         output, values = OutputFormat(), X
@@ -181,11 +180,8 @@ def _as_matrix(
         )
     if math.prod(values.shape) == 0 and not (may_be_empty and values.shape[0] == 0):
         raise ValueError(f"{argument} is empty: its shape is {tuple(values.shape)}")
-    kinds = ("bool", "integral", "real floating")
-    host = device_of(values) == HOST
-    if not (
-        values.dtype.kind in "biuf" if host else device_of(values).xp.isdtype(values.dtype, kinds)
-    ):
+    home, kinds = device_of(values), ("bool", "integral", "real floating")
+    if not (values.dtype.kind in "biuf" if home == HOST else home.xp.isdtype(values.dtype, kinds)):
         raise TypeError(f"{argument} must hold real numbers, not {values.dtype} values")
     return values, output
 
@@ -239,10 +235,8 @@ def _among(
             )
     if not rows.n:
         p, dtype, names = filled[leader]
-        rows, output = (
-            Rows.of(rows.device.asarray(np.empty((0, p), dtype))),
-            replace(output, columns=names),
-        )
+        rows = Rows.of(rows.device.asarray(np.empty((0, p), dtype)))
+        output = replace(output, columns=names)
     counts = [share[0] for share in shares]
     others = sum(counts) - rows.n
     return replace(rows, ranks=ranks, first=sum(counts[: ranks.rank]), others=others), output

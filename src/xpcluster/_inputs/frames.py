@@ -16,16 +16,28 @@ def is_pandas(table: Any) -> bool:
     return pandas is not None and isinstance(table, pandas.DataFrame | pandas.Series)
 
 
-def as_frame(table: Any) -> tuple[Any, OutputFormat] | None:
+def as_frame(
+    table: Any, columns: Sequence[Any] | None = None, argument: str = "X"
+) -> tuple[Any, OutputFormat] | None:
     """A pandas, Polars or Arrow table as a pandas frame with its form; None for the rest.
 
-    The result of `prepare` stands for its `data`.
+    The result of `prepare` stands for its `data`. Any `columns` are picked and ordered by name.
     """
     if hasattr(type(table), "replay"):  # not the instance: a frame's columns are attributes too
         table = getattr(table, "data", table)
     if is_pandas(table):
         frame = table.to_frame() if table.ndim == 1 else table
-        return frame, OutputFormat(index=frame.index, columns=frame.columns)
+        index, names = frame.index, frame.columns
+    elif (frame := _as_pandas(table)) is not None:
+        index, names = None, list(frame.columns)
+    else:
+        return None
+    if columns is not None:
+        frame, names = with_columns(frame, columns, argument), columns
+    return frame, OutputFormat(index=index, columns=names)
+
+
+def _as_pandas(table: Any) -> Any:
     if isinstance(table, np.ndarray | list | tuple) or device_of(table).library != "numpy":
         return None
     import narwhals as nw
@@ -39,7 +51,7 @@ def as_frame(table: Any) -> tuple[Any, OutputFormat] | None:
     for name, dtype in other.schema.items():
         if isinstance(dtype, nw.Enum):
             frame[name] = pd.Categorical(frame[name], dtype.categories, ordered=True)
-    return frame, OutputFormat(columns=other.columns)
+    return frame
 
 
 def numbers(frame: Any, argument: str) -> HostArray:

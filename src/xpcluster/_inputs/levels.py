@@ -33,13 +33,13 @@ def in_order(levels: Iterable[Any], declared: Sequence[Any] | None) -> list[Any]
     return sorted(levels, key={level: at for at, level in enumerate(declared)}.__getitem__)
 
 
-def levels_of(values: Any, declared: Sequence[Any] | None = None) -> tuple[HostArray, list[Any]]:
+def levels_of(values: Any) -> tuple[HostArray, list[Any]]:
     """Codes, with -1 for a missing value, and the levels `in_order`. 2.0 is the level 2."""
     import pandas as pd
 
     codes, distinct = pd.factorize(values)
     seen = [int(v) if isinstance(v, float) and v.is_integer() else v for v in distinct.tolist()]
-    ordered = in_order(seen, declared or declared_levels(values))
+    ordered = in_order(seen, declared_levels(values))
     position = {level: at for at, level in enumerate(ordered)}
     return np.array([*(position[level] for level in seen), -1], np.intp)[codes], ordered
 

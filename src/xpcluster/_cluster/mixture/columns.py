@@ -92,12 +92,10 @@ def _as_numbers(
 ) -> tuple[Data, dict[int, list[Any]]]:
     """Checked rows, with text as codes; and the labels of those codes, by column."""
     labels: dict[int, list[Any]] = {}
-    if (found := frames.as_frame(X)) is None:
+    if (found := frames.as_frame(X, names)) is None:
         data = check_array(X, allow_missing=True, maybe_distances=maybe_distances)
     else:
         frame, output = found
-        if names is not None:
-            frame, output = frames.with_columns(frame, names, "X"), replace(output, columns=names)
         frame = frame.infer_objects().copy(deep=False)
         for j in range(frame.shape[1]):
             if frame.dtypes.iloc[j].kind in "iuf":
@@ -171,10 +169,8 @@ def _coded(data: Data, labels: dict[int, list[Any]], columns: Sequence[Column]) 
             continue
         own = values[:, j]
         if column.kind == "count":
-            wrong, fault = (
-                (own < 0) | (own % 1 > 0),
-                "is not a count: a whole number, 0 or more, neither scaled nor logged",
-            )
+            wrong = (own < 0) | (own % 1 > 0)
+            fault = "is not a count: a whole number, 0 or more, neither scaled nor logged"
             codes, seen = np.arange(data.n), own.tolist()
         else:
             codes, distinct = pd.factorize(own)
