@@ -104,6 +104,8 @@ def spaces(
     if name == "jaccard":
         table = np.repeat(np.array([1, 0], dtype), checked[0].p)
         metric = replace(metric, table=home.asarray(table))
+    complete_angle = metric.formula in ANGULAR and not metric.has_missing
+    measured = Metric(Formula.SQEUCLIDEAN) if complete_angle else metric
     built = []
     for argument, data in zip(tables, checked, strict=True):
         source: Rows = data
@@ -113,12 +115,7 @@ def spaces(
                     _rows(data, name, metric, argument), getattr(home.xp, dtype.name)
                 )
             source = Rows(rows, home, dtype, data.on_disk, ranks, data.first, data.others)
-        complete_angle = metric.formula in ANGULAR and not metric.has_missing
-        built.append(
-            Space(
-                source, Metric(Formula.SQEUCLIDEAN) if complete_angle else metric, name, data.output
-            )
-        )
+        built.append(Space(source, measured, name, data.output))
     return built
 
 

@@ -1,5 +1,6 @@
 """Rows together with a metric: what every method that works from distances is given."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -45,11 +46,9 @@ class Space:
     @cached_property
     def data(self) -> Data:
         """The rows with their bounds, for work on coordinates."""
-        return (
-            self.source
-            if isinstance(self.source, Data)
-            else check_array(self.rows, maybe_distances=False)
-        )
+        if isinstance(self.source, Data):
+            return self.source
+        return check_array(self.rows, allow_missing=True, maybe_distances=False)
 
     @property
     def device(self) -> Device:
@@ -80,20 +79,14 @@ class Space:
 
     def check_squares(self, dtype: Any = np.float64) -> None:
         """For methods that square the distances, which here are squares already."""
-        if self.name == "sqeuclidean" and self.metric.formula != Formula.STORED:
-            rows = self.source if isinstance(self.source, Data) else self.rows
-            data = check_array(rows, allow_missing=True, maybe_distances=False)
-            check_range(data.low, data.high, np.dtype(dtype), self.output, power=4)
+        if self.name == "sqeuclidean":
+            check_range(self.data.low, self.data.high, np.dtype(dtype), self.output, power=4)
 
     def at(self, device: Device, *, stream: bool = False) -> "Space":
         metric = self.metric
         if metric.table is not None and device != self.device:
-            memory.require_free(
-                metric.table.shape[0] * self.itemsize,
-                device,
-                "A copy of the distances",
-                "Use the CPU.",
-            )
+            nbytes = metric.table.shape[0] * self.itemsize
+            memory.require_free(nbytes, device, "A copy of the distances", "Use the CPU.")
             metric = replace(metric, table=device.asarray(metric.table))
         return replace(self, source=self.source.at(device, stream=stream), metric=metric)
 
@@ -146,28 +139,21 @@ class Space:
 
     def upper_blocks(self, rows: Array, task: str) -> Iterator[tuple[int, int, Array]]:
         """(first, last, the part of the condensed matrix of `rows` that those rows begin)."""
-        n = rows.shape[0]
+        n, metric = rows.shape[0], self.metric
+        as_stored = metric.table if rows is self.rows and n == metric.size else None
         with track(task, condensed_start(n, n), "pairs") as advance:
             for first, last in self.slices(n - 1, n, n * self.itemsize):
                 begin, end = condensed_start(first, n), condensed_start(last, n)
-                if (
-                    self.metric.formula == Formula.STORED
-                    and rows is self.rows
-                    and n == self.metric.size
-                ):
-                    yield first, last, self.metric.table[begin:end]  # type: ignore[index]
+                if as_stored is not None:
+                    yield first, last, as_stored[begin:end]
                 else:
                     queries, points = rows[first:last, :], rows[first:, :]
-                    yield (
-                        first,
-                        last,
-                        self.kernels.distances(queries, points, self.metric, upper=True),
-                    )
+                    yield first, last, self.kernels.distances(queries, points, metric, upper=True)
                 advance(end - begin)
 
     def condensed(self, device: Device) -> Array:
         """A new condensed matrix at `device`."""
-        out = self.allocate((condensed_start(self.n, self.n),), device)
+        out = self._allocate((condensed_start(self.n, self.n),), device)
         for first, last, block in self.upper_blocks(self.rows, "distances"):
             with device.activate():
                 out[condensed_start(first, self.n) : condensed_start(last, self.n)] = (
@@ -177,7 +163,7 @@ class Space:
 
     def to(self, other: "Space", device: Device) -> Array:
         """Distances from these rows to the other's, as a new matrix at `device`."""
-        out = self.allocate((self.n, other.n), device)
+        out = self._allocate((self.n, other.n), device)
         with track("distances", self.n) as advance:
             for first, last in self.slices(self.n, other.n, other.n * self.itemsize):
                 block = self.kernels.distances(self.rows[first:last, :], other.rows, self.metric)
@@ -186,14 +172,12 @@ class Space:
                 advance(last - first)
         return out
 
-    def allocate(self, shape: tuple[int, ...], device: Device) -> Array:
+    def _allocate(self, shape: tuple[int, ...], device: Device) -> Array:
         remedy = "Methods such as xc.silhouette and xc.agnes take xc.dist(X) without storing it."
-        nbytes = int(np.prod(shape, dtype=object)) * self.itemsize
+        nbytes = math.prod(shape) * self.itemsize
         memory.require_free(nbytes, device, "The matrix of distances", remedy)
         with device.activate():
-            return device.empty(
-                shape, device.xp.float32 if self.itemsize == 4 else device.xp.float64
-            )
+            return device.empty(shape, getattr(device.xp, self.source.dtype.name))
 
     def within_cluster_stats(self, members: HostArray, bounds: HostArray) -> HostArray:
         """For each member, the sum, the sum of squares and the largest of its distances within
@@ -206,11 +190,7 @@ class Space:
         parts = []
         with track("distances within clusters", len(members)) as advance:
             for first, last in self.slices(len(members), int(sizes.max())):
-                own = begins[first:last], ends[first:last]
-                parts.append(
-                    self.kernels.within_cluster_stats(
-                        points[first:last, :], points, self.metric, *own
-                    )
-                )
+                queries, own = points[first:last, :], (begins[first:last], ends[first:last])
+                parts.append(self.kernels.within_cluster_stats(queries, points, self.metric, *own))
                 advance(last - first)
         return to_host(device.xp.concat(parts, axis=1))

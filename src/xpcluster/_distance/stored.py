@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import memory
-from .._core.devices import Array, to_host
+from .._core.devices import Array, device_of, to_host
 from .._core.rows import Rows
 from .._inputs.arrays import Data, check_array, check_range, first_cell
 from .._inputs.output_format import OutputFormat
@@ -86,10 +86,13 @@ def _named(output: OutputFormat, names: Any, n: int) -> OutputFormat:
 
 
 def _space(data: Data, flat: Array, n: int, output: OutputFormat) -> Space:
-    xp = data.device.xp
     check_range(np.zeros(1), data.high.max(keepdims=True), data.dtype, OutputFormat())
-    table = xp.maximum(flat, 0.0) if data.low.min() < 0 else flat
-    numbers = xp.astype(data.device.arange(n), flat.dtype)[:, None]
-    return Space(
-        Rows.of(numbers), Metric(Formula.STORED, table=table, size=n), "precomputed", output
-    )
+    table = data.device.xp.maximum(flat, 0.0) if data.low.min() < 0 else flat
+    return stored_space(table, n, output)
+
+
+def stored_space(condensed: Array, n: int, output: OutputFormat) -> Space:
+    device = device_of(condensed)
+    numbers = device.asarray(device.arange(n), condensed.dtype)[:, None]
+    metric = Metric(Formula.STORED, table=condensed, size=n)
+    return Space(Rows.of(numbers), metric, "precomputed", output)

@@ -1,8 +1,7 @@
 """Partitioning around medoids: its arguments, its restarts and its result."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..._core.progress import track
 from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
-from ..._kernels.metric import Formula, Metric
+from ..._distance.stored import stored_space
 from ..center_rule import CenterRule
 from ..common import lasting_seed, random_rows
 from ..numbering import numbers_in
@@ -157,9 +156,7 @@ def _stored_if_costly(space: Space) -> Space:
     nbytes = 2 * space.n**2 * space.itemsize
     if space.pair_operations < _COSTLY or space.n < 2 or not memory.fits(nbytes, space.device):
         return space
-    numbers = space.device.asarray(np.arange(space.n, dtype=space.source.dtype)[:, None])
-    metric = Metric(Formula.STORED, table=space.condensed(space.device), size=space.n)
-    return replace(space.with_rows(numbers), metric=metric)
+    return stored_space(space.condensed(space.device), space.n, space.output)
 
 
 def _start(
@@ -173,10 +170,8 @@ def _start(
     else:
         found = improve(part, plus_plus(part, k, random), shuffled(size, random), EAGER_CANDIDATES)
     medoids = np.sort(rows[found.rows])
-    xp, distances = (
-        space.device.xp,
-        space.nearest(space.take(medoids), lambda _, d: d, space.device),
-    )
+    xp = space.device.xp
+    distances = space.nearest(space.take(medoids), lambda _, d: d, space.device)
     return medoids, float(xp.sum(distances, dtype=xp.float64))
 
 
@@ -213,8 +208,6 @@ def _result(space: Space, found: list[tuple[HostArray, float]], size: int) -> PA
 def _rule(space: Space, medoids: HostArray, numbers: HostArray) -> CenterRule | None:
     if space.name in ("gower", "precomputed"):  # a new row cannot be put in their terms
         return None
-    power = {Formula.MANHATTAN: 1, Formula.CHEBYSHEV: math.inf}.get(
-        space.metric.formula, space.metric.power
-    )
-    how = space.name, power if space.name == "minkowski" else None, space.metric.has_missing
+    power = space.metric.power if space.name == "minkowski" else None
+    how = space.name, power, space.metric.has_missing
     return CenterRule(medoids, space.output.columns, numbers, *how)
