@@ -40,8 +40,7 @@ class EM:
     def run(self, parameters: Parameters, tol: float, max_iter: int, *, select: bool = True) -> Run:
         model, (starts, k) = self.model, parameters.proportions.shape
         parameters = Parameters(*(field.copy() for field in parameters))
-        free = np.array([column.free_parameters for column in model.columns])
-        penalty = self.penalty if select else None
+        free, penalty = model.free_parameters, self.penalty if select else None
         penalties = (k - 1) * free * (penalty or 0.0)
         scores, evidence = np.full(starts, -np.inf), np.full((starts, len(free)), np.inf)
         moving, history = np.arange(starts), []
@@ -128,7 +127,7 @@ class EM:
     def _features(self, block: Part) -> Array:
         if self._kept is not None:
             return self._kept[:, block.span]
-        return self._featurer(block.rows)
+        return self.model.features(block.rows)
 
     @cached_property
     def _kept(self) -> Array | None:
@@ -136,8 +135,4 @@ class EM:
         numbers = self.rows.n * self.model.width
         device = self.rows.device
         small = 2 * numbers <= memory.block_bytes(device) and memory.fits(32 * numbers, device)
-        return self._featurer(self.rows.values) if small else None
-
-    @cached_property
-    def _featurer(self) -> Callable[[Array], Array]:
-        return self.model.featurer(self.rows.device)
+        return self.model.features(self.rows.values) if small else None

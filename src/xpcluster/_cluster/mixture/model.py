@@ -10,13 +10,13 @@ standard units, so expanding the squares costs no digits that matter.
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..._core.devices import Array, Device, HostArray
+from ..._core.devices import Array, Device, HostArray, device_of
 from .columns import Column
 from .point_masses import PointMass, entropy, tail
 
@@ -57,15 +57,14 @@ class MixtureModel:
     ) -> None:
         """A `full` model that is `uncorrelated` is diagonal, but fills in point masses."""
         self.columns, self.full, self.uncorrelated = columns, full, uncorrelated
+        self.free_parameters = np.array([column.free_parameters for column in columns])
         self.continuous, self.counts, self.categorical = (
             np.flatnonzero([column.kind == kind for column in columns])
             for kind in ("continuous", "count", "categorical")
         )
         gaussian = [columns[j] for j in self.continuous.tolist()]
-        self.center, self.scale = (
-            np.array([getattr(column, name) for column in gaussian], float)
-            for name in ("center", "scale")
-        )
+        self.center = np.array([column.center for column in gaussian], float)
+        self.scale = np.array([column.scale for column in gaussian], float)
         self._floor = np.array([column.floor.variances[0] for column in gaussian])
         self._uneven = [
             (j, np.array(column.floor.values), np.array(column.floor.variances))
@@ -90,9 +89,15 @@ class MixtureModel:
             slice(*span) for span in pairwise(np.cumsum([0, *parts]).tolist())
         )
         self.width = sum(parts)
+        self._featurers: dict[Device, Callable[[Array], Array]] = {}
 
-    def featurer(self, device: Device) -> Callable[[Array], Array]:
-        """From a block of rows to their features, (width, rows)."""
+    def features(self, rows: Array) -> Array:
+        """Of a block of rows, (width, rows)."""
+        if (device := device_of(rows)) not in self._featurers:  # so that its terms go there once
+            self._featurers[device] = self._featurer(device)
+        return self._featurers[device](rows)
+
+    def _featurer(self, device: Device) -> Callable[[Array], Array]:
         xp, c = device.xp, len(self.continuous)
         center, shrink, codes = (
             device.asarray(v[:, None]) for v in (self.center, 1 / self.scale, self.level_code)
@@ -135,17 +140,11 @@ class MixtureModel:
             device.asarray(each.copy()) for each in np.reshape(terms, (-1, 3)).T[..., None]
         )
         # A column may have several. Each layer names one of them, if it has so many.
-        layers = []
-        for depth in range(np.bincount(columns).max(initial=0)):
-            own = np.flatnonzero(
-                np.arange(len(columns)) - np.searchsorted(columns, columns) == depth
-            )
-            which, has = (
-                np.zeros(len(self.continuous), int),
-                np.zeros((len(self.continuous), 1), bool),
-            )
-            which[columns[own]], has[columns[own]] = own, True
-            layers.append((device.asarray(which), device.asarray(has)))
+        by_column = [np.flatnonzero(columns == j) for j in range(len(self.continuous))]
+        layers = [
+            (device.asarray(np.maximum(which, 0)), device.asarray(which[:, None] >= 0))
+            for which in map(np.array, zip_longest(*by_column, fillvalue=-1))
+        ]
         owners = device.asarray(columns)
 
         def mark(out: Array) -> None:

@@ -106,8 +106,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
     labels, probabilities, _ = rule.classify(data)
     sizes = cluster_sizes(labels, k)
 
-    differs, c = run.evidence[0] > 0, len(model.continuous)
-    free = np.array([column.free_parameters for column in model.columns])
+    differs, free, c = run.evidence[0] > 0, model.free_parameters, len(model.continuous)
     correlations = k * c * (c - 1) // 2 if model.full and not model.uncorrelated else 0
     count = k - 1 + int(free @ np.where(differs, k, 1)) + correlations
     shift = model.change_of_units(run.totals) - float(log_factorials(data, model).sum())

@@ -81,8 +81,8 @@ def _rivals(order: HostArray, scores: HostArray, rows: int) -> HostArray:
 
 def _seeded_labels(em: EM, k: int, streams: list[np.random.Generator]) -> HostArray:
     """Each row's nearest k-means++ seed, for each start. Found on the host, for all devices."""
-    featurer, rows = em.model.featurer(HOST), to_host(em.rows.values)
-    blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // em.model.width))
-    points = np.concatenate([em.model.locations(featurer(rows[a:b])) for a, b in blocks])
+    model, rows = em.model, to_host(em.rows.values)
+    blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // model.width))
+    points = np.concatenate([model.locations(model.features(rows[a:b])) for a, b in blocks])
     seeds = seed(WeightedData(check_array(points, maybe_distances=False)), "k-means++", streams, k)
     return np.stack([_kernels.at(HOST).nearest(points, each, SQEUCLIDEAN)[0] for each in seeds])
