@@ -3,7 +3,6 @@
 No neighbourhood is ever listed, so memory does not grow with their size.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,8 +97,10 @@ def dbscan(
         counts, codes = np.empty(space.n, np.int64), np.full(space.n, -1)
         counts[rows] = counted
         if (core := counts >= min_samples - 1).any():
-            cores = space.with_rows(space.take(np.flatnonzero(core)))
-            codes[core] = np.unique(_components(cores, eps, advance), return_inverse=True)[1]
+            cores = search
+            if not core.all():
+                cores = NeighborSearch(space.with_rows(space.take(np.flatnonzero(core))), advance)
+            codes[core] = np.unique(_components(cores, eps), return_inverse=True)[1]
             border, nearest, _ = search.nearest(~core & (counts > 0), core * 1, radius=eps)
             codes[border] = np.where(nearest >= 0, codes[nearest], -1)
         k = int(codes.max()) + 1
@@ -133,17 +134,13 @@ def dbscan(
     )
 
 
-def _components(space: Space, eps: float, advance: Callable[[int], object]) -> HostArray:
+def _components(search: NeighborSearch, eps: float) -> HostArray:
     """For each row, the lowest that a chain of neighbours joins to it.
 
     Each round at least halves the groups that can still grow. The largest need not look, since the
     others find it, and a row that has no neighbour outside its group never will.
     """
-    search, groups, hopeful = (
-        NeighborSearch(space, advance),
-        np.arange(space.n),
-        np.ones(space.n, bool),
-    )
+    groups, hopeful = np.arange(search.n), np.ones(search.n, bool)
     while (looking := hopeful & (groups != np.bincount(groups).argmax())).any():
         rows, found, _ = search.within(looking, groups, eps, 1)
         hopeful[rows] = linked = found >= 0

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from .._core.arguments import Seed, one_of
 from .._core.devices import HostArray
 from .._core.options import OptionTypeError, spell
-from .._distance.dissimilarity import check_space
-from .._distance.space import Space
+from .._distance.dissimilarity import Dissimilarity, check_space
 from .center_rule import CenterRule
 from .dbscan import DBSCANResult, dbscan
 from .fuzzy import fuzzy_for_each
@@ -19,10 +17,9 @@ from .mixture.fit import mixture_for_each
 from .mixture.rule import MixtureRule
 from .pam.pam import pam_for_each
 from .result import Fit, Rule
-from .trees.agnes import agglomerate
+from .trees.agnes import agnes
 from .trees.cut import Cut
-from .trees.diana import divide
-from .trees.tree import Tree, require_rows
+from .trees.diana import diana
 
 
 class Option(NamedTuple):
@@ -50,18 +47,11 @@ class Method:
     rule: type[Rule] | None = None  # that a study saves, if not the nearest cluster centre
 
 
-def _cuts(
-    build: Callable[[Space, int], Tree], X: Any, ks: Sequence[int], *, rng: Seed
-) -> list[Cut]:
-    space = check_space(X, None)
-    require_rows(space)
-    with space.device.activate():
-        tree = build(space, max(ks))
-    return [Cut.of(tree, k) for k in ks]
-
-
 def _linkage(name: str, title: str) -> Method:
-    fit = partial(_cuts, lambda space, _: agglomerate(space, name))
+    def fit(X: Any, ks: Sequence[int], *, rng: Seed) -> list[Cut]:
+        tree = agnes(X, name)
+        return [Cut.of(tree, k) for k in ks]
+
     return Method(name, f"agglomerative hierarchical clustering with {title}", fit)
 
 
@@ -69,8 +59,10 @@ def _linkage(name: str, title: str) -> Method:
 _WHOLE_DIANA_ROWS = 10_000
 
 
-def _diana(space: Space, k: int) -> Tree:
-    return divide(space, space.n if space.n <= _WHOLE_DIANA_ROWS else max(2, k))
+def _diana(X: Any, ks: Sequence[int], *, rng: Seed) -> list[Cut]:
+    rows = Dissimilarity(check_space(X, None))
+    tree = diana(rows, k=None if rows.n <= _WHOLE_DIANA_ROWS else max(2, *ks))
+    return [Cut.of(tree, k) for k in ks]
 
 
 def _dbscan(X: Any, ks: Sequence[None], *, rng: Seed, **options: Any) -> list[DBSCANResult]:
@@ -108,7 +100,7 @@ METHODS = {
         _linkage("average", "average linkage"),
         _linkage("weighted", "weighted average linkage"),
         _linkage("ward", "Ward's linkage"),
-        Method("diana", "divisive hierarchical clustering (DIANA)", partial(_cuts, _diana)),
+        Method("diana", "divisive hierarchical clustering (DIANA)", _diana),
         Method(
             "pam",
             "partitioning around medoids (PAM)",

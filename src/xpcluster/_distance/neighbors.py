@@ -28,8 +28,9 @@ class NeighborSearch:
     """
 
     def __init__(self, space: Space, advance: Callable[[int], object]) -> None:
-        self.squared = space.is_euclidean
+        self.n, self.squared = space.n, space.is_euclidean
         self._space = space = replace(space, metric=SQEUCLIDEAN) if self.squared else space
+        # Like any copy of the input, the tree has no smaller form, and is outside the budget.
         needed = 3 * space.source.nbytes + _BYTES_PER_QUERY * space.n
         memory.require_free(needed, space.device, "The search for neighbours", "Take fewer rows.")
         self._tree, self._advance = space.kernels.kd_tree(space.rows, space.metric), advance
@@ -77,10 +78,8 @@ class NeighborSearch:
         """Some of the rows at a time, with what `kernel` finds, using `width` numbers for each."""
         space, tree, device = self._space, self._tree, self._space.device
         marks = mark(self._order, tree.leaf_rows, groups, sizes, space.source.dtype)
-        marks, queries = (
-            Marks._make([*map(device.asarray, marks[:-1]), marks.xor]),
-            np.flatnonzero(wanted[self._order]),
-        )
+        marks = Marks._make([*map(device.asarray, marks[:-1]), marks.xor])
+        queries = np.flatnonzero(wanted[self._order])
         most = memory.block_rows(_BYTES_PER_QUERY + 8 * width, device, len(queries))
         most = most - most % 64 or most  # whole tiles, so that the work does not depend on it
         first, step = 0, first_step or space.slice_rows(space.n)

@@ -5,7 +5,6 @@ from ..._core.devices import HOST
 from ..._core.options import OptionError
 from ..._core.types import Distances, Table
 from ..._distance.dissimilarity import check_space
-from ..._distance.space import Space
 from . import rounds, single
 from .compressed import compressed_ward
 from .from_rows import FromRows, needs_matrix
@@ -71,25 +70,18 @@ def agnes(
             raise OptionError("micro_clusters", "needs Ward's method and complete Euclidean data")
         with space.on(device, space.n * count, stream=True) as space:
             return compressed_ward(space, count, rng)
-    stored = _keeps_distances(space, method)
-    with space.on(device, space.n**2 * (0.5 if stored else 2), stored=stored) as space:
-        return agglomerate(space, method)
-
-
-def _keeps_distances(space: Space, method: str) -> bool:
     if method in ("single", "ward"):
-        return method == "ward" and not space.is_euclidean
-    return needs_matrix(space)
-
-
-def agglomerate(space: Space, method: str) -> Tree:
-    if method == "single":
-        return build_tree(space, method, *single.merges(space))
-    clusters: rounds.Clusters
-    if _keeps_distances(space, method):
-        clusters = Matrix.of(space, method)
-    elif method == "ward":
-        clusters = Centroids(space)
+        stored = method == "ward" and not space.is_euclidean
     else:
-        clusters = FromRows(space := space.at(HOST), method)
-    return build_tree(space, method, *rounds.merges(clusters, space.n, method))
+        stored = needs_matrix(space)
+    with space.on(device, space.n**2 * (0.5 if stored else 2), stored=stored) as space:
+        if method == "single":
+            return build_tree(space, method, *single.merges(space))
+        clusters: rounds.Clusters
+        if stored:
+            clusters = Matrix.of(space, method)
+        elif method == "ward":
+            clusters = Centroids(space)
+        else:
+            clusters = FromRows(space := space.at(HOST), method)
+        return build_tree(space, method, *rounds.merges(clusters, space.n, method))

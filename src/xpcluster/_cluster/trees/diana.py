@@ -77,10 +77,10 @@ def diana(
         raise ValueError(f"k = {k} is too many clusters for {space.n} rows")
     # The splinter groups, which take twice as long again, are grown on the host.
     with space.on(device, space.n**2) as space:
-        return divide(space, space.n if k is None else k)
+        return _divide(space, space.n if k is None else k)
 
 
-def divide(space: Space, k: int) -> Tree:
+def _divide(space: Space, k: int) -> Tree:
     on_host, whole = space.at(HOST), k == space.n
     waiting = _measured(space, [np.arange(space.n)], [0])
     splits: list[tuple[float, ...]] = []  # a cluster's sort key, then its second part's lowest row
@@ -130,28 +130,31 @@ def _measured(space: Space, groups: list[HostArray], depths: list[int]) -> list[
 
 def _inherited(space: Space, parent: _Cluster, side: HostArray) -> _Cluster | None:
     """A part of a cluster, without measuring all its pairs. None if that is the better way."""
-    rows, diameter = parent.members[side], 0.0
-    if parent.minus_diameter and len(rows) < max(_LEAST_HEIR, _HEIRS_SHARE * len(side)):
+    rows, depth = parent.members[side], parent.depth + 1
+    if not parent.minus_diameter:  # duplicates, of which all that is known is 0
+        zeros = parent.farthest[: len(rows)]
+        return _Cluster(-0.0, depth, int(rows[0]), rows, zeros, zeros, zeros)
+    if len(rows) < max(_LEAST_HEIR, _HEIRS_SHARE * len(side)):
         return None
-    totals, measured, farthest = parent.totals[side], parent.measured[side], parent.farthest[side]
-    points, count = space.take(rows), 4
+    points, totals, measured = space.take(rows), parent.totals[side], parent.measured[side]
 
     def distances(others: HostArray) -> Iterator[tuple[slice, HostArray]]:
         for first, last in space.slices(len(others), len(rows), len(rows) * space.itemsize):
             queries = space.take(others[first:last])
             yield slice(first, last), space.kernels.distances(queries, points, space.metric)
 
-    for _, block in distances(parent.members[~side]) if parent.minus_diameter else ():
+    for _, block in distances(parent.members[~side]):
         totals -= block.sum(axis=0, dtype=np.float64)
     if (2 * totals < measured).any():  # subtraction has cost a binary digit
         return None
+    farthest, diameter, count = parent.farthest[side], 0.0, 4
     while len(doubtful := np.flatnonzero(farthest > diameter)):
         some = doubtful[np.argsort(-farthest[doubtful])[:count]]
         for span, block in distances(rows[some]):
             # Another device's rounding must not make a part wider than its cluster.
             farthest[some[span]] = np.minimum(block.max(axis=1), farthest[some[span]])
         diameter, count = max(diameter, float(farthest[some].max())), 4 * count
-    return _Cluster(-diameter, parent.depth + 1, int(rows[0]), rows, totals, measured, farthest)
+    return _Cluster(-diameter, depth, int(rows[0]), rows, totals, measured, farthest)
 
 
 def _split(space: Space, batch: list[_Cluster]) -> Iterator[HostArray]:
