@@ -105,3 +105,13 @@ def test_rounding_hides_no_neighbour(dtype, seed):
     search = NeighborSearch(check_space(X, None), lambda _: None)
     rows, found, _ = search.nearest(np.ones(1500, bool), np.arange(1500))
     assert_same(found, D[rows].argmin(axis=1))
+
+
+@pytest.mark.parametrize("constant", [1e30 / 3, 1e307])
+def test_a_large_constant_column_does_not_disturb_the_turn(constant):
+    X = table("lattice", 8, "f8")
+    X[:, 0] = 0
+    expected, errors = xc.agnes(X, "single").linkage, on_principal_axes(X)[1]
+    X[:, 0] = constant
+    assert_same(xc.agnes(X, "single").linkage, expected)
+    assert_same(on_principal_axes(X)[1], errors)

@@ -20,7 +20,8 @@ def on_principal_axes(rows: HostArray) -> tuple[HostArray, HostArray | None]:
     if n < _FEWEST_ROWS or p not in _COLUMNS:
         return rows, None
     sample = rows[:: 1 + n // _SAMPLE_ROWS].astype(np.float64)
-    center = sample.mean(axis=0).astype(rows.dtype)
+    # From one of the rows, so that a large constant column neither overflows nor seems to vary.
+    center = (sample[0] + (sample - sample[0]).mean(axis=0)).astype(rows.dtype)
     sample = (sample - center) / (np.abs(sample - center).max() or 1.0)
     with threads.serial_blas:
         products = sample.T @ sample
