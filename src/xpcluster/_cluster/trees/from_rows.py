@@ -17,6 +17,7 @@ from ..._kernels.kd_tree import has_bounds
 from ..._kernels.layout import condensed_start
 from ..._kernels.metric import Formula
 from ..._kernels.sequential import cached_linkages, chain, linkages
+from ..._kernels.sequential.merges import Merges
 from . import rounds
 from .matrix import Matrix
 from .ward import merged_centroids
@@ -58,21 +59,21 @@ class FromRows:
         self._space, self._method = space, method
         self._owners = np.arange(space.n)
         self._weights = None if method == "complete" else np.ones(space.n)
-        if has_centroids(space):
-            self._centroids = space.rows - space.data.anchor
+        self._clusters = linkages.members(space.rows, self._owners, self._weights)
+        self._centroids = space.rows - space.data.anchor if has_centroids(space) else None
 
     def neighbors(self, names: HostArray, advance: Callable[[int], object]) -> HostArray | None:
         space, m = self._space, len(names)
+        if self._centroids is None or m <= _FEWEST_ROWS / 2:
+            return None
         pairs, allowed = condensed_start(m, m), _HOPELESS_WORK * space.n**2
         if _fits(space, m) and pairs * space.itemsize <= _USUAL_MATRIX:
             allowed = _MATRIX_WORK * pairs / (space.source.p + 4)
-        if not has_centroids(space) or m <= _FEWEST_ROWS / 2:
-            return None
 
         centroids = self._centroids.astype(space.source.dtype, copy=False)
         error = 64 * np.finfo(centroids.dtype).eps * np.abs(centroids).sum(axis=1).max()
         search = NeighborSearch(space.with_rows(centroids), advance)
-        exact = self._members(), space.metric, float(error)
+        exact = self._clusters, space.metric, float(error)
         nearest, trial = np.empty(m, np.int64), np.arange(m) % (1 + m // _TRIAL) == 0
         for wanted, limit in (trial, allowed * trial.mean()), (~trial, 4 * allowed):
             for own, found, work in search.slices(
@@ -93,12 +94,11 @@ class FromRows:
             self._weights[merging] = cached_linkages.halved(self._weights[merging])
         self._centroids = merged_centroids(self._centroids, a, b, shares, kept)[0]
         self._owners = (np.cumsum(kept) - 1)[into][self._owners]
+        self._clusters = linkages.members(self._space.rows, self._owners, self._weights)
         return heights
 
-    def finish(
-        self, names: HostArray, advance: Callable[[int], object]
-    ) -> tuple[HostArray, HostArray]:
-        space, clusters, m = self._space, self._members(), len(names)
+    def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
+        space, clusters, m = self._space, self._clusters, len(names)
         if _fits(space, m):
             distances = linkages.condensed_linkages(clusters, space.metric, advance)
             matrix = Matrix(distances, np.diff(clusters.bounds), self._method)
@@ -109,10 +109,6 @@ class FromRows:
         cached = cached_linkages.cached(clusters, space.metric, names, self._method, slots)
         pairs, heights = chain.follow(cached, m, 16 * space.n * space.pair_operations, advance)
         return names[pairs], heights
-
-    def _members(self) -> linkages.Members:
-        self._clusters = linkages.members(self._space.rows, self._owners, self._weights)
-        return self._clusters
 
 
 def _fits(space: Space, clusters: int) -> bool:

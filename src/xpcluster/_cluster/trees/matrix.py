@@ -23,6 +23,7 @@ from ..._kernels.sequential.lance_williams import (
     merge_rows,
     walk_rows,
 )
+from ..._kernels.sequential.merges import Merges
 from ..._kernels.sequential.square import square
 
 # Distances in one task: the least that repays a thread, and the most that keeps Ctrl-C prompt.
@@ -92,9 +93,7 @@ class Matrix:
         self._pending = old, a, b, heights, rows
         return heights
 
-    def finish(
-        self, names: HostArray, advance: Callable[[int], object]
-    ) -> tuple[HostArray, HostArray]:
+    def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
         if len(self._pending[1]):
             self._walk(names, advance)  # brings the columns up to date
         if _are_few(m := len(names)):

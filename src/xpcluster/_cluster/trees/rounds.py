@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from ..._core.progress import track
-from ..._kernels.sequential.merges import lift_parents
+from ..._kernels.sequential.merges import Merges, lift_parents
 
 
 class Clusters(Protocol):
@@ -30,13 +30,11 @@ class Clusters(Protocol):
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
         """Put each b into its a, keep the clusters so marked, and return the heights."""
 
-    def finish(
-        self, names: HostArray, advance: Callable[[int], object]
-    ) -> tuple[HostArray, HostArray]:
+    def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
         """The remaining merges, as names and heights."""
 
 
-def merges(clusters: Clusters, n: int, method: str) -> tuple[HostArray, HostArray]:
+def merges(clusters: Clusters, n: int, method: str) -> Merges:
     """Each merge's two lowest rows, and its height, in rising order."""
     with track(f"{method} linkage", None, "searches") as advance:
         pairs, heights = agglomerate(clusters, np.arange(n), advance)
@@ -45,9 +43,7 @@ def merges(clusters: Clusters, n: int, method: str) -> tuple[HostArray, HostArra
     return pairs[order], heights[order]
 
 
-def agglomerate(
-    clusters: Clusters, names: HostArray, advance: Callable[[int], object]
-) -> tuple[HostArray, HostArray]:
+def agglomerate(clusters: Clusters, names: HostArray, advance: Callable[[int], object]) -> Merges:
     found, poor_rounds = [], 0
     while len(names) > 1 and poor_rounds < clusters.poor_rounds:
         if (neighbor := clusters.neighbors(names, advance)) is None:

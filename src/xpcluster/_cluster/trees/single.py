@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..._core.devices import HostArray
 from ..._core.progress import track
 from ..._distance.neighbors import NeighborSearch
 from ..._distance.space import Space
 from ..._kernels.sequential.boruvka import mark_stale, take_shortest_edges
+from ..._kernels.sequential.merges import Merges
 
 
-def merges(space: Space) -> tuple[HostArray, HostArray]:
+def merges(space: Space) -> Merges:
     n, count = space.n, 0
     forest = component, neighbor, distance = np.arange(n), np.arange(n), np.zeros(n)
     edges, lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)

@@ -15,7 +15,8 @@ from ..._core.types import Distances, Mirrored, Table
 from ..._distance.dissimilarity import Dissimilarity, check_space
 from ..._distance.space import Space
 from ..._inputs.output_format import OutputFormat
-from . import cophenetic, merges, newick
+from ..._kernels.sequential.merges import leaf_order, linkage_matrix
+from . import cophenetic, newick
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,13 +112,10 @@ class Tree:
 
         `X` is the data or `Dissimilarity` from which the tree was built; the tree keeps neither.
         """
-        if not isinstance(X, Dissimilarity) and self.metric in (
-            "precomputed",
-            "minkowski",
-            "gower",
-        ):
+        metric = None if isinstance(X, Dissimilarity) else self.metric
+        if metric in ("precomputed", "minkowski", "gower"):
             raise TypeError(f"pass the Dissimilarity itself: {self.metric} distances have options")
-        space = check_space(X, None if isinstance(X, Dissimilarity) else self.metric)
+        space = check_space(X, metric)
         index = space.output.index
         if space.n != self.n or not (
             index is None or self.names is None or index.equals(self.names)
@@ -172,8 +170,8 @@ def build_tree(
     floor: float = 0.0,
     approximate: bool = False,
 ) -> Tree:
-    linkage = merges.linkage_matrix(pairs, heights)
-    order, boundaries = merges.layout(linkage)
+    linkage = linkage_matrix(pairs, heights)
+    order, boundaries = leaf_order(linkage)
     coefficient = math.nan
     if leaves is None and heights[-1] > 0:
         # The mean over rows of one minus the height of its first merge over that of the last.

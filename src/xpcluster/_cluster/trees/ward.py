@@ -10,7 +10,8 @@ from ..._distance.neighbors import NeighborSearch
 from ..._distance.space import Space
 from ..._kernels.metric import SQEUCLIDEAN
 from ..._kernels.sequential import chain
-from ..._kernels.sequential.centroids import pack
+from ..._kernels.sequential.centroids import joined, pack, ward_height
+from ..._kernels.sequential.merges import Merges
 
 # So few clusters are merged sooner on one core, with no return to Python. Fewer, if they are wide.
 _FEW = 1500
@@ -43,40 +44,32 @@ class Centroids:
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
         sizes, shares = self._sizes, self._sizes[b] / (self._sizes[a] + self._sizes[b])
-        centroids, diff = merged_centroids(self._centroids, a, b, shares, kept)
-        rises = to_host(self._space.device.xp.sum(diff * diff, axis=1)) * sizes[a] * shares
+        centroids, squares = merged_centroids(self._centroids, a, b, shares, kept)
+        heights = ward_height(to_host(self._space.device.xp.sum(squares, axis=1)), sizes[a], shares)
         sizes[a] += sizes[b]
         renamed = np.where(kept, np.cumsum(kept) - 1, -1)
         renamed[a if len(a) else ...] = -1  # ties can outdate neighbours that remain
         self._neighbor = renamed[self._neighbor[kept]]
         self._centroids, self._sizes = centroids, sizes[kept]
-        return _heights(rises)
+        return heights
 
-    def finish(
-        self, names: HostArray, advance: Callable[[int], object]
-    ) -> tuple[HostArray, HostArray]:
+    def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
         (m, p), packed = self._centroids.shape, pack(to_host(self._centroids), self._sizes, names)
         if m <= self._few:
-            pairs, rises = chain.in_rounds(packed, self._neighbor, np.zeros(m, bool))
+            pairs, heights = chain.in_rounds(packed, self._neighbor, np.zeros(m, bool))
             advance(m)
         else:
-            pairs, rises = chain.follow(packed, m, m * p, advance)
-        return names[pairs], _heights(rises)
+            pairs, heights = chain.follow(packed, m, m * p, advance)
+        return names[pairs], heights
 
 
 def merged_centroids(
     centroids: Array, a: HostArray, b: HostArray, shares: HostArray, kept: HostArray
 ) -> tuple[Array, Array]:
-    """Those `kept`, with each a moved by a share of the way to its b; and each b less its a."""
+    """Those `kept`, with each a moved by a share of the way to its b; and the squares of b - a."""
     xp, put = device_of(centroids).xp, device_of(centroids).asarray
-    first = xp.take(centroids, put(a), axis=0)
-    diff = xp.take(centroids, put(b), axis=0) - first
-    merged = first + diff * put(shares[:, None])  # duplicates stay exactly equal
+    first, second = xp.take(centroids, put(a), axis=0), xp.take(centroids, put(b), axis=0)
+    merged, squares = joined(first, second, put(shares[:, None]))
     sources = np.arange(len(kept))
     sources[a] = len(kept) + np.arange(len(a))
-    return xp.take(xp.concat([centroids, merged]), put(sources[kept]), axis=0), diff
-
-
-def _heights(rises: HostArray) -> HostArray:
-    """R's and SciPy's height is the root of twice the rise in the sum of squares."""
-    return np.sqrt(2 * rises)
+    return xp.take(xp.concat([centroids, merged]), put(sources[kept]), axis=0), squares

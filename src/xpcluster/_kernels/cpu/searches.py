@@ -49,6 +49,12 @@ def of_others(marks: Marks, row: int, first: int, values: Vector) -> Vector:
 
 
 @inlined
+def ward_factor(size: float, others: Vector) -> Vector:
+    """Times the squared distance of two centroids, it is the rise in the sum of squares."""
+    return size * others / (size + others)
+
+
+@inlined
 def least_xor(marks: Marks, name: int, node: int) -> int:
     """A bound for any name in the node, from the leading bits that they all share."""
     low, high, shift = marks.nodes[node, 1], marks.nodes[node, 2], 0
@@ -71,15 +77,12 @@ class _Nearest(NamedTuple):
     def visit(self, marks: Marks, i: int, row: int, first: int, found: Vector) -> None:
         name = marks.names[row] * marks.xor
         if len(marks.sizes):
-            size, others = marks.sizes[row], load(marks.sizes, first)
-            found = found * (size * others / (size + others))
+            found = found * ward_factor(marks.sizes[row], load(marks.sizes, first))
         found = of_others(marks, row, first, found)
         least = lane_min(found)
         if least <= self.least[i] and least < np.inf:
-            best_key, equals = (
-                self.keys[i] if least == self.least[i] else NO_KEY,
-                bits(found == least),
-            )
+            best_key = self.keys[i] if least == self.least[i] else NO_KEY
+            equals = bits(found == least)
             while equals:
                 other = first + lowest_bit(equals)
                 equals &= equals - 1

@@ -90,11 +90,8 @@ def _traverse(
                     node, tested = (leaves + leaf) >> height, untested == 0
                     work = tile, boxes, marks, queries, base, reaches, own
                     needing = _needing(metric, search, *work, node, tested)
-                    untested = (
-                        _UNTESTED * (needing == everyone and height == 0)
-                        if tested
-                        else untested - 1
-                    )
+                    trusted = needing == everyone and height == 0
+                    untested = _UNTESTED * trusted if tested else untested - 1
                 if needing and height:
                     height -= 2  # four children to a node halve the tests
                     continue

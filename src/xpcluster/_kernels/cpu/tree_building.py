@@ -19,11 +19,8 @@ _TASK_ROWS = 1 << 14
 
 def kd_tree(rows: HostArray, metric: Metric) -> KDTree:
     (n, p), lanes, rows = rows.shape, lane_count(rows), read_only(rows)
-    boxed, errors = (
-        on_principal_axes(rows)
-        if metric.formula == Formula.SQEUCLIDEAN and has_bounds(metric)
-        else (rows, None)
-    )
+    may_turn = metric.formula == Formula.SQEUCLIDEAN and has_bounds(metric)
+    boxed, errors = on_principal_axes(rows) if may_turn else (rows, None)
     order, keys = np.arange(n, dtype=index_dtype(rows)), np.empty(n, rows.dtype)
     size = lanes * (leaves := tree_width(n, lanes))
     while has_bounds(metric) and size > lanes:  # a level at a time, until a task can finish its own

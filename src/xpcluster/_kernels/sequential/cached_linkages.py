@@ -64,16 +64,12 @@ def cached(
     clusters: Members, metric: Metric, names: HostArray, method: str, slots: int
 ) -> CachedLinkages:
     m, sizes = len(names), np.diff(clusters.bounds).astype(np.float64)
+    distances = np.full((slots, m + -m % lane_count(sizes)), math.inf)
     return CachedLinkages(
         parameters(metric, clusters.rows.dtype),
         clusters,
         names,
-        Triangle(
-            np.full((slots, m + -m % lane_count(sizes)), math.inf),
-            names[:0],
-            sizes,
-            RULE_OF[method],
-        ),
+        Triangle(distances, names[:0], sizes, RULE_OF[method]),
         slot_of=np.full(m, -1),
         cluster_in=np.full(slots, -1),
         used=np.r_[np.full(slots, -RECENT), 0],

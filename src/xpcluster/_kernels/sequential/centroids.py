@@ -1,12 +1,30 @@
-"""Ward's clusters as centroids and sizes, for the nearest-neighbour chain."""
+"""Ward's clusters as centroids and sizes: their update, and their form for the chain."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.devices import HostArray
+from ..._core.devices import Array, HostArray
+from ..cpu.jit import inlined
+from ..cpu.searches import ward_factor
 from ..cpu.simd import bits, filled, lane_min, load, lowest_bit, store, where, width
 from ..cpu.tiles import all_tiles, squared_distances
+
+
+@inlined
+def joined(a: Array, b: Array, share: Array) -> tuple[Array, Array]:
+    """The centroid of two clusters, of which b has that `share`; and their squared differences.
+
+    Compiled code passes single numbers, and Python whole arrays on any device.
+    """
+    diff = b - a
+    return a + diff * share, diff * diff  # duplicates stay exactly equal
+
+
+@inlined
+def ward_height(squares: Array, size_a: Array, share: Array) -> Array:
+    """As in R and SciPy, the root of twice the rise in the sum of squares."""
+    return np.sqrt(2 * (squares * size_a * share))
 
 
 class PackedCentroids(NamedTuple):
@@ -31,7 +49,7 @@ class PackedCentroids(NamedTuple):
         for base in range(0, self.remaining[0], lanes):
             others, key = load(self.sizes, base), load(self.names, base) ^ name
             found = squared_distances(self.tiles[base // lanes], self.query, 0)
-            found = found * (size * others / (size + others))
+            found = found * ward_factor(size, others)
             better = (key > 0) & ((found < least) | ((found == least) & (key < best_key)))
             least, best_key = where(better, found, least), where(better, key, best_key)
             best_base = where(better, base, best_base)
@@ -53,16 +71,15 @@ class PackedCentroids(NamedTuple):
         for j in range(self.query.shape[1]):
             x = self.tiles[kept // lanes, j, kept % lanes]
             y = self.tiles[freed // lanes, j, freed % lanes]
-            self.tiles[kept // lanes, j, kept % lanes] = x + (y - x) * share
-            squares += (y - x) * (y - x)
-            self.tiles[freed // lanes, j, freed % lanes] = self.tiles[
-                last // lanes, j, last % lanes
-            ]
+            self.tiles[kept // lanes, j, kept % lanes], square = joined(x, y, share)
+            squares += square
+            moved = self.tiles[last // lanes, j, last % lanes]
+            self.tiles[freed // lanes, j, freed % lanes] = moved
         self.sizes[freed], self.names[freed] = self.sizes[last], self.names[last]
         self.names[last] = -1
         self.cluster_in[freed] = self.cluster_in[last]
         self.slot_of[self.cluster_in[last]] = freed
-        return squares * size * share
+        return ward_height(squares, size, share)
 
 
 def pack(centroids: HostArray, sizes: HostArray, names: HostArray) -> PackedCentroids:

@@ -1,9 +1,8 @@
 """The nearest-neighbour chain: follow neighbours until two are each other's, and merge them.
 
 It makes one search at a time, on one core, and so is kept for data on which rounds yield little.
-`clusters` is a named tuple with two compiled
-methods: ``nearest(a)`` gives a's neighbour, and ``merge(a, b)`` puts b into a
-and gives their distance.
+`clusters` is a named tuple with two compiled methods: ``nearest(a)`` gives a's neighbour, and
+``merge(a, b)`` puts b into a and gives their distance.
 """
 
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from ..cpu.jit import compiled, method
+from .merges import Merges
 
 nearest, merge = method("nearest"), method("merge")
 
@@ -22,7 +22,7 @@ _SLICE_OPERATIONS = 2e8
 
 def follow(
     clusters: Any, count: int, search_operations: int, advance: Callable[[int], object]
-) -> tuple[HostArray, HostArray]:
+) -> Merges:
     """Merge `count` clusters into one. Returns the pairs and their distances, as found."""
     pairs, heights = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
     chain, on_chain, length = np.empty(count, np.int64), np.zeros(count, bool), 0
@@ -37,9 +37,7 @@ def follow(
     return pairs, heights
 
 
-def in_rounds(
-    clusters: Any, neighbor: HostArray, doubtful: HostArray
-) -> tuple[HostArray, HostArray]:
+def in_rounds(clusters: Any, neighbor: HostArray, doubtful: HostArray) -> Merges:
     """The same, by merging all mutual neighbours in each round, as `trees.rounds` does. It suits
     a few clusters. `neighbor` has those that are known, and -1 for the rest. A merge may
     mark others as `doubtful`."""
@@ -103,17 +101,16 @@ def _follow(
         if not on_chain[neighbor]:
             chain[length], on_chain[neighbor] = neighbor, True
             length += 1
-        elif neighbor == chain[length - 2] or returns[0] > len(chain):  # or in a ring of roundings
-            while chain[length - 1] != neighbor:
-                length -= 1
-                on_chain[chain[length]] = False
+            continue
+        mutual = neighbor == chain[length - 2] or returns[0] > len(chain)  # or a ring of roundings
+        while chain[length - 1] != neighbor:
+            length -= 1
+            on_chain[chain[length]] = False
+        if mutual:
             a, b = (top, neighbor) if top < neighbor else (neighbor, top)
             pairs[done, 0], pairs[done, 1], heights[done] = a, b, merge(clusters, a, b)
-            on_chain[a] = on_chain[b] = False
+            on_chain[neighbor] = False
             length, done, returns[0] = length - 1, done + 1, 0
-        else:  # a tie has outdated an earlier link: go back to it
+        else:  # a tie has outdated the earlier link, from which the chain goes on
             returns[0] += 1
-            while chain[length - 1] != neighbor:
-                length -= 1
-                on_chain[chain[length]] = False
     return length, done

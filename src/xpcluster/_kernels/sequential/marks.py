@@ -47,8 +47,6 @@ def _mark(
     for node in range(leaves - 1, 0, -1):
         a, b = 2 * node, 2 * node + 1
         nodes[node, 0] = nodes[a, 0] if nodes[a, 0] == nodes[b, 0] else -1
-        nodes[node, 1], nodes[node, 2] = (
-            min(nodes[a, 1], nodes[b, 1]),
-            max(nodes[a, 2], nodes[b, 2]),
-        )
+        nodes[node, 1] = min(nodes[a, 1], nodes[b, 1])
+        nodes[node, 2] = max(nodes[a, 2], nodes[b, 2])
         inverse[node] = max(inverse[a], inverse[b])

@@ -1,9 +1,14 @@
 """Walks over a tree's merges: union-find, leaf order and cophenetic distances."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from ..._core.devices import HostArray
 from ..cpu.jit import compiled, inlined
+
+# For each merge, any one leaf of each of its two clusters, (merges, 2); and its height.
+Merges: TypeAlias = tuple[HostArray, HostArray]
 
 
 @inlined
@@ -12,12 +17,6 @@ def _root(parent: HostArray, i: int) -> int:
         parent[i] = parent[parent[i]]
         i = parent[i]
     return i
-
-
-@inlined
-def _roots(parent: HostArray, pairs: HostArray, step: int) -> tuple[int, int]:
-    a, b = _root(parent, pairs[step, 0]), _root(parent, pairs[step, 1])
-    return (a, b) if a < b else (b, a)
 
 
 @inlined
@@ -42,20 +41,41 @@ def union_pairs(parent: HostArray, first: HostArray, second: HostArray) -> None:
     flatten(parent)
 
 
+def linkage_matrix(pairs: HostArray, heights: HostArray) -> HostArray:
+    """SciPy's, from `Merges` in order. As in R, the cluster with the lowest leaf is on the left."""
+    n = len(pairs) + 1
+    linkage = np.empty((n - 1, 4))
+    linkage[:, 2] = heights
+    pairs = np.ascontiguousarray(pairs, np.int64)
+    _label_merges(pairs, np.arange(n), np.arange(n), np.ones(n, np.int64), linkage)
+    return linkage
+
+
 @compiled
-def label_merges(
+def _label_merges(
     pairs: HostArray, parent: HostArray, node: HostArray, size: HostArray, linkage: HostArray
 ) -> None:
     for step in range(len(pairs)):
-        a, b = _roots(parent, pairs, step)
+        a, b = _root(parent, pairs[step, 0]), _root(parent, pairs[step, 1])
+        a, b = min(a, b), max(a, b)
         parent[b] = a
         size[a] += size[b]
         linkage[step, 0], linkage[step, 1], linkage[step, 3] = node[a], node[b], size[a]
         node[a] = len(parent) + step
 
 
+def leaf_order(linkage: HostArray) -> tuple[HostArray, HostArray]:
+    """The leaves from left to right, and the merge that closes each boundary between two."""
+    n = len(linkage) + 1
+    starts, boundaries = np.zeros(2 * n - 1, np.int64), np.empty(n - 1, np.int64)
+    _place_leaves(linkage, starts, boundaries)
+    order = np.empty(n, np.int64)
+    order[starts[:n]] = np.arange(n)
+    return order, boundaries
+
+
 @compiled
-def place_leaves(linkage: HostArray, starts: HostArray, boundaries: HostArray) -> None:
+def _place_leaves(linkage: HostArray, starts: HostArray, boundaries: HostArray) -> None:
     n = len(linkage) + 1
     for step in range(n - 2, -1, -1):
         left, right = np.int64(linkage[step, 0]), np.int64(linkage[step, 1])
