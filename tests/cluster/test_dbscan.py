@@ -76,6 +76,10 @@ def test_no_cluster_is_a_result_with_advice(backend):
     assert "no cluster at eps = 5. A k-distance plot" in repr(fit)
 
 
+def test_min_samples_may_exceed_any_integer_type(backend):
+    assert xc.dbscan(backend([0.0, 1, 2]), 5, min_samples=2**70).n_noise == 3
+
+
 @pytest.mark.parametrize("eps", [0, -1, np.nan, np.inf, "1", True])
 def test_bad_eps(eps):
     with pytest.raises((TypeError, ValueError), match="eps must be"):

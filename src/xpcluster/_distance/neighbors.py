@@ -52,7 +52,7 @@ class NeighborSearch:
         self, wanted: HostArray, groups: HostArray, radius: float, enough: int
     ) -> tuple[HostArray, HostArray, HostArray]:
         """Any one row within `radius`, or -1, and how many there are, up to `enough`."""
-        kernel = self._space.kernels.within
+        kernel, enough = self._space.kernels.within, min(enough, self.n)
         rows, found, counts = self._all(kernel, wanted, groups, None, self._limit(radius), enough)
         return rows, self._rows_at(found), counts
 
