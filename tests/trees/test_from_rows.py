@@ -90,6 +90,21 @@ def test_memory_is_far_below_the_matrix(method):
     assert_close(tree.heights, hierarchy.linkage(pdist(X), method)[:, 2])
 
 
+def test_an_outlier_does_not_stop_the_pruning(method, monkeypatch):
+    """Such as a code for a missing value, beside which float32 cannot tell the others apart."""
+    X, left = np.random.default_rng(0).normal(size=(4000, 3)).astype("f4"), []
+    X[7, 2] = 999_999
+    finish = from_rows.FromRows.finish
+
+    def counted(clusters, names, advance):
+        left.append(len(names))
+        return finish(clusters, names, advance)
+
+    monkeypatch.setattr(from_rows.FromRows, "finish", counted)
+    assert_close(xc.agnes(X, method).heights, hierarchy.linkage(X, method)[:, 2], 1e-5)
+    assert left[0] < len(X) / 2
+
+
 def test_rows_on_a_device_are_clustered_on_the_cpu_and_the_tree_says_so(
     backend, method, monkeypatch
 ):

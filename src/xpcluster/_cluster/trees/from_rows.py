@@ -71,9 +71,8 @@ class FromRows:
             allowed = _MATRIX_WORK * pairs / (space.source.p + 4)
 
         centroids = self._centroids.astype(space.source.dtype, copy=False)
-        error = 64 * np.finfo(centroids.dtype).eps * np.abs(centroids).sum(axis=1).max()
         search = NeighborSearch(space.with_rows(centroids), advance)
-        exact = self._clusters, space.metric, float(error)
+        exact = self._clusters, space.metric
         nearest, trial = np.empty(m, np.int64), np.arange(m) % (1 + m // _TRIAL) == 0
         for wanted, limit in (trial, allowed * trial.mean()), (~trial, 4 * allowed):
             for own, found, work in search.slices(

@@ -34,6 +34,8 @@ from ..metric import Formula, Metric
 
 # Pairs times columns between returns to Python, where Ctrl-C is heard.
 _TASK_OPERATIONS = 4e8
+# Allowed for in two centroids, after all their merges.
+_CENTROID_ROUNDINGS = 64
 
 
 class Members(NamedTuple):
@@ -91,21 +93,24 @@ def nearest_clusters(
     marks: Marks,
     clusters: Members,
     metric: Metric,
-    error: float,
 ) -> tuple[HostArray, HostArray]:
     """The nearest cluster to each, and how often in all a row was measured against a tile.
 
-    `tree` has the centroids, which are within `error` of the true ones. By the convexity of a
-    norm, no linkage is less than the distance of the centroids, so only near ones are measured.
+    `tree` has the centroids. By the convexity of a norm, no linkage is less than their distance,
+    so only near ones are measured.
     """
     m, dtype = len(queries), tree.rows.dtype
     found = np.full(m, -1), np.full(m, np.inf), np.full(m, NO_KEY), np.zeros(m, np.int64)
     squares = metric.formula == Formula.SQEUCLIDEAN, bound.formula == Formula.SQEUCLIDEAN
-    slack = 1 + (tree.rows.shape[1] + LONGEST_RUN) * 4 * float(np.finfo(dtype).eps)
+    # Centroids are rounded in proportion to the size of their rows. Those that matter to a query
+    # are within a few linkages of its own centroid, so a far outlier widens no reach but its own.
+    p, eps = tree.rows.shape[1], float(np.finfo(dtype).eps)
+    errors = _CENTROID_ROUNDINGS * eps * np.abs(tree.rows[queries]).sum(axis=1, dtype=np.float64)
+    slack = 1 + (3 * p * _CENTROID_ROUNDINGS + 4 * (p + LONGEST_RUN)) * eps
 
     def search() -> _NearestCluster:
         formula = parameters(metric, dtype)
-        return _NearestCluster(formula, clusters, tree.order, *squares, slack, error, *found)
+        return _NearestCluster(formula, clusters, tree.order, *squares, slack, errors, *found)
 
     scans = traverse(tree, bound, queries, marks, search)
     return found[0], found[3].sum(keepdims=True) + scans
@@ -211,7 +216,7 @@ class _NearestCluster(NamedTuple):
     squared_linkage: bool
     squared_bound: bool
     slack: float
-    error: float
+    errors: HostArray
     nearest: HostArray
     least: HostArray
     keys: HostArray
@@ -247,5 +252,5 @@ class _NearestCluster(NamedTuple):
 def _reach(search: _NearestCluster, i: int) -> float:
     """Equal rows have exactly equal centroids, so a linkage of 0 needs no allowance."""
     length = np.sqrt(search.least[i]) if search.squared_linkage else search.least[i]
-    length = length * search.slack + search.error * (length > 0)
+    length = length * search.slack + search.errors[i] * (length > 0)
     return length * length if search.squared_bound else length
