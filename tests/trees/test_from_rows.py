@@ -90,6 +90,13 @@ def test_memory_is_far_below_the_matrix(method):
     assert_close(tree.heights, hierarchy.linkage(pdist(X), method)[:, 2])
 
 
+def test_the_widest_float32_table_does_not_overflow_a_sum(method, monkeypatch):
+    monkeypatch.setattr(from_rows, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(from_rows, "_MATRIX_WORK", 1e9)
+    X = np.repeat(np.float32([0, 2.8e17]), 256)
+    assert_close(xc.agnes(X, method, metric="sqeuclidean").heights[-1], 2.8e17**2, 1e-5)
+
+
 def test_an_outlier_does_not_stop_the_pruning(method, monkeypatch):
     """Such as a code for a missing value, beside which float32 cannot tell the others apart."""
     X, left = np.random.default_rng(0).normal(size=(4000, 3)).astype("f4"), []

@@ -191,8 +191,9 @@ def _linkage(
         for first in range(bounds[a], bounds[a + 1], run):
             last = min(first + run, bounds[a + 1])
             found = _to_tile(metric, tile, clusters.rows, weights, first, last)
-            if len(weights):
-                total += lane_sum(where(inside, found * load(weights, base), 0))
+            if len(weights):  # a mean of the lanes is as exact as their sum, and cannot overflow
+                shares = load(weights, base) / lanes
+                total += lanes * np.float64(lane_sum(where(inside, found * shares, 0)))
             else:
                 total = max(total, np.float64(lane_max(where(inside, found, 0))))
             work += last - first
