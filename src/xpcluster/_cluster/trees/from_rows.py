@@ -58,6 +58,7 @@ class FromRows:
         memory.require_free(needed, HOST, f"{method.capitalize()} linkage", "Take fewer rows.")
         self._space, self._method = space, method
         self._owners = np.arange(space.n)
+        self._least = np.empty(space.n)  # each cluster's linkage to its neighbour, once searched
         self._weights = None if method == "complete" else np.ones(space.n)
         self._clusters = linkages.members(space.rows, self._owners, self._weights)
         self._centroids = space.rows - space.data.anchor if has_centroids(space) else None
@@ -75,16 +76,15 @@ class FromRows:
         exact = self._clusters, space.metric
         nearest, trial = np.empty(m, np.int64), np.arange(m) % (1 + m // _TRIAL) == 0
         for wanted, limit in (trial, allowed * trial.mean()), (~trial, 4 * allowed):
-            for own, found, work in search.slices(
+            for own, found, least, work in search.slices(
                 linkages.nearest_clusters, wanted, names, np.empty(0), *exact, first_step=_TRIAL
             ):
-                nearest[own], limit = found, limit - work[0]
+                nearest[own], self._least[own], limit = found, least, limit - work[0]
                 if limit < 0:
                     return None
         return nearest
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
-        heights = linkages.paired_linkages(self._clusters, self._space.metric, a, b)
         sizes, into = np.diff(self._clusters.bounds), np.arange(len(kept))
         into[b] = a
         shares = sizes[b] / (sizes[a] + sizes[b])
@@ -94,7 +94,7 @@ class FromRows:
         self._centroids = merged_centroids(self._centroids, a, b, shares, kept)[0]
         self._owners = (np.cumsum(kept) - 1)[into][self._owners]
         self._clusters = linkages.members(self._space.rows, self._owners, self._weights)
-        return heights
+        return self._least[a]
 
     def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
         space, clusters, m = self._space, self._clusters, len(names)

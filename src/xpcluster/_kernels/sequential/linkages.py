@@ -80,12 +80,6 @@ def condensed_linkages(
     return out
 
 
-def paired_linkages(clusters: Members, metric: Metric, a: HostArray, b: HostArray) -> HostArray:
-    out = np.empty(len(a))
-    _paired(parameters(metric, clusters.rows.dtype), clusters, a, b, out)
-    return out
-
-
 def nearest_clusters(
     tree: KDTree,
     bound: Metric,
@@ -93,8 +87,8 @@ def nearest_clusters(
     marks: Marks,
     clusters: Members,
     metric: Metric,
-) -> tuple[HostArray, HostArray]:
-    """The nearest cluster to each, and how often in all a row was measured against a tile.
+) -> tuple[HostArray, HostArray, HostArray]:
+    """The nearest cluster to each, its linkage, and how often in all a row was measured to a tile.
 
     `tree` has the centroids. By the convexity of a norm, no linkage is less than their distance,
     so only near ones are measured.
@@ -113,7 +107,7 @@ def nearest_clusters(
         return _NearestCluster(formula, clusters, tree.order, *squares, slack, errors, *found)
 
     scans = traverse(tree, bound, queries, marks, search)
-    return found[0], found[3].sum(keepdims=True) + scans
+    return found[0], found[1], found[3].sum(keepdims=True) + scans
 
 
 @inlined
@@ -200,14 +194,6 @@ def _linkage(
             if total / both > limit:
                 return np.inf, work
     return total / both, work
-
-
-@compiled
-def _paired(
-    metric: MetricParameters, clusters: Members, a: HostArray, b: HostArray, out: HostArray
-) -> None:
-    for i in range(len(out)):
-        out[i] = _linkage(metric, clusters, a[i], b[i], np.inf)[0]
 
 
 class _NearestCluster(NamedTuple):
