@@ -34,6 +34,8 @@ from ..metric import Formula, Metric
 
 # Pairs times columns between returns to Python, where Ctrl-C is heard.
 _TASK_OPERATIONS = 4e8
+# Allowed for in two centroids, after all their merges.
+_CENTROID_ROUNDINGS = 64
 
 
 class Members(NamedTuple):
@@ -78,12 +80,6 @@ def condensed_linkages(
     return out
 
 
-def paired_linkages(clusters: Members, metric: Metric, a: HostArray, b: HostArray) -> HostArray:
-    out = np.empty(len(a))
-    _paired(parameters(metric, clusters.rows.dtype), clusters, a, b, out)
-    return out
-
-
 def nearest_clusters(
     tree: KDTree,
     bound: Metric,
@@ -91,24 +87,27 @@ def nearest_clusters(
     marks: Marks,
     clusters: Members,
     metric: Metric,
-    error: float,
-) -> tuple[HostArray, HostArray]:
-    """The nearest cluster to each, and how often in all a row was measured against a tile.
+) -> tuple[HostArray, HostArray, HostArray]:
+    """The nearest cluster to each, its linkage, and how often in all a row was measured to a tile.
 
-    `tree` has the centroids, which are within `error` of the true ones. By the convexity of a
-    norm, no linkage is less than the distance of the centroids, so only near ones are measured.
+    `tree` has the centroids. By the convexity of a norm, no linkage is less than their distance,
+    so only near ones are measured.
     """
     m, dtype = len(queries), tree.rows.dtype
     found = np.full(m, -1), np.full(m, np.inf), np.full(m, NO_KEY), np.zeros(m, np.int64)
     squares = metric.formula == Formula.SQEUCLIDEAN, bound.formula == Formula.SQEUCLIDEAN
-    slack = 1 + (tree.rows.shape[1] + LONGEST_RUN) * 4 * float(np.finfo(dtype).eps)
+    # Centroids are rounded in proportion to the size of their rows. Those that matter to a query
+    # are within a few linkages of its own centroid, so a far outlier widens no reach but its own.
+    p, eps = tree.rows.shape[1], float(np.finfo(dtype).eps)
+    errors = _CENTROID_ROUNDINGS * eps * np.abs(tree.rows[queries]).sum(axis=1, dtype=np.float64)
+    slack = 1 + (3 * p * _CENTROID_ROUNDINGS + 4 * (p + LONGEST_RUN)) * eps
 
     def search() -> _NearestCluster:
         formula = parameters(metric, dtype)
-        return _NearestCluster(formula, clusters, tree.order, *squares, slack, error, *found)
+        return _NearestCluster(formula, clusters, tree.order, *squares, slack, errors, *found)
 
     scans = traverse(tree, bound, queries, marks, search)
-    return found[0], found[3].sum(keepdims=True) + scans
+    return found[0], found[1], found[3].sum(keepdims=True) + scans
 
 
 @inlined
@@ -186,22 +185,15 @@ def _linkage(
         for first in range(bounds[a], bounds[a + 1], run):
             last = min(first + run, bounds[a + 1])
             found = _to_tile(metric, tile, clusters.rows, weights, first, last)
-            if len(weights):
-                total += lane_sum(where(inside, found * load(weights, base), 0))
+            if len(weights):  # a mean of the lanes is as exact as their sum, and cannot overflow
+                shares = load(weights, base) / lanes
+                total += lanes * np.float64(lane_sum(where(inside, found * shares, 0)))
             else:
                 total = max(total, np.float64(lane_max(where(inside, found, 0))))
             work += last - first
             if total / both > limit:
                 return np.inf, work
     return total / both, work
-
-
-@compiled
-def _paired(
-    metric: MetricParameters, clusters: Members, a: HostArray, b: HostArray, out: HostArray
-) -> None:
-    for i in range(len(out)):
-        out[i] = _linkage(metric, clusters, a[i], b[i], np.inf)[0]
 
 
 class _NearestCluster(NamedTuple):
@@ -211,7 +203,7 @@ class _NearestCluster(NamedTuple):
     squared_linkage: bool
     squared_bound: bool
     slack: float
-    error: float
+    errors: HostArray
     nearest: HostArray
     least: HostArray
     keys: HostArray
@@ -247,5 +239,5 @@ class _NearestCluster(NamedTuple):
 def _reach(search: _NearestCluster, i: int) -> float:
     """Equal rows have exactly equal centroids, so a linkage of 0 needs no allowance."""
     length = np.sqrt(search.least[i]) if search.squared_linkage else search.least[i]
-    length = length * search.slack + search.error * (length > 0)
+    length = length * search.slack + search.errors[i] * (length > 0)
     return length * length if search.squared_bound else length
