@@ -25,7 +25,10 @@ def whole_number(value: Any, option: str, least: int = 1) -> int:
 def number_above(value: Any, option: str, bound: float, *, or_equal: bool = False) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise OptionTypeError(option, f"must be a number, not {value!r}")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
     if not math.isfinite(number) or number < bound or (number == bound and not or_equal):
         least = f"{bound:g} or more" if or_equal else f"above {bound:g}"
         raise OptionError(option, f"must be finite and {least}, not {value}")

@@ -31,7 +31,7 @@ class NeighborSearch:
         self.n, self.squared = space.n, space.is_euclidean
         self._space = space = replace(space, metric=SQEUCLIDEAN) if self.squared else space
         # Like any copy of the input, the tree has no smaller form, and is outside the budget.
-        needed = 3 * space.source.nbytes + _BYTES_PER_QUERY * space.n
+        needed = 4 * space.source.nbytes + _BYTES_PER_QUERY * space.n
         memory.require_free(needed, space.device, "The search for neighbours", "Take fewer rows.")
         self._tree, self._advance = space.kernels.kd_tree(space.rows, space.metric), advance
         self._order = to_host(self._tree.order)

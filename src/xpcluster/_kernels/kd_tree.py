@@ -19,9 +19,11 @@ class KDTree(NamedTuple):
     order: Array  # the row that is at each position
     leaf_rows: int
     boxes: Array | None = None  # (2 * width, 2, p): each node's least and greatest values
-    # For the CPU: the leaves, transposed; and the rows in the coordinates of the boxes.
+    # For the CPU: the leaves, transposed; the rows in the coordinates of the boxes; and the leaves
+    # as cpu/screening.py has them.
     tiles: Array = None
     boxed: Array = None
+    screen: Array = None
 
     @property
     def width(self) -> int:

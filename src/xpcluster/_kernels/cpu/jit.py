@@ -26,7 +26,7 @@ hold_across_forks(global_compiler_lock)
 def compiled(function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL."""
     # Numba's cache misses edits to callees in other files, unless they change the name.
-    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
+    function.__qualname__ += f"_{_digest()}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
         set_cache(dispatcher, CodeCache(function))
@@ -60,8 +60,8 @@ def read_only(array: HostArray) -> HostArray:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    here = Path(__file__).parent
-    constants = map(here.with_name, ("kd_tree.py", "layout.py", "tolerances.py"))
-    sources = sorted({*folder.glob("*.py"), *here.glob("*.py"), *constants})
+def _digest() -> str:
+    kernels = Path(__file__).parents[1]
+    patterns = "cpu/*.py", "sequential/*.py", "kd_tree.py", "layout.py", "tolerances.py"
+    sources = sorted(path for pattern in patterns for path in kernels.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]

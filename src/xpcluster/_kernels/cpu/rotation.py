@@ -8,7 +8,7 @@ from ..._core.devices import HostArray
 _FEWEST_ROWS, _SAMPLE_ROWS = 3000, 1000
 _COLUMNS = range(4, 257)
 # Further axes would cost more in each test of a box than they add to its bound.
-_MOST_AXES = 16
+_MOST_AXES = 10
 # Turning must shrink the product of the variances this much.
 _LEAST_GAIN = 4.0
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import TypingError, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from .numba_internals import cgutils, cpu_features
@@ -184,39 +184,35 @@ def transpose(
     return types.void(source, picks, types.intp, types.intp, target, types.intp), generate
 
 
-@intrinsic
-def squares_to(_: Any, tile: Any, points: Any, picks: Any) -> Any:
-    """The squared distances from a tile's lanes to each of a tuple of points.
+def _register_tile(tile: Any, points: Any, picks: Any, lanes: Lanes, subtract: bool) -> Any:
+    """Sums down a tile's columns, for each of a tuple of points at once.
 
-    This is the register tile. It is written out because LLVM would unroll it, and then spill.
+    It is written out because LLVM would unroll it, and then spill.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = _of(tile)
         vector, align = context.get_value_type(lanes), tile.dtype.bitwidth // 8
-        p = cgutils.unpack_tuple(
-            builder, context.make_array(tile)(context, builder, args[0]).shape
-        )[0]
+        (p, _), (_, stride) = (
+            cgutils.unpack_tuple(builder, context.make_array(kind)(context, builder, array).shape)
+            for kind, array in zip((tile, points), args, strict=False)
+        )
         first = _element(context, builder, tile, args[0], p.type(0))
         columns = builder.bitcast(first, vector.as_pointer())
         rows = [
-            _element(context, builder, points, args[1], builder.mul(pick, p))
+            _element(context, builder, points, args[1], builder.mul(pick, stride))
             for pick in cgutils.unpack_tuple(builder, args[2])
         ]
         before, loop, after = builder.block, *map(builder.append_basic_block, ("tile", "done"))
         builder.branch(loop)
         builder.position_at_end(loop)
         j, *totals = carried = [builder.phi(p.type), *(builder.phi(vector) for _ in rows)]
-        column, new = (
-            builder.load(builder.gep(columns, [j]), align=align),
-            [builder.add(j, p.type(1))],
-        )
+        column = builder.load(builder.gep(columns, [j]), align=align)
+        new = [builder.add(j, p.type(1))]
         for row, total in zip(rows, totals, strict=True):
-            value = _spread(
-                context, builder, builder.load(builder.gep(row, [j])), tile.dtype, lanes
-            )
-            diff = builder.fsub(column, value)
-            new.append(_call(builder, "fmuladd", [diff, diff, total]))
+            value = builder.load(builder.gep(row, [j]))
+            value = _spread(context, builder, value, tile.dtype, lanes)
+            factors = [builder.fsub(column, value)] * 2 if subtract else [column, value]
+            new.append(_call(builder, "fmuladd", [*factors, total]))
         for phi, value in zip(carried, new, strict=True):
             phi.add_incoming(ir.Constant(phi.type, None), before)
             phi.add_incoming(value, loop)
@@ -226,9 +222,24 @@ def squares_to(_: Any, tile: Any, points: Any, picks: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, new[1:])
 
     if tile.layout != "C" or points.layout != "C":
-        return None  # a typing error, and not a wrong answer
+        raise TypingError("the tile and the points must be C-contiguous")
     indices = types.UniTuple(types.intp, picks.count)
-    return types.UniTuple(_of(tile), picks.count)(tile, points, indices), generate
+    return types.UniTuple(lanes, picks.count), indices, generate
+
+
+@intrinsic
+def squares_to(_: Any, tile: Any, points: Any, picks: Any) -> Any:
+    """The squared distances from a tile's lanes to each of a tuple of points."""
+    found, indices, generate = _register_tile(tile, points, picks, _of(tile), subtract=True)
+    return found(tile, points, indices), generate
+
+
+@intrinsic
+def products_with(_: Any, tile: Any, points: Any, picks: Any, like: Any) -> Any:
+    """Their dot products, in a tile that has only as many lanes as the dtype of `like`."""
+    lanes = Lanes(tile.dtype, _of(like).count)
+    found, indices, generate = _register_tile(tile, points, picks, lanes, subtract=False)
+    return found(tile, points, indices, like), generate
 
 
 def _never_unrolled(module: Any) -> Any:

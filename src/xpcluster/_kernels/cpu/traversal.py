@@ -16,6 +16,7 @@ from ..kd_tree import KDTree, Marks
 from ..metric import Metric
 from .jit import compiled, inlined, method
 from .metrics import MetricParameters, lower_bound, parameters, scan
+from .screening import new_queries, passing, set_query
 from .simd import SQUARE, bit_count, bits, filled, fma, load, lowest_bit, store, width
 from .tiles import gather, new_tile, vectors
 
@@ -30,6 +31,8 @@ _TASKS_PER_THREAD = 8
 _TASK_OPERATIONS = 1e7
 # Where all queries need a leaf, so many more boxes are taken on trust.
 _UNTESTED = 4
+# A tile stops screening once so many more of its queries have passed than failed.
+_PATIENCE = 512
 
 
 def traverse(
@@ -41,8 +44,9 @@ def traverse(
 
     def task(span: tuple[int, int]) -> int:
         scratch = new_tile(tree.boxed), vectors(3, dtype), vectors(2, marks.groups.dtype)
-        inputs = tree.rows, tree.boxed, tree.tiles, tree.boxes, marks, picks
-        return _traverse(parameters(metric, dtype), search(), *inputs, *span, *scratch)
+        inputs = tree.rows, tree.boxed, tree.tiles, tree.screen, tree.boxes, marks, picks
+        work = *inputs, *span, *scratch, new_queries(tree.screen)
+        return _traverse(parameters(metric, dtype), search(), *work)
 
     wanted = len(queries) * tree.rows.size / _TASK_OPERATIONS
     tasks = 1 if wanted < 2 else int(min(wanted, _TASKS_PER_THREAD * threads.count()))
@@ -57,6 +61,7 @@ def _traverse(
     rows: HostArray,
     boxed: HostArray,
     tiles: HostArray,
+    screen: HostArray,
     boxes: HostArray,
     marks: Marks,
     queries: HostArray,
@@ -65,6 +70,7 @@ def _traverse(
     tile: HostArray,
     reaches: HostArray,  # each lane's slope, base, and reach in the present node
     own: HostArray,  # each lane's group and leaf
+    screened: HostArray,
 ) -> int:
     lanes, leaves, scans = width(tile), len(marks.nodes) // 2, 0
     for base in range(first, last, lanes):
@@ -76,6 +82,9 @@ def _traverse(
             row = queries[base + lane]
             own[0, lane], own[1, lane] = marks.groups[row], row // lanes
             reaches[0, lane], reaches[1, lane] = reach(search, marks, base + lane, row)
+            if len(screen):
+                set_query(screened, lane, screen, row)
+        patience = _PATIENCE if len(screen) else 0
         everyone = waiting = bits(load(reaches, lanes) > -1)
         home, step, height, untested = np.int64(own[1, used // 2]), 0, 0, 0
         while step < leaves:
@@ -99,7 +108,12 @@ def _traverse(
                 height = lowest_bit(step) & -2
                 needing &= ~bits(load(own, lanes) == leaf)
 
-            ahead, second, scans = filled(tile, 0), False, scans + bit_count(needing)
+            scans += bit_count(needing)
+            if patience > 0:
+                passed = passing(screen[leaf], screened, reaches[2], needing)
+                patience += bit_count(needing) - 2 * bit_count(passed)
+                needing = passed
+            ahead, second = filled(tile, 0), False
             while needing:
                 lane = lowest_bit(needing)
                 needing &= needing - 1

@@ -9,6 +9,7 @@ from ..kd_tree import KDTree, has_bounds, tree_width
 from ..metric import Formula, Metric
 from .jit import compiled, inlined, read_only
 from .rotation import on_principal_axes
+from .screening import NO_SCREEN, screen_of
 from .simd import lane_max, lane_min, load, width
 from .tiles import fill, index_dtype, lane_count, new_tile, vectors
 
@@ -19,8 +20,8 @@ _TASK_ROWS = 1 << 14
 
 def kd_tree(rows: HostArray, metric: Metric) -> KDTree:
     (n, p), lanes, rows = rows.shape, lane_count(rows), read_only(rows)
-    may_turn = metric.formula == Formula.SQEUCLIDEAN and has_bounds(metric)
-    boxed, errors = on_principal_axes(rows) if may_turn else (rows, None)
+    is_euclidean = metric.formula == Formula.SQEUCLIDEAN and has_bounds(metric)
+    boxed, errors = on_principal_axes(rows) if is_euclidean else (rows, None)
     order, keys = np.arange(n, dtype=index_dtype(rows)), np.empty(n, rows.dtype)
     size = lanes * (leaves := tree_width(n, lanes))
     while has_bounds(metric) and size > lanes:  # a level at a time, until a task can finish its own
@@ -35,7 +36,9 @@ def kd_tree(rows: HostArray, metric: Metric) -> KDTree:
     boxes = np.empty((2 * leaves * has_bounds(metric), 2, boxed.shape[1]), rows.dtype)
     margins = keys[:0] if errors is None else np.maximum.reduceat(errors[order], range(0, n, lanes))
     _fill(ordered, boxed, margins, new_tile(boxed), tiles, boxes)
-    return KDTree(ordered, order, lanes, boxes, tiles, boxed)
+    return KDTree(
+        ordered, order, lanes, boxes, tiles, boxed, screen_of(tiles) if is_euclidean else NO_SCREEN
+    )
 
 
 @compiled
