@@ -115,3 +115,21 @@ def test_a_large_constant_column_does_not_disturb_the_turn(constant):
     X[:, 0] = constant
     assert_same(xc.agnes(X, "single").linkage, expected)
     assert_same(on_principal_axes(X)[1], errors)
+
+
+@pytest.mark.parametrize("p", [8, 70])
+@pytest.mark.parametrize("unit", [1e-140, 1e-11, 1.0, 1e6, 1e120])
+@pytest.mark.parametrize("apart", [0, 30, 3e3, 1e7])
+def test_float32_screening_loses_no_neighbor(apart, unit, p):
+    """Each row's candidates differ by less than float32 can tell, in groups so far `apart`."""
+    random = np.random.default_rng(p)
+    corners = random.integers(2, size=(N, p)) * (random.random((N, p)) < 4 / p)
+    groups = apart * random.normal(size=(3, p))[np.arange(N) % 3]
+    X = (corners + groups + 1e-8 * random.normal(size=(N, p))) * unit
+    search = NeighborSearch(check_space(X, None), lambda _: None)
+    assert bool(len(search._tree.screen)) == (1e-100 < unit < 1e100)
+    D = xc.cdist(X, X, "sqeuclidean") + np.diag(np.full(N, np.inf))
+    rows, _, least = search.nearest(np.ones(N, bool), np.arange(N))
+    assert_same(least, D.min(axis=1)[rows])
+    rows, _, counts = search.within(np.ones(N, bool), np.arange(N), 2 * unit, N)
+    assert_same(counts, (np.sqrt(D) <= 2 * unit).sum(axis=1)[rows])

@@ -25,7 +25,7 @@ from xpcluster._kernels.metric import SQEUCLIDEAN
 )
 def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructions, most_registers):
     gpuless.require("nvrtc")
-    rows = source.scanner(dtype, 16, SQEUCLIDEAN)
+    rows = source.scanner(dtype, 16, SQEUCLIDEAN, most_rows=2 if kernel == "assign" else 4)
     report = nvrtc.compile_kernel(source.text(), source.instantiation(kernel, dtype, rows), "sm_90")
     loop = sass.hottest_loop(report, usual_path=kernel == "nearest")
     points = 4 if kernel == "cluster_sums" else 1  # in each turn of the loop

@@ -104,6 +104,26 @@ def test_assignment_follows_moving_centres(case, weighted):
         assert_same(totals, brute_totals(rows, weights, anchor, labels, 5))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_skipping_rows_changes_no_label(backend, dtype, monkeypatch):
+    """Centres creep, so that few rows fall due, in chunks that are longer than a CUDA segment."""
+    if backend.device.is_cuda:
+        monkeypatch.setattr("xpcluster._kernels.cuda.means.chunk_rows", lambda *_, **__: 4096)
+        monkeypatch.setattr("xpcluster._kernels.cuda.means._is_fused", lambda *_: True)
+    random, kernels = np.random.default_rng(0), _kernels.at(backend.device)
+    # Eighths and their squares are exact in either precision, and often tie.
+    rows = (random.integers(-80, 80, (5000, 3)) / 8 + 100).astype(dtype)
+    centers, ks = rows[None, :6].copy(), backend(np.int32([6]))
+    assignment = kernels.assignment(backend(rows), backend(np.zeros(3)), 1)
+    totals = backend.device.full((1, 6, 5), 0.0, backend.device.xp.float64)
+    for _ in range(8):
+        centers = centers + (random.integers(-1, 2, centers.shape) / 8).astype(dtype)
+        assignment.step(backend(rows), None, backend(centers), ks, totals)
+        labels = cdist(rows, centers[0], "sqeuclidean").argmin(axis=1)[None]
+        assert_same(assignment.labels, labels)
+        assert_same(totals, brute_totals(rows, np.ones(5000), np.zeros(3), labels, 6))
+
+
 @pytest.mark.parametrize("k", [5, 20], ids=["fused on CUDA", "in two kernels"])
 def test_iterate_is_a_step_and_then_new_centres(backend, k):
     case = Case(backend, np.float32, 6)

@@ -11,7 +11,7 @@ from .._core import memory
 from .._core.devices import HOST, Array, device_of, short_integer
 from .._distance.space import Space
 from .._inputs.labels import Labelling
-from .._kernels.layout import LONGEST_RUN
+from .._kernels.layout import run_lasts
 
 # Symmetry needs the sums of all rows at once, and so memory for each cluster.
 _MOST_SYMMETRIC = 64
@@ -69,13 +69,9 @@ class ClusterSums:
                 order = xp.take(order, xp.argsort(xp.take(key, order), stable=True))
             if self._labellings[0].own_sizes[0]:
                 order = order[xp.take(codes[0], order) >= 0]
-            if not (count := order.shape[0]):
+            if not order.shape[0]:
                 continue
-            closes = device.full((count,), False, xp.bool)
-            for key in (xp.take(key, order) for key in keys):
-                closes[: count - 1] |= key[1:] != key[: count - 1]
-            closes[min(LONGEST_RUN, count) - 1 :: LONGEST_RUN] = closes[count - 1] = True
-            (lasts,) = xp.nonzero(closes)
+            lasts = run_lasts([xp.take(key, order) for key in keys])
             closing = xp.take(order, lasts)
             targets = xp.stack([xp.take(own, closing) for own in codes], axis=1) + offsets
             yield last - first, order, xp.take(rows, order, axis=0), lasts + 1, targets

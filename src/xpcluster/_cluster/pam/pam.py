@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.arguments import Seed, child_streams, whole_number
-from ..._core.devices import HOST, HostArray, to_host
+from ..._core.devices import HostArray, to_host
 from ..._core.notes import Note
 from ..._core.options import spell
 from ..._core.progress import track
@@ -133,14 +133,13 @@ def pam_for_each(
     if search_rows is None:
         search_rows = space.n if space.n <= EXACT_ROWS else max(DEFAULT_SAMPLE, max(ks))
     size = min(space.n, whole_number(search_rows, "search_rows", least=max(ks)))
-    memory.require(
-        (3 * max(ks) + 8) * size * space.itemsize, HOST, "PAM", f"Lower {spell('search_rows')}."
-    )
 
     with (
         space.on(device, 3 * size**2 * nstart * len(ks)) as space,
         track("PAM", nstart * len(ks), "starts") as advance,
     ):
+        needed = (4 * max(ks) + 8) * size * space.itemsize
+        memory.require(needed, space.device, "PAM", f"Lower {spell('search_rows')}.")
         searched, fits = _stored_if_costly(space) if size == space.n else space, []
         for k in ks:
             found = []

@@ -11,10 +11,10 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..._core import memory
-from ..._core.devices import Array, HostArray, to_host
+from ..._core.devices import Array, HostArray, short_integer, to_host
 from ..._core.lazy import cached_property
 from ..._distance.space import Space
-from ..._kernels.layout import LONGEST_RUN
+from ..._kernels.layout import run_lasts
 
 # An eager search makes the best swap among so many candidates before it looks at more.
 EAGER_CANDIDATES = 256
@@ -23,17 +23,18 @@ _SLICES_AHEAD = 1e-3
 
 
 class Medoids:
-    """A set of medoids, and each row's distance to the nearest."""
+    """A set of medoids, and on the device each row's distance to each."""
 
-    def __init__(self, space: Space, rows: HostArray, distances: HostArray | None = None) -> None:
-        self.space, self.rows = space, rows
+    def __init__(self, space: Space, rows: HostArray, distances: Array | None = None) -> None:
+        self.space, self.rows, xp = space, rows, space.device.xp
         self._distances = _distances_from(space, rows) if distances is None else distances
-        self.near = self._distances.min(axis=0)
-        self.total = float(self.near.sum(dtype=np.float64))
+        self._near = xp.min(self._distances, axis=0)
+        self.total = float(xp.sum(self._near, dtype=xp.float64))
 
     def swapped(self, slot: int, row: int) -> "Medoids":
-        rows, distances = self.rows.copy(), self._distances.copy()
-        rows[slot], distances[slot] = row, _distances_from(self.space, np.array([row]))[0]
+        rows, distances = self.rows.copy(), self.space.device.xp.asarray(self._distances, copy=True)
+        rows[slot] = row
+        distances[slot : slot + 1, :] = _distances_from(self.space, np.array([row]))
         return Medoids(self.space, rows, distances)
 
     def costs(self, candidates: HostArray) -> HostArray:
@@ -47,19 +48,17 @@ class Medoids:
 
     @cached_property
     def _by_cluster(self) -> tuple[Array, ...]:
-        k, put = len(self.rows), self.space.device.asarray
-        owner = np.zeros(self.space.n, np.min_scalar_type(k))
-        least, second = self._distances[0], np.full_like(self.near, np.inf)
-        for slot, distances in enumerate(self._distances[1:], 1):
-            np.putmask(owner, distances < least, slot)
-            second = np.minimum(second, np.maximum(least, distances))
-            least = np.minimum(least, distances)
-        order = np.argsort(owner, kind="stable")
-        owner = owner[order]
-        closes = np.r_[owner[1:] != owner[:-1], True]
-        closes[LONGEST_RUN - 1 :: LONGEST_RUN] = True
-        runs = put(np.flatnonzero(closes) + 1), put(owner[closes].astype(np.int32))
-        return self.space.take(order), *runs, k, put(self.near[order]), put(second[order])
+        device, k = self.space.device, len(self.rows)
+        xp, short = device.xp, short_integer(device.xp, k)
+        slots = xp.astype(device.arange(k), short)[:, None]
+        # NumPy's argmin down the columns takes several times as long as this.
+        owner = k - xp.max(xp.astype(self._distances == self._near, short) * (k - slots), axis=0)
+        second = xp.min(xp.where(slots == owner, xp.inf, self._distances), axis=0)
+        order = xp.argsort(owner, stable=True)
+        owner, near, second = (xp.take(each, order) for each in (owner, self._near, second))
+        lasts = run_lasts([owner])
+        runs = lasts + 1, xp.astype(xp.take(owner, lasts), xp.int32)
+        return xp.take(self.space.rows, order, axis=0), *runs, k, near, second
 
 
 def build(space: Space, k: int) -> HostArray:
@@ -79,7 +78,7 @@ def plus_plus(space: Space, k: int, random: np.random.Generator) -> HostArray:
     """k-medoids++: random rows, each drawn in proportion to its distance from those before it."""
     rows, near = [int(random.integers(space.n))], np.full(space.n, np.inf)
     while len(rows) < k:
-        near = np.minimum(near, _distances_from(space, np.array(rows[-1:]))[0])
+        near = np.minimum(near, to_host(_distances_from(space, np.array(rows[-1:])))[0])
         chance = near.copy() if near.any() else np.ones(space.n)
         chance[rows] = 0
         rows.append(int(random.choice(space.n, p=chance / chance.sum())))
@@ -133,5 +132,5 @@ def _equal_to_least(values: HostArray) -> HostArray:
     return values <= values.min() + 1e-12 * abs(values.min())
 
 
-def _distances_from(space: Space, rows: HostArray) -> HostArray:
-    return to_host(space.kernels.distances(space.take(rows), space.rows, space.metric))
+def _distances_from(space: Space, rows: HostArray) -> Array:
+    return space.kernels.distances(space.take(rows), space.rows, space.metric)

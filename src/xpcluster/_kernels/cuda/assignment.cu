@@ -11,6 +11,10 @@ struct Lists {
   Move moves[WARP * Rows::Q];
 };
 
+// In float64, fmin's care for NaN would take several instructions.
+__device__ __forceinline__ float lesser(float a, float b) { return fmin(a, b); }
+__device__ __forceinline__ double lesser(double a, double b) { return b < a ? b : a; }
+
 // How much nearer a row's second centre can have come, against its first. A warp works as one.
 template <class T>
 __device__ __forceinline__ double drift_between(const T* before, const T* after, int k, int padded) {
@@ -83,7 +87,7 @@ struct Assignment {
     rows.scan(centers, 0, k, [&](i64 c, const T (&d)[Q]) {
 #pragma unroll
       for (int q = 0; q < Q; ++q) {
-        second[q] = fmin(second[q], fmax(best[q], d[q]));
+        second[q] = lesser(second[q], d[q] < best[q] ? best[q] : d[q]);
         if (d[q] < best[q]) best[q] = d[q], winner[q] = int(c);
       }
     });

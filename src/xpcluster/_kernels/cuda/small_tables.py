@@ -13,7 +13,7 @@ from .launch import launch, warps_for
 
 
 def suits(n: int, p: int, k: int) -> bool:
-    return n * p * k <= 3e6
+    return n * p * k <= 1e7
 
 
 def scratch_bytes(n: int, p: int) -> int:
