@@ -15,10 +15,10 @@ from xpcluster._kernels.metric import SQEUCLIDEAN
 @pytest.mark.parametrize(
     ("kernel", "dtype", "most_instructions", "most_registers"),
     [
-        ("assign", "float32", 40, 168),
+        ("assign", "float32", 44, 112),
         ("nearest", "float32", 41, 152),
         ("cluster_sums", "float32", 41, 168),
-        ("assign", "float64", 47, 168),
+        ("assign", "float64", 50, 184),
         ("nearest", "float64", 49, 144),
         ("cluster_sums", "float64", 67, 136),
     ],

@@ -13,6 +13,7 @@ from .ids import id_cautions
 from .patterns import IdenticalRows
 
 _MANY_EXCLUDED = 1 / 3
+_MANY_STARTS = 1000
 DOUBTFUL = 0.6  # Hennig's guide to the mean Jaccard similarity
 
 
@@ -125,10 +126,10 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
         ended = f"{starts} starts"
         if fit.n_finished < starts:
             ended = f"the {fit.n_finished} starts that were run to the end"
-        yield (
-            f"Only one of {ended} reached the best solution, so a better one may exist. Try "
-            f"{spell('nstart', 10 * starts)}."
-        )
+        remedy = f"Try {spell('nstart', 10 * starts)}."
+        if starts >= _MANY_STARTS:
+            remedy = f"See whether another {spell('rng')} gives much the same clusters."
+        yield f"Only one of {ended} reached the best solution, so a better one may exist. {remedy}"
     if found.stability is not None and len(
         weak := sizes[found.stability.table["jaccard"] < DOUBTFUL]
     ):

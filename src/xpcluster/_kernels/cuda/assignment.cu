@@ -17,10 +17,11 @@ __device__ __forceinline__ double lesser(double a, double b) { return b < a ? b 
 
 // How much nearer a row's second centre can have come, against its first. A warp works as one.
 template <class T>
-__device__ __forceinline__ double drift_between(const T* before, const T* after, int k, int padded) {
+__device__ __forceinline__ double drift_between(const T* before, const T* after, int k, int p) {
   double most = 0, second = 0;
   for (int c = lane(); c < k; c += WARP) {
-    const double squares = squared_to(after, c, padded, [&](int j) { return double(before[c * padded + j]); });
+    const auto earlier = [&](int j) { return double(before[(i64)c * p + j]); };
+    const double squares = squared_to(after, c, p, earlier);
     second = fmax(second, fmin(most, squares)), most = fmax(most, squares);
   }
 #pragma unroll
@@ -76,7 +77,8 @@ struct Assignment {
 
   __device__ __forceinline__ bool measure(i64 first, int at, int count) const {
     constexpr int Q = Rows::Q;
-    const Rows rows(terms.data + first * terms.p, count, terms.p, at, Metric<T>{SQEUCLIDEAN}, lists.due);
+    const T* segment = terms.data + first * terms.p;
+    const Rows rows(segment, count, terms.p, at, Metric<T>{SQEUCLIDEAN}, lists.due);
     T best[Q], second[Q];
     int winner[Q] = {}, was[Q];
 #pragma unroll
@@ -95,10 +97,11 @@ struct Assignment {
 #pragma unroll
     for (int q = 0; q < Q; ++q) {
       if (!rows.has(q)) winner[q] = was[q];
-      const i64 row = first + rows.source(q);
-      if (rows.has(q)) due[row] = (sqrt(second[q]) + drift) * (1 - slack) - sqrt(best[q]) * (1 + slack);
-      if (winner[q] != was[q]) labels[row] = winner[q];
-      if (changes) moved = append_moves(lists.moves, moved, {int(rows.source(q)), was[q], winner[q]});
+      const Move move{int(rows.source(q)), was[q], winner[q]};
+      const T next_due = (sqrt(second[q]) + drift) * (1 - slack) - sqrt(best[q]) * (1 + slack);
+      if (rows.has(q)) due[first + move.offset] = next_due;
+      if (move.from != move.to) labels[first + move.offset] = move.to;
+      if (changes) moved = append_moves(lists.moves, moved, move);
     }
     if (moved) terms.move(first, lists.moves, moved, changes);
     return moved;
@@ -136,17 +139,19 @@ assign(const T* __restrict__ data, i64 n, int p, const T* __restrict__ centers, 
   const unsigned s = blockIdx.x % unsigned(starts), block = blockIdx.x / unsigned(starts);
   const i64 own = s * k * padded, cells = k * (p + 2);
   if (ks[s] == 0 && block > 0) return;
-  const double drift =
-      previous ? drifts[s] + drift_between(previous + own, centers + own, k, padded) * (1 + slack) : 0;
+  double drift = 0;
+  if (previous)
+    drift = drifts[s] + drift_between(previous + own, centers + own, k, padded) * (1 + slack);
   if (block == 0) {
-    for (i64 i = threadIdx.x; i < k * padded; i += THREADS) next_previous[own + i] = centers[own + i];
+    for (i64 i = own + threadIdx.x; i < own + k * padded; i += THREADS)
+      next_previous[i] = centers[i];
     if (threadIdx.x == 0) next_drifts[s] = drift;
   }
   if (ks[s] == 0) return;
   const i64 chunk = (i64)block * WARPS + threadIdx.x / WARP;
   const Assignment<T, Rows> assignment{
-      {data, p, weights, anchor}, centers + own, ks[s], labels + s * n, due + s * n, T(drift), slack,
-      lists[threadIdx.x / WARP], changes ? changes + (chunk * starts + s) * cells : nullptr};
+      {data, p, weights, anchor}, centers + own, ks[s], labels + s * n, due + s * n, T(drift),
+      slack, lists[threadIdx.x / WARP], changes ? changes + (chunk * starts + s) * cells : nullptr};
   const bool moved = assignment.of_rows(chunk * chunk_rows, min((chunk + 1) * chunk_rows, n));
   if (!of_blocks) return;
   const bool any = __syncthreads_or(moved);

@@ -27,7 +27,9 @@ __device__ __forceinline__ i64 thread() { return (i64)blockIdx.x * THREADS + thr
 __device__ __forceinline__ i64 warp() { return thread() / WARP; }
 
 // How many of the `lanes` come before this one.
-__device__ __forceinline__ int rank_among(unsigned lanes) { return __popc(lanes & ((1u << lane()) - 1)); }
+__device__ __forceinline__ int rank_among(unsigned lanes) {
+  return __popc(lanes & ((1u << lane()) - 1));
+}
 
 // The total, in lane 0.
 __device__ __forceinline__ double warp_sum(double value) {

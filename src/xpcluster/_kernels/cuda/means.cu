@@ -31,7 +31,8 @@ struct Terms {
   // Makes the `moves`, in shared memory, of rows counted from `first`. Each lane owns some columns
   // of the warp's `totals`. Rows are read several at a time, since the wait for them is most of the
   // cost. Any more unrolling would overflow the instruction cache.
-  __device__ __forceinline__ void move(i64 first, const Move* moves, int count, double* totals) const {
+  __device__ __forceinline__ void move(i64 first, const Move* moves, int count,
+                                       double* totals) const {
     constexpr int BATCH = 4;
     __syncwarp();
 #pragma unroll 1
@@ -82,7 +83,8 @@ totals(const T* __restrict__ data, i64 n, int p, const double* __restrict__ weig
     const bool inside = first + lane() < chunk.end;
     const int label = inside ? labels[at] : -1, was = inside && held ? held[at] : -1;
     if (held && label != was) held[at] = label;
-    terms.move(first, own, append_moves(own, 0, {lane(), was, label}), partials + warp() * k * (p + 2));
+    const int count = append_moves(own, 0, {lane(), was, label});
+    terms.move(first, own, count, partials + warp() * k * (p + 2));
   }
 }
 

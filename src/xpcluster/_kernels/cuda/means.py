@@ -12,7 +12,7 @@ from ..metric import SQEUCLIDEAN
 from .launch import drain, launch, merged, padded, shares, warps_for
 
 _CACHE_BYTES = 16 << 20
-# Rows that a warp holds at once, at most.
+# A warp's rows, where it only finds their labels.
 _TILE = 128
 _WARPS = warps_for(source.constant("THREADS"))
 

@@ -86,8 +86,10 @@ struct Narrow : Owner<T, Q> {
                                     const unsigned short* picks = nullptr)
       : Owner<T, Q>{rows, n, first, p, picks}, root(metric.formula == EUCLIDEAN) {
     // The same loads either way, but the first are compiled with no test among them.
-    if (p == P && is_aligned(rows, p)) load([&](int q, int j) { return load_four(rows + this->source(q) * P + j); });
-    else load([&](int q, int j) { return this->columns(q, j); });
+    if (p == P && is_aligned(rows, p))
+      load([&](int q, int j) { return load_four(rows + this->source(q) * P + j); });
+    else
+      load([&](int q, int j) { return this->columns(q, j); });
   }
 
   template <class Columns>
