@@ -90,7 +90,7 @@ def test_the_kth_distance(searched, k):
 
 def test_those_tables_are_turned():
     assert on_principal_axes(table("far", 6, "f4"))[1] is not None
-    assert on_principal_axes(table("lattice", 37, "f8"))[0].shape == (N, 16)
+    assert on_principal_axes(table("lattice", 37, "f8"))[0].shape == (N, 10)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import xpcluster as xc
 from tests.plot.drawn import new_axes, tagged, ticks
 from tests.plot.test_every_figure import BY_CLUSTER, CODES, RISING, cluster_colors
+
+pl = pytest.importorskip("polars")
 
 FRAME, NAMES, LEVELS = pd.DataFrame(RISING, columns=["a", "b"]), list("LMH"), ["low", "mid", "high"]
 TEXT = [LEVELS[code] for code in CODES]

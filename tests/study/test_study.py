@@ -289,7 +289,7 @@ def test_a_generator_stands_for_its_list_in_every_step(tmp_path):
         xc.prepare(frame, columns="lead,age").apply(frame, na={"*": iter([77])})
 
 
-@pytest.mark.parametrize(("nstart", "remedy"), [(20, "nstart=200"), (1000, "another rng")])
+@pytest.mark.parametrize(("nstart", "remedy"), [(20, "nstart=200"), (1000, "another `rng`")])
 def test_advice_for_a_lone_best_start_comes_to_an_end(nstart, remedy):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)), columns=list("abcdef"))
     study = xc.analyze(rows, k=25, nstart=nstart, bootstraps=0, min_cell=1)

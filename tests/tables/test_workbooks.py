@@ -5,7 +5,6 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
-from msoffcrypto.format.ooxml import OOXMLFile
 from pandas.testing import assert_frame_equal
 
 from xpcluster._read.record import ReadRecord
@@ -75,7 +74,8 @@ def test_a_zip_whose_headers_disagree_on_the_time(read):
 
 
 def test_a_password_is_named(read):
-    OOXMLFile(io.BytesIO(workbook([["x"], [1]]))).encrypt("secret", locked := io.BytesIO())
+    ooxml = pytest.importorskip("msoffcrypto.format.ooxml")
+    ooxml.OOXMLFile(io.BytesIO(workbook([["x"], [1]]))).encrypt("secret", locked := io.BytesIO())
     with pytest.raises(ValueError, match="locked with a password"):
         read(locked.getvalue(), "a.xlsx")
 

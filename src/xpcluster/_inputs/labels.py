@@ -68,10 +68,12 @@ def check_labels(
     index: Any = None,
     argument: str = "labels",
     order: list[Any] | None = None,
+    counted: Counter[int] | None = None,
 ) -> Labelling:
     """Numbers, text or categories, one for each row. -1 or a missing value means in no cluster.
 
     A Series is lined up with `index`. A result with a `labels` field stands for its labels.
+    Whole numbers may come already `counted`.
     """
     n, ranks = (rows.n, rows.ranks) if isinstance(rows, Rows) else (rows, ALONE)
     declared = order or order_of(labels)
@@ -100,7 +102,7 @@ def check_labels(
     else:
         clusters, numbers = _numbered(to_host(values), declared, argument, ranks)
 
-    own = count_labels(numbers)
+    own = counted or count_labels(numbers)
     counts = sum(ranks.gather(own), Counter[int]())
     del counts[-1]
     keys = np.array(sorted(counts), np.int64)

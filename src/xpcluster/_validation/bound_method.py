@@ -1,5 +1,6 @@
 """A method and its data, bound together so that what is clustered is also what is scored."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -78,7 +79,11 @@ class BoundMethod:
         return self.method.fit(X, ks, rng=rng, **self.options)
 
     def labelling(self, fit: Any) -> Labelling:
-        return check_labels(fit.labels, self._space.source)
+        source, counted = self._space.source, None
+        if not source.others:  # or else its sizes include other ranks' rows
+            sizes = to_host(fit.sizes).tolist()
+            counted = +Counter(dict(enumerate([source.n - sum(sizes), *sizes], -1)))
+        return check_labels(fit.labels, source, counted=counted)
 
     def labellings(self, ks: Sequence[int | None], rng: Seed) -> list[Labelling]:
         return [self.labelling(fit) for fit in self.fits(ks, rng)]

@@ -19,7 +19,6 @@ from .._core.devices import (
     short_integer,
     to_host,
 )
-from .._core.lazy import cached_property
 from .._core.notebook import as_html
 from .._core.progress import track
 from .._core.ranks import together
@@ -188,7 +187,9 @@ def silhouettes(
                     out[:, own] = home.asarray(stack, out.dtype)
     with home.activate():
         return [
-            _result(space, labelling, scored, drawn, *(field[i, :] for field in found))
+            _result(
+                space, labelling, scored, drawn, found[2][-1, :], *(field[i, :] for field in found)
+            )
             for i, labelling in enumerate(labellings)
         ]
 
@@ -239,13 +240,9 @@ class _Sample:
     strata: Labelling
     source: Rows
 
-    @cached_property
-    def _codes(self) -> HostArray:
-        return self.strata.codes_at(self.rows)
-
-    def standard_error(self, values: HostArray) -> float:
-        """Of the weighted mean."""
-        codes, sizes, k = self._codes, self.strata.sizes, self.strata.k
+    def standard_error(self, values: HostArray, codes: HostArray) -> float:
+        """Of the weighted mean. `codes` are the rows' strata."""
+        sizes, k = self.strata.sizes, self.strata.k
         sums, counts = _sums(values, None, codes, k, self.source)
         squares = _sums((values - (sums / counts)[codes]) ** 2, None, codes, k, self.source)[0]
         variances = squares / np.maximum(counts - 1, 1) / counts * (1 - counts / sizes)
@@ -263,6 +260,7 @@ def _result(
     labelling: Labelling,
     scored: Array,
     sample: _Sample | None,
+    strata: Array,
     widths: Array,
     neighbors: Array,
     codes: Array,
@@ -274,7 +272,7 @@ def _result(
     mean, means = float(sums.sum() / population), sums / np.where(counts > 0, counts, np.nan)
     error = rows = None
     if sample is not None:
-        error = sample.standard_error(widths)
+        error = sample.standard_error(widths, strata)
         output, rows, weights = output.of_rows(scored), output.array(scored), output.array(weights)
     elif scored.shape[0] < space.n:
         device = device_of(widths)

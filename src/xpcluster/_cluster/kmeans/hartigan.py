@@ -30,9 +30,9 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
         starts = np.flatnonzero(unsettled)
         if not (pieces := data.gather(_watched(lloyd, active, device.asarray(starts)))):
             break
-        (totals, *_), *fields = zip(*pieces, strict=True)
+        (own_totals, *_), *fields = zip(*pieces, strict=True)
         positions, rows, weights, rivals, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
-        totals, own_totals, after = totals.copy(), totals[starts], before.copy()
+        own_totals, after, totals = own_totals.copy(), before.copy(), np.zeros(lloyd.totals.shape)
         quick_transfer(rows, weights, data.anchor, rivals, after, own_totals)
         totals[starts] = own_totals
 
@@ -52,10 +52,10 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
 
 
 def _watched(lloyd: BatchedLloyd, ks: Array, starts: Array) -> Iterator[tuple[HostArray, ...]]:
-    """By part: the totals; the watched rows' positions, values and weights; and their rivals and
-    labels in the `starts`."""
+    """By part: the totals of the `starts`; the watched rows' positions, values and weights; and
+    their rivals and labels in those starts."""
     weighted, data, xp = lloyd.weighted, lloyd.weighted.data, lloyd.weighted.data.device.xp
-    sizes = lloyd.totals[..., -2]
+    sizes, totals_there = lloyd.totals[..., -2], xp.take(lloyd.totals, starts, axis=0)
     inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
     for part in weighted.parts():
         labels = lloyd.labels(part, ks)
@@ -71,7 +71,7 @@ def _watched(lloyd: BatchedLloyd, ks: Array, starts: Array) -> Iterator[tuple[Ho
             both = xp.stack([xp.take(each, picks, axis=1) for each in (rivals, labels)])
             fields += [xp.astype(xp.take(both, starts, axis=1), short_integer(xp, sizes.shape[1]))]
             fields += [] if part.weights is None else [xp.take(part.weights, picks)]
-            totals, positions, rows, both, *own = all_to_host(lloyd.totals, *fields)
+            totals, positions, rows, both, *own = all_to_host(totals_there, *fields)
             weights = own[0] if own else np.ones(count)
             positions = positions.astype(np.int64) + data.first + part.first
             yield totals, positions, rows, weights, *both.astype(np.int32)

@@ -88,7 +88,8 @@ class Scan:
         self._dtype = owned.dtype.name
         self._rows = source.scanner(self._dtype, p, metric, most_rows)
         self.warps, self.point_columns = self._rows.warps(m), self._rows.point_columns
-        owned = cupy.ascontiguousarray(owned.T if self._rows.transposed else owned)
+        owned = owned.T if self._rows.transposed else owned
+        owned = owned if owned.flags.c_contiguous else cupy.ascontiguousarray(owned)
         self._arguments = (
             *(owned, m, padded(streamed, self.point_columns), len(streamed), p),
             *(int(metric.formula), metric.power, metric.undefined, metric.table, metric.size),
