@@ -113,7 +113,7 @@ def sums_by_label(values: Array, weights: Array | None, labels: Array, k: int) -
     to the bit, which those of a GPU's `bincount` do not."""
     device = device_of(values)
     xp = device.xp
-    column, stack = xp.reshape(values, (-1, 1)), xp.astype(labels, xp.int32, copy=False)[None, :]
+    column, stack = xp.reshape(values, (-1, 1)), device.asarray(labels, xp.int32)[None, :]
     zero = device.asarray(np.zeros(1))
     return _kernels.at(device).totals(column, weights, zero, stack, k)[0, :, :2]
 

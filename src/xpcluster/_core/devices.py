@@ -102,7 +102,7 @@ class Device:
                 moved = self._take_over(self.native.asarray(array))
             else:
                 moved = self.xp.asarray(to_host(array), device=self.id, copy=True)
-            return moved if dtype is None else self.xp.astype(moved, dtype, copy=False)
+            return moved if dtype is None or moved.dtype == dtype else self.xp.astype(moved, dtype)
 
     def _take_over(self, array: Array) -> Array:
         """A CuPy array on this GPU, as one of this library's."""

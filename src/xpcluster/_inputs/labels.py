@@ -25,7 +25,7 @@ class Labelling:
     sizes: HostArray
     own_sizes: HostArray  # this rank's rows in no cluster, and then in each
     ranks: Ranks
-    _numbers: Array  # one for each row: the caller's own array, if it holds whole numbers
+    _numbers: Array  # one for each row: on the host, the caller's own array of whole numbers
     _keys: HostArray  # the number that stands for each cluster
 
     @property
@@ -51,7 +51,9 @@ class Labelling:
             if not np.array_equal(self._keys, np.arange(self.k)):
                 found = xp.searchsorted(home.asarray(self._keys), xp.astype(numbers, xp.int64))
                 numbers = xp.where(numbers == -1, -1, found)
-            return device.asarray(xp.astype(numbers, xp.int32))
+            if home == HOST or numbers.dtype != xp.int32:  # the caller's own may be strided
+                numbers = xp.astype(numbers, xp.int32)
+            return device.asarray(numbers)
 
     def decode(self, codes: Array) -> Array:
         """Labels for codes. A code of -1 gives -1, or None among labels that are not numbers."""
@@ -108,6 +110,9 @@ def check_labels(
     keys = np.array(sorted(counts), np.int64)
     sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
     own_sizes = np.array([own[key] for key in (-1, *keys.tolist())], np.int64)
+    if stays and np.array_equal(keys, np.arange(len(keys))):  # then they are their own codes
+        with device.activate():
+            numbers = device.xp.astype(numbers, device.xp.int32)
     return Labelling(keys if clusters is None else clusters, sizes, own_sizes, ranks, numbers, keys)
 
 

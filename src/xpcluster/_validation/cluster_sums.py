@@ -79,12 +79,13 @@ class ClusterSums:
 
 def _packed(codes: Sequence[Array], ks: Sequence[int]) -> Iterator[Array]:
     """Keys that sort as the codes do, from the least significant. Each is as short as can be."""
-    xp, first = device_of(codes[0]).xp, 0
+    device = device_of(codes[0])
+    xp, first = device.xp, 0
     while first < len(ks):
         sizes = [size for size in accumulate(ks[first:], mul) if size < 2**62]
         dtype = short_integer(xp, 2 * sizes[-1])
         key = xp.astype(codes[first], dtype)
         for own, size in zip(codes[first + 1 :], sizes[:-1], strict=False):
-            key += xp.astype(own, dtype) * size
+            key += device.asarray(own, dtype) * size
         yield key
         first += len(sizes)

@@ -18,7 +18,7 @@ from .memory_plan import MemoryPlan
 
 # Reading the state makes the host wait for a GPU, so it is done after this many steps, and then
 # more seldom. At most a third of a long run then comes after the last start has converged.
-_FEWEST_STEPS, _MOST_STEPS = 8, 16
+_FEWEST_STEPS, _MOST_STEPS = 8, 32
 
 
 class BatchedLloyd:

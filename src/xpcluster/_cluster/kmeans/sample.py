@@ -74,5 +74,5 @@ def draw(weighted: WeightedData, size: int, clusters: int, random: np.random.Gen
             *(xp.take(each, picks) for each in (weight, importance, uniform)),
         )
         for field, piece, dtype in zip(fields, found, dtypes, strict=True):
-            field.append(xp.astype(piece, dtype, copy=False))
+            field.append(device.asarray(piece, dtype))
     return Samples(data, float(sizes.sum()), *[xp.concat(fields.pop(0)) for _ in dtypes])

@@ -49,7 +49,7 @@ def cluster_sums(
         _block_sums(parameters(metric, points.dtype), *scratch, points, *runs, pairs, sums)
 
     own, work = np.arange(blocks), blocks * _BLOCK**2 * (p + 4) / 2
-    count = 1 + int(max(min(4 * threads.count(), work / _SMALLEST_TASK), work / _LARGEST_TASK))
+    count = 1 + int(max(min(threads.count() - 1, work / _SMALLEST_TASK), work / _LARGEST_TASK))
     for total in range(blocks):
         pairs = np.column_stack([own, (total - own) % blocks])
         pairs = pairs[pairs[:, 0] <= pairs[:, 1]]

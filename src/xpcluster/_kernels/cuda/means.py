@@ -138,7 +138,7 @@ def transfer_candidates(
 ) -> Array:
     out = cupy.full(labels.shape, -1, cupy.int32)
     slack = rounding_slack(rows.shape[1], cupy.finfo(rows.dtype).eps)
-    arguments = ks, weights, labels, cupy.ascontiguousarray(inverse_sizes), slack, lenience, out
+    arguments = ks, weights, labels, inverse_sizes, slack, lenience, out
     scan_centers("transfer_candidates", rows, centers, *arguments)
     return out
 
