@@ -110,7 +110,7 @@ def check_labels(
     keys = np.array(sorted(counts), np.int64)
     sizes = np.array([counts[key] for key in keys.tolist()], np.int64)
     own_sizes = np.array([own[key] for key in (-1, *keys.tolist())], np.int64)
-    if stays and np.array_equal(keys, np.arange(len(keys))):  # then they are their own codes
+    if stays and clusters is None and np.array_equal(keys, np.arange(len(keys))):  # already codes
         with device.activate():
             numbers = device.xp.astype(numbers, device.xp.int32)
     return Labelling(keys if clusters is None else clusters, sizes, own_sizes, ranks, numbers, keys)
