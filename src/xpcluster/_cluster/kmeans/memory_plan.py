@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..._core import memory
+from ..._core.rows import Rows
 from ..weighted_data import WeightedData
 
 # Starts run side by side while their state is within so many times the data, or so many blocks.
@@ -22,9 +23,7 @@ def plan_memory(weighted: WeightedData, k: int, starts: int, scratch: int = 0) -
     # A label, a margin and a rival, and a share of the partial sums; then copies of the centres.
     per_row = 8 + data.dtype.itemsize + -(-(data.p + 2) // 6)
     per_start = 64 * k * (data.p + 2) + scratch
-    room = max(_STATE_RATIO * data.nbytes, _STATE_BLOCKS * memory.block_bytes(device))
-    if not memory.fits(min(room, starts * (data.n * per_row + per_start) * 4 // 3), device):
-        room = memory.budget(device) * 3 // 4
+    room = _room(data, starts * (data.n * per_row + per_start))
     side_by_side = room // (data.n * per_row + per_start)
     in_memory = data.resident and side_by_side > 0 and not (data.on_disk and side_by_side < starts)
     if not in_memory:  # reading is the cost, so every start that can shares it
@@ -35,4 +34,12 @@ def plan_memory(weighted: WeightedData, k: int, starts: int, scratch: int = 0) -
         return MemoryPlan(replace(weighted, step=max(1, data.n)), starts, data.n)
     # A third of the room is for the above, a third for parts in passing, and the rest for state.
     step = data.part_rows(2 * starts * per_row, room // 3)
+    per_row += per_start // step  # each part that is remembered has buffers of its own
+    room = min(room, _room(data, starts * data.n * per_row))
     return MemoryPlan(replace(weighted, step=step), starts, room // 3 // (starts * per_row))
+
+
+def _room(data: Rows, wanted: int) -> int:
+    ample = max(_STATE_RATIO * data.nbytes, _STATE_BLOCKS * memory.block_bytes(data.device))
+    fits = memory.fits(min(ample, wanted * 4 // 3), data.device)
+    return ample if fits else memory.budget(data.device) * 3 // 4
