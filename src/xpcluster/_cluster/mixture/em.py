@@ -134,5 +134,5 @@ class EM:
         """The features of a small table, which then need not be made again at every step."""
         numbers = self.rows.n * self.model.width
         device = self.rows.device
-        small = 2 * numbers <= memory.block_bytes(device) and memory.fits(32 * numbers, device)
+        small = 4 * numbers <= memory.block_bytes(device) and memory.fits(32 * numbers, device)
         return self.model.features(self.rows.values) if small else None
