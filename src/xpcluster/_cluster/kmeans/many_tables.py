@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.devices import Device, HostArray, all_to_host, short_integer, to_host
+from ..._inputs.arrays import anchor_of
 from ..._kernels import SmallTableKernels, Tables
 from . import small_tables
 from .halving import THOROUGH_ROWS
@@ -85,7 +86,7 @@ def _joined(tables: Sequence[SmallTable], device: Device) -> Tables:
     """With a span for each table."""
     rows, first = np.concatenate([table.rows for table in tables]), tables[0]
     weights = [table.weights for table in tables if table.weights is not None]
-    anchor = np.clip(0.0, first.rows.min(axis=0), first.rows.max(axis=0)).astype(np.float64)
+    anchor = anchor_of(first.rows.min(axis=0), first.rows.max(axis=0)).astype(np.float64)
     ends = np.cumsum([0, *(len(table.rows) for table in tables)])
     return Tables(
         device.asarray(rows),

@@ -14,6 +14,8 @@ from .launch import drain, launch, merged, padded, shares, warps_for
 _CACHE_BYTES = 16 << 20
 # A warp's rows, where it only finds their labels.
 _TILE = 128
+# The warps that an H100 holds at once. More chunks would only give `recenter` more to add up.
+_MOST_CHUNKS = 2112
 _WARPS = warps_for(source.constant("THREADS"))
 
 
@@ -53,9 +55,8 @@ class assignment:
         of_blocks = None
         if _is_fused(rows, totals.shape[1]):
             changes, of_blocks = self._allocated(rows, totals)
-            # `status` begins with `active`, and a view would cost as much as a launch.
             self._assign(
-                rows, weights, state.centers, state.status, self.labels, changes, of_blocks
+                rows, weights, state.centers, state.active, self.labels, changes, of_blocks
             )
         else:
             self.step(rows, weights, state.centers, state.active, totals)
@@ -183,5 +184,5 @@ def _blocks(rows: Array, chunk_size: int) -> int:
 
 
 def _chunks(rows: Array, k: int) -> tuple[int, int]:
-    size = chunk_rows(len(rows), k, least=512, most_chunks=2112)
+    size = chunk_rows(len(rows), k, least=512, most_chunks=_MOST_CHUNKS)
     return size, -(-len(rows) // size)
