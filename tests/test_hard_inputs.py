@@ -42,7 +42,7 @@ ESTIMATORS = {
     name: lambda X, name=name: getattr(xc.sklearn, name)(2).fit(X)
     for name in ("KMeans", "Agnes", "Diana")
 }
-TAKE_GAPS = {"scale", "dist", "gower", "cdist", "order_clusters", "mixture"}
+TAKE_MISSING = {"scale", "dist", "gower", "cdist", "order_clusters", "mixture"}
 TAKE_ANY_UNITS = {"scale", "gower", "order_clusters"}
 every_call = pytest.mark.parametrize("name", CALLS)
 
@@ -74,12 +74,12 @@ def test_missing_and_infinite_values(backend, name):
     with pytest.raises(ValueError, match="infinite value in row 2, column 1"):
         CALLS[name](backend(with_cell(np.inf)))
     masked = np.ma.masked_equal(with_cell(-999), -999)
-    for gappy in (backend(with_cell(np.nan)), masked, list(masked)):
-        if name in TAKE_GAPS:
-            assert_close(CALLS[name](gappy), CALLS[name](with_cell(np.nan)))
+    for incomplete in (backend(with_cell(np.nan)), masked, list(masked)):
+        if name in TAKE_MISSING:
+            assert_close(CALLS[name](incomplete), CALLS[name](with_cell(np.nan)))
         else:
             with pytest.raises(ValueError, match=r"missing value.*row 2, column 1"):
-                CALLS[name](gappy)
+                CALLS[name](incomplete)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

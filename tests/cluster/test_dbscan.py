@@ -42,7 +42,7 @@ def test_lattices_with_copies_and_ties_at_eps(metric, min_samples):
         assert_as_scikit_learn(fit, cdist(X, X, metric.replace("manhattan", "cityblock")))
 
 
-def test_tight_knots_join_across_gaps_wider_than_their_nearest_rows():
+def test_tight_knots_join_across_spaces_wider_than_their_nearest_rows():
     random = np.random.default_rng(0)
     X = np.repeat(random.uniform(0, 9, (60, 2)), 12, axis=0) + random.normal(0, 0.01, (720, 2))
     assert_as_scikit_learn(xc.dbscan(X, 1.0), cdist(X, X))

@@ -73,7 +73,7 @@ def test_k_and_the_distinct_rows(backend, name):
 
 SQUARE = cdist(TRIPLES[:, None], TRIPLES[:, None])
 BAD = {
-    "gap": [0, 1, np.nan, 5],
+    "missing": [0, 1, np.nan, 5],
     "mask": np.ma.masked_equal([0, 1, -999, 5], -999),
     "text": pd.DataFrame({"a": [1, 2, 3], "b": list("xyz")}),
     "infinite": pd.DataFrame({"a": [0, 1, -np.inf]}, list("xyz")),
@@ -92,7 +92,7 @@ BAD = {
         (name, case)
         for name in [*WITH_K, "dbscan"]
         for case in BAD
-        if name != "mixture" or case not in ("gap", "mask", "text")
+        if name != "mixture" or case not in ("missing", "mask", "text")
     ],
 )
 def test_the_same_errors_as_kmeans(name, case):

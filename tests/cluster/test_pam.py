@@ -66,7 +66,7 @@ def test_other_metrics(backend, metric):
     assert_no_swap_helps(oracles.distances(X, X, metric), fit, 1e-10)
 
 
-def test_gaps_and_mixed_columns_come_as_a_dissimilarity():
+def test_missing_values_and_mixed_columns_come_as_a_dissimilarity():
     frame = pd.DataFrame({"dose": [1, 2, None, 9, 8, 9.5], "site": list("aaabbb")}, list("uvwxyz"))
     fit = xc.pam(xc.dist(frame, "gower"), 2, rng=0)
     assert fit.labels.to_dict() == dict(zip("uvwxyz", [0, 0, 0, 1, 1, 1], strict=True))

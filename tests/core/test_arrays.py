@@ -1,4 +1,4 @@
-"""Every public function takes input through one gate, so bad input is tried on each of them."""
+"""Every public function checks its input with `check_array`, so bad input is tried on each."""
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,12 @@ NEED_COMPLETE_DATA = {
     "choose_k": lambda X: xc.choose_k(X, ks=[1, 2], nstart=2, rng=0).table,
     "stability": lambda X: xc.stability(X, 2, "ward", bootstraps=2, references=1, rng=0).table,
 }
-TAKE_GAPS = {
+TAKE_MISSING = {
     "scale": xc.scale,
     "dist": lambda X: xc.dist(X).condensed(),
     "order_clusters": lambda X: xc.order_clusters(X, LABELS),
 }
-FUNCTIONS = NEED_COMPLETE_DATA | TAKE_GAPS
+FUNCTIONS = NEED_COMPLETE_DATA | TAKE_MISSING
 every_function = pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
 
 

@@ -12,11 +12,11 @@ from xpcluster._distance.metrics import METRICS
 NUMERIC = [metric for metric in METRICS if metric != "gower"]
 
 
-def amounts(n, gaps=False):
+def amounts(n, missing=False):
     """Positive values, zeros and ties, with three columns that keep every metric defined."""
     random = np.random.default_rng(n)
     X = random.integers(0, 4, (n, 9)) * random.choice([0.5, 1.0], (n, 9))
-    if gaps:
+    if missing:
         X[random.random(X.shape) < 0.2] = np.nan
     X[:, :3] = random.lognormal(size=(n, 3))
     return X
@@ -27,9 +27,9 @@ def power(metric):
 
 
 @pytest.mark.parametrize("metric", NUMERIC)
-@pytest.mark.parametrize("gaps", [False, True])
-def test_every_metric(backend, metric, gaps):
-    X = amounts(21, gaps)
+@pytest.mark.parametrize("missing", [False, True])
+def test_every_metric(backend, metric, missing):
+    X = amounts(21, missing)
     d = xc.dist(backend(X), metric, **power(metric))
     expected = oracles.distances(X, X, metric)
     assert_close(d.square(), expected, 1e-12, 1e-14)
@@ -48,10 +48,10 @@ def test_float32_stays_float32(backend, metric):
     assert_close(single, double, 1e-5, 1e-7)
 
 
-@pytest.mark.parametrize("metric", ANSWERS["gappy"]["distances"])
-def test_gaps_as_in_r(backend, metric):
-    d = xc.dist(backend(ANSWERS["gappy"]["x"]), metric, **power(metric))
-    assert_close(d.condensed(), ANSWERS["gappy"]["distances"][metric], atol=1e-14)
+@pytest.mark.parametrize("metric", ANSWERS["incomplete"]["distances"])
+def test_missing_values_as_in_r(backend, metric):
+    d = xc.dist(backend(ANSWERS["incomplete"]["x"]), metric, **power(metric))
+    assert_close(d.condensed(), ANSWERS["incomplete"]["distances"][metric], atol=1e-14)
 
 
 def test_offsets_and_high_powers(backend):

@@ -17,7 +17,7 @@ def table(kind, p, dtype):
     """Correlated columns of whole numbers, whose distances are exact on every backend."""
     random = np.random.default_rng(p)
     rows = random.integers(8, size=(N, 1)) + random.integers(2, size=(N, p))
-    if kind == "piles":
+    if kind == "duplicates":
         rows = rows[random.integers(4, size=N) ** 3 * (random.random(N) < 0.9)]
         rows[::17] += random.integers(3, size=rows[::17].shape)
     return (rows + (kind == "far") * 2**20 * (np.arange(N) % 3)[:, None]).astype(dtype)
@@ -30,8 +30,8 @@ CASES = [
     ("lattice", 37, "f8", "euclidean"),
     ("lattice", 5, "f8", "chebyshev"),
     ("lattice", 4, "f8", "braycurtis"),
-    ("piles", 2, "f8", "euclidean"),
-    ("piles", 13, "f4", "euclidean"),
+    ("duplicates", 2, "f8", "euclidean"),
+    ("duplicates", 13, "f4", "euclidean"),
     ("far", 6, "f4", "euclidean"),
 ]
 

@@ -7,8 +7,8 @@ from tests.backends import assert_close, host
 from tests.r import ANSWERS
 
 
-def test_equals_r_with_gaps(backend):
-    assert_close(xc.scale(backend(ANSWERS["gappy"]["x"])), ANSWERS["gappy"]["scaled"])
+def test_equals_r_with_missing_values(backend):
+    assert_close(xc.scale(backend(ANSWERS["incomplete"]["x"])), ANSWERS["incomplete"]["scaled"])
 
 
 def test_long_float32_sums(backend):

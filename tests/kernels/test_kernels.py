@@ -153,15 +153,15 @@ def test_recenter(case):
     earlier = means + np.array([1, 1, 1, 1, 1, 0], case.dtype)[:, None, None]
     status = np.int32([[40, 0, 40, 40, 40, 40], [0] * 6])
     given = centers, 0 * centers, status, np.array([5, 5, 5, 1, 5, 5])
-    stack = _kernels.LloydState(
+    state = _kernels.LloydState(
         *(case.on.device.xp.asarray(case.on(each), copy=True) for each in given)
     )
-    case.kernels.recenter(stack, *map(case.on, (totals, anchor, earlier)), 1.0)
+    case.kernels.recenter(state, *map(case.on, (totals, anchor, earlier)), 1.0)
     moved = np.array([1, 0, 0, 1, 1, 0])
-    assert_same(stack.centers, np.where(moved[:, None, None], means, centers))
-    assert_same(stack.assigned_to, centers * (status[0] > 0)[:, None, None])
-    assert_same(stack.status, [[40, 0, 0, 0, 0, 0], [1, 0, 1, 0, 1, 1]])
-    assert_same(stack.steps_left, given[3] - moved)
+    assert_same(state.centers, np.where(moved[:, None, None], means, centers))
+    assert_same(state.assigned_to, centers * (status[0] > 0)[:, None, None])
+    assert_same(state.status, [[40, 0, 0, 0, 0, 0], [1, 0, 1, 0, 1, 1]])
+    assert_same(state.steps_left, given[3] - moved)
 
 
 def test_totals_and_squares(case):

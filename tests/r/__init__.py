@@ -11,7 +11,7 @@ def _arrays(node):
         return {key: _arrays(value) for key, value in node.items()}
     if isinstance(node, list):
         array = np.array(node)
-        return array.astype(float) if array.dtype == object else array  # null is a gap
+        return array.astype(float) if array.dtype == object else array  # null is missing
     return node
 
 

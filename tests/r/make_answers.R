@@ -26,9 +26,9 @@ trees <- function(d) c(
 x <- simulate(70, 6, 3)
 components <- prcomp(x)
 
-gappy <- simulate(14, 6, 2)
-gappy[sample(length(gappy), 12)] <- NA
-pairwise <- function(method) as.vector(as.dist(1 - cor(t(gappy), use = "pairwise", method = method)))
+incomplete <- simulate(14, 6, 2)
+incomplete[sample(length(incomplete), 12)] <- NA
+pairwise <- function(method) as.vector(as.dist(1 - cor(t(incomplete), use = "pairwise", method = method)))
 
 mixed <- data.frame(
   level = round(rlnorm(30), 6), age = round(runif(30, 18, 80), 6),
@@ -72,9 +72,9 @@ write_json(list(
   lloyd = list(labels = lloyd$cluster, withinss = lloyd$withinss, totss = lloyd$totss, iter = lloyd$iter),
   gap = list(gap = gap[, "gap"], se = gap[, "SE.sim"],
              best = maxSE(gap[, "gap"], gap[, "SE.sim"], "Tibs2001SEmax")),
-  gappy = list(x = gappy, scaled = plain(scale(gappy)), distances = list(
-    euclidean = as.vector(dist(gappy)), manhattan = as.vector(dist(gappy, "manhattan")),
-    chebyshev = as.vector(dist(gappy, "maximum")), minkowski = as.vector(dist(gappy, "minkowski", p = 3)),
+  incomplete = list(x = incomplete, scaled = plain(scale(incomplete)), distances = list(
+    euclidean = as.vector(dist(incomplete)), manhattan = as.vector(dist(incomplete, "manhattan")),
+    chebyshev = as.vector(dist(incomplete, "maximum")), minkowski = as.vector(dist(incomplete, "minkowski", p = 3)),
     correlation = pairwise("pearson"), spearman = pairwise("spearman"))),
   mixed = list(x = plain(data.matrix(mixed)), columns = names(mixed), weights = weights,
                gower = as.vector(gower()), weighted = as.vector(gower(weights = weights)),

@@ -10,17 +10,17 @@ from tests.study.cohorts import cohort, quick, report_of
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "dbscan", "k": None, "eps": 1.1}])
-@pytest.mark.parametrize("gaps", [0, 3])
-def test_a_regression_takes_the_lowest_cluster_as_its_reference(options, gaps):
+@pytest.mark.parametrize("missing", [0, 3])
+def test_a_regression_takes_the_lowest_cluster_as_its_reference(options, missing):
     frame = cohort(separation=6.0)
-    frame.loc[: gaps - 1, "lead"] = np.nan
+    frame.loc[: missing - 1, "lead"] = np.nan
     frame.loc[50, "cadmium"] *= 300  # noise, to DBSCAN
     study = quick(frame, cluster_names="low,high", **options)
     assert (study.labels == -1).any() == bool(options)
     lowest = frame["age"][study.labels == 1].mean()
     for labels in (study.labels, study.named_labels):
         fit = smf.ols("age ~ C(cluster)", frame.assign(cluster=labels)).fit()
-        assert (fit.nobs, fit.params["Intercept"]) == (120 - gaps, pytest.approx(lowest))
+        assert (fit.nobs, fit.params["Intercept"]) == (120 - missing, pytest.approx(lowest))
 
 
 def test_cluster_names_reach_the_labels_and_a_new_cohort(tmp_path):

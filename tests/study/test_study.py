@@ -104,7 +104,7 @@ def test_dbscan_keeps_its_noise_and_suggests_a_radius():
 
 
 @pytest.mark.parametrize("how", [{"method": "mixture"}, {"method": "ward", "metric": "gower"}])
-def test_mixed_methods_take_categories_and_gaps_as_they_are(how):
+def test_mixed_methods_take_categories_and_missing_values_as_they_are(how):
     frame = cohort()
     frame.loc[::7, "lead"] = np.nan
     study = quick(frame, columns=[*EXPOSURES, "smoker"], **how)
@@ -154,8 +154,8 @@ def test_each_hazard_is_called_out_with_its_remedy():
     assert "right-skewed: 'lead'" in found
     assert "log=True" in found
     assert "Tiny cluster 3 (1 row)" in found
-    gaps = frame.assign(lead=frame["lead"].where(frame.index % 3 == 0))
-    assert "Mostly missing: 'lead'" in cautions(quick(gaps))
+    sparse = frame.assign(lead=frame["lead"].where(frame.index % 3 == 0))
+    assert "Mostly missing: 'lead'" in cautions(quick(sparse))
     twins = frame.assign(cadmium=frame["lead"] * 48.3)
     assert "'lead' with 'cadmium'" in cautions(quick(twins))
     assert "repeated or empty in 120 rows" in cautions(quick(frame.assign(id=7), id="id"))

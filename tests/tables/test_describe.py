@@ -52,7 +52,7 @@ def test_unrounded_numbers():
         assert numbers(table, cluster) == pytest.approx(expected | {"missing": part.isna().sum()})
 
 
-def test_gaps_are_apart_from_the_shares_and_from_none():
+def test_missing_values_are_apart_from_the_shares_and_from_none():
     answers = ["None", "Some"] * 30 + [None] * 20
     table = cells(table1({"x": answers}, [0] * 40 + [1] * 40))
     assert table["x", "None"] == table["x", "Some"] == ["20 (50.0%)", "10 (50.0%)", "30 (50.0%)"]

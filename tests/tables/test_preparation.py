@@ -154,7 +154,7 @@ def test_rounding_that_hides_whether_a_flagged_cell_is_a_substitute():
     )
 
 
-def test_gaps_in_a_divisor_are_not_blamed_on_what_it_divides(cohort):
+def test_missing_values_in_a_divisor_are_not_blamed_on_what_it_divides(cohort):
     frame = cohort.assign(creatinine=cohort["hg"].where(np.arange(40) % 4 == 0))
     notes = prepare(frame, columns=["pb", "cd"], divide_by="creatinine").notes
     assert [note.columns for note in notes if note.kind == "gaps"] == [("creatinine",)]
@@ -235,7 +235,7 @@ def test_detection_screen():
 
 
 @pytest.mark.parametrize(("missing", "fill"), [("median", 1), ("mean", 2), ("keep", np.nan)])
-def test_gaps_are_filled_on_the_log_scale(missing, fill):
+def test_missing_values_are_filled_on_the_log_scale(missing, fill):
     frame = pd.DataFrame({"a": np.exp([0, 1, 5, np.nan, np.nan]), "b": [1, 3, 2, 5, np.nan]})
     prepared = prepare(frame, log="a", missing=missing, scale=False)
     assert_allclose(prepared.data["a"], [0, 1, 5, fill])

@@ -55,7 +55,7 @@ FORMS = {
     "european qualifier": EUROPEAN.replace("<0,05", "0,05 UJ"),
     "rule": f"{HEADER}\n--,--,--,--,--\n{BODY}",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
-    **{gap: CLEAN.replace(",,", f",{gap},") for gap in ("NA", "n/a", ".", "#N/A", "None", "-")},
+    **{word: CLEAN.replace(",,", f",{word},") for word in ("NA", "n/a", ".", "#N/A", "None", "-")},
 }
 
 

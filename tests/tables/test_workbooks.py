@@ -49,7 +49,7 @@ def test_several_sheets_of_data_need_a_choice(read):
         read(book, "a.xlsx", sheet=3)
 
 
-def test_a_failed_formula_is_not_a_gap(read):
+def test_a_failed_formula_is_not_a_missing_value(read):
     book = workbook([["x", "y"], [1, 2], ["#DIV/0!", 3], [4, "#N/A"]])
     with pytest.raises(ValueError, match="row 3 is '#DIV/0!'"):
         read(book, "a.xlsx")

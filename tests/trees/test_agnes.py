@@ -103,7 +103,7 @@ def test_ties_are_settled_alike_on_every_backend(backend, method, monkeypatch, p
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_single_linkage_on_any_metric(backend, metric):
-    d = xc.dist(backend(amounts(40, gaps=True)), metric, p=3 if metric == "minkowski" else None)
+    d = xc.dist(backend(amounts(40, missing=True)), metric, p=3 if metric == "minkowski" else None)
     assert_close(xc.agnes(d, "single").heights, hierarchy.single(host(d.condensed()))[:, 2])
 
 

@@ -72,7 +72,7 @@ def test_ties_are_settled_as_with_the_matrix(method, monkeypatch):
 
 @pytest.mark.parametrize("metric", ["gower", "braycurtis", "precomputed"])
 def test_any_metric_within_a_small_budget(method, metric):
-    d = xc.dist(amounts(300, gaps=False), metric.replace("precomputed", "euclidean"))
+    d = xc.dist(amounts(300), metric.replace("precomputed", "euclidean"))
     d = xc.Dissimilarity.from_condensed(d.condensed()) if metric == "precomputed" else d
     with xc.config(memory="100 kB"):
         tree = xc.agnes(d, method)

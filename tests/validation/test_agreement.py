@@ -46,6 +46,6 @@ def test_order_clusters_numbers_as_kmeans_does(backend):
     )
 
 
-def test_order_clusters_skips_gaps_and_keeps_noise(backend):
+def test_order_clusters_skips_missing_values_and_keeps_noise(backend):
     X = [[5, np.nan], [5, 9], [6, 6], [6, 6], [-99, -99], [0, np.nan]]
     assert_same(xc.order_clusters(backend(X), [0, 0, 1, 1, -1, 2]), [2, 2, 1, 1, -1, 0])

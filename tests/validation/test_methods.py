@@ -79,10 +79,10 @@ def test_a_mixed_table_is_scored_by_gower():
         xc.choose_k(frame, "mixture", metric="euclidean")
 
 
-def test_gaps_in_an_array(backend):
-    gappy = backend(np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X))
-    assert xc.choose_k(gappy, "mixture", [2, 3], nstart=2, rng=0).k == 3
-    steady = xc.stability(gappy, 3, "mixture", bootstraps=2, nstart=2, rng=0)
+def test_missing_values_in_an_array(backend):
+    incomplete = backend(np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X))
+    assert xc.choose_k(incomplete, "mixture", [2, 3], nstart=2, rng=0).k == 3
+    steady = xc.stability(incomplete, 3, "mixture", bootstraps=2, nstart=2, rng=0)
     assert host(steady.jaccard).min() > 0.85
 
 

@@ -36,7 +36,7 @@ def test_three_groups_are():
     assert np.mean(calls([THREE_GROUPS["centres' SD 1.5"]] * 40)) >= 0.85
 
 
-def test_a_reference_keeps_values_gaps_and_correlations():
+def test_a_reference_keeps_values_missing_cells_and_correlations():
     random = np.random.default_rng(0)
     X = np.exp(censored(gaussian(random, 2000), 0.5))
     X[random.random(X.shape) < 0.05] = np.nan
