@@ -116,3 +116,9 @@ def pruning(monkeypatch, request):
     monkeypatch.setattr("xpcluster._kernels.cpu.rotation._FEWEST_ROWS", 0)
     if "backend" in request.fixturenames and request.getfixturevalue("backend").device.is_cuda:
         monkeypatch.setattr("xpcluster._kernels.cuda.tree_building._FEWEST_ROWS", 0)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Figures are most of a small study's time, and cli/test_folder.py covers them."""
+    monkeypatch.setattr("xpcluster._study.figures._planned", lambda *_: [])

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
+from tests.core.test_arrays import with_cell
 from xpcluster._core import memory
 
 X = np.array([[0, 1], [1, 3], [3, 0], [4, 4], [20, 21], [22, 26], [25, 20], [27, 24]], float)
@@ -47,12 +48,6 @@ TAKE_ANY_UNITS = {"scale", "gower", "order_clusters"}
 every_call = pytest.mark.parametrize("name", CALLS)
 
 
-def with_cell(value):
-    changed = X.copy()
-    changed[2, 1] = value
-    return changed
-
-
 @every_call
 @pytest.mark.parametrize(("dtype", "offset", "rtol"), [("f8", 1.7e9, 1e-9), ("f4", 1e5, 1e-5)])
 def test_offset_dwarfs_spread(backend, name, dtype, offset, rtol):
@@ -72,11 +67,11 @@ def test_squares_out_of_range(backend, name, unit, fault):
 @every_call
 def test_missing_and_infinite_values(backend, name):
     with pytest.raises(ValueError, match="infinite value in row 2, column 1"):
-        CALLS[name](backend(with_cell(np.inf)))
-    masked = np.ma.masked_equal(with_cell(-999), -999)
-    for incomplete in (backend(with_cell(np.nan)), masked, list(masked)):
+        CALLS[name](backend(with_cell(X, np.inf)))
+    masked = np.ma.masked_equal(with_cell(X, -999), -999)
+    for incomplete in (backend(with_cell(X, np.nan)), masked, list(masked)):
         if name in TAKE_MISSING:
-            assert_close(CALLS[name](incomplete), CALLS[name](with_cell(np.nan)))
+            assert_close(CALLS[name](incomplete), CALLS[name](with_cell(X, np.nan)))
         else:
             with pytest.raises(ValueError, match=r"missing value.*row 2, column 1"):
                 CALLS[name](incomplete)
@@ -85,7 +80,7 @@ def test_missing_and_infinite_values(backend, name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_estimators_see_a_mask(name):
     with pytest.raises(ValueError, match=r"missing value.*row 2, column 1"):
-        ESTIMATORS[name](np.ma.masked_equal(with_cell(-999), -999))
+        ESTIMATORS[name](np.ma.masked_equal(with_cell(X, -999), -999))
 
 
 @every_call

@@ -27,9 +27,3 @@ def run(tmp_path, monkeypatch, capsys):
         return Run(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Figures are most of a small study's time, and test_folder.py covers them."""
-    monkeypatch.setattr("xpcluster._study.figures._planned", lambda *_: [])

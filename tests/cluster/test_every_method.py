@@ -1,8 +1,6 @@
 """Hard inputs and promises that PAM, mixtures, fuzzy c-means and DBSCAN share with k-means."""
 
-import doctest
 import pickle
-import tracemalloc
 from dataclasses import fields
 
 import numpy as np
@@ -12,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 import xpcluster as xc
 from tests.backends import assert_same, host
+from tests.memory import traced
 
 WITH_K = ["pam", "mixture", "fuzzy"]
 every_method = pytest.mark.parametrize("name", [*WITH_K, "dbscan"])
@@ -176,14 +175,10 @@ def test_memory_is_bounded(name, n, p):
     X = xc.datasets.simulate_exposures(n, p, 2, separation=2, rng=0)[0]
     options = {"covariance": "full"} if name == "mixture" else {}
     run(name, X[:100], eps=50, **options)
-    tracemalloc.start()
-    try:
-        with xc.config(memory="8 MB"):
-            assert run(name, X, eps=50, **options).sizes.sum() == n
-        # The budget is for scratch. Each row also has its results, or its links in a k-d tree.
-        assert tracemalloc.get_traced_memory()[1] < 8e6 + (400 if p == 2 else 64) * n
-    finally:
-        tracemalloc.stop()
+    with traced() as used, xc.config(memory="8 MB"):
+        assert run(name, X, eps=50, **options).sizes.sum() == n
+    # The budget is for scratch. Each row also has its results, or its links in a k-d tree.
+    assert used.peak < 8e6 + (400 if p == 2 else 64) * n
 
 
 @every_method
@@ -192,11 +187,3 @@ def test_a_gpu_gives_the_hosts_answer_on_the_host(cupy, name):
     fit = run(name, X, 3, eps=0.6, device="cuda")
     assert (type(fit.labels), fit.device) == (np.ndarray, "cuda:0")
     assert_same(fit.labels, run(name, X, 3, eps=0.6).labels)
-
-
-@every_method
-def test_the_docstrings_example(name):
-    (example,) = doctest.DocTestFinder().find(getattr(xc, name), globs={})
-    outcome = doctest.DocTestRunner().run(example)
-    assert outcome.attempted
-    assert not outcome.failed

@@ -31,7 +31,7 @@ FUNCTIONS = NEED_COMPLETE_DATA | TAKE_MISSING
 every_function = pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
 
 
-def with_cell(value):
+def with_cell(X, value):
     spoiled = X.copy()
     spoiled[2, 1] = value
     return spoiled
@@ -70,10 +70,10 @@ def test_views_on_a_device(backend, function):
 @pytest.mark.parametrize("function", NEED_COMPLETE_DATA.values(), ids=NEED_COMPLETE_DATA)
 def test_a_missing_value_is_named(backend, function):
     with pytest.raises(ValueError, match=r"missing value .* in row 2, column 1"):
-        function(backend(with_cell(np.nan)))
+        function(backend(with_cell(X, np.nan)))
     with pytest.raises(ValueError, match=r"missing value .* in row 2, column 1"):
-        function(np.ma.masked_equal(with_cell(-999).astype(int), -999))
-    frame = pd.DataFrame(with_cell(np.nan), index=range(100, 124), columns=["pb", "cd", "hg"])
+        function(np.ma.masked_equal(with_cell(X, -999).astype(int), -999))
+    frame = pd.DataFrame(with_cell(X, np.nan), index=range(100, 124), columns=["pb", "cd", "hg"])
     with pytest.raises(ValueError, match="row 102, column 'cd'"):
         function(frame.astype("Float64"))
 
@@ -82,7 +82,7 @@ def test_a_missing_value_is_named(backend, function):
 @pytest.mark.parametrize("value", [np.inf, -np.inf])
 def test_infinity_is_named(backend, function, value):
     with pytest.raises(ValueError, match="infinite value in row 2, column 1"):
-        function(backend(with_cell(value)))
+        function(backend(with_cell(X, value)))
 
 
 @every_function

@@ -1,9 +1,8 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import xpcluster as xc
+from tests.memory import traced
 from xpcluster._inputs.sampling import sample_by_cluster
 
 SIZES = {-1: 700, 0: 6000, 1: 3, 3: 3000, 4: 60}
@@ -45,9 +44,7 @@ def test_the_memory_budget_does_not_change_the_sample():
 def test_narrow_labels_are_never_widened_all_at_once():
     codes = np.zeros(20_000_000, np.int8)
     codes[-10:] = 127
-    tracemalloc.start()
-    rows, _ = sample_by_cluster(codes, 1000, 0, at_least=20)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with traced() as used:
+        rows, _ = sample_by_cluster(codes, 1000, 0, at_least=20)
     assert (codes[rows] == 127).sum() == 10
-    assert peak < 2 * codes.nbytes
+    assert used.peak < 2 * codes.nbytes

@@ -1,11 +1,11 @@
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import xpcluster as xc
 from tests.backends import assert_same
+from tests.memory import traced
 from xpcluster._core import settings, threads
 
 
@@ -122,12 +122,9 @@ def test_silhouette_keeps_within_a_small_budget():
     X, _ = xc.datasets.simulate_exposures(4000, rng=0)
     for labels in (np.arange(4000) % 3, np.arange(4000) // 2):
         expected = xc.silhouette(X, labels).widths
-        tracemalloc.start()
-        with xc.config(memory="8 MB"):
+        with traced() as used, xc.config(memory="8 MB"):
             widths = xc.silhouette(X, labels).widths
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < 8e6
+        assert used.peak < 8e6
         assert_same(widths, expected)
 
 

@@ -1,13 +1,13 @@
 """Tables on disk, and tables too large for the device, give the answers of tables in memory."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
 
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
+from tests.memory import traced
 from xpcluster._cluster.kmeans import halving
 
 X, PROFILE = xc.datasets.simulate_exposures(3000, 16, 3, separation=1.5, rng=0)
@@ -127,11 +127,9 @@ def test_the_whole_path_keeps_within_the_budget(store):
         study(table)  # what is imported and compiled on first use is not working memory
     peaks = []
     for _ in range(2):  # Zarr's paths may make Python grow its table of interned strings once
-        tracemalloc.start()
-        with xc.config(memory="4 MB"):
+        with traced() as used, xc.config(memory="4 MB"):
             found = study(table)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+        peaks.append(used.peak)
         if peaks[-1] < 4e6:
             break
     assert min(peaks) < 4e6 + len(values) < values.nbytes  # labels are a result, at a byte a row

@@ -11,6 +11,8 @@ from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
 
 EUCLIDEAN, MANHATTAN = Metric(Formula.EUCLIDEAN), Metric(Formula.MANHATTAN)
 NAMES = {EUCLIDEAN: "euclidean", MANHATTAN: "cityblock"}
+# One for each CUDA scanner, and on both sides of the CPU's 8 x 8 transposition.
+WIDTHS = [1, 8, 13, 32, 37]
 every_metric = pytest.mark.parametrize("metric", NAMES, ids=NAMES.values())
 
 
@@ -27,8 +29,7 @@ class Case:
         return self.random.integers(-3, 4, (*shape, self.p)).astype(self.dtype)
 
 
-# One width for each CUDA scanner, and on both sides of the CPU's 8 x 8 transposition.
-@pytest.fixture(params=[1, 8, 13, 32, 37])
+@pytest.fixture(params=WIDTHS)
 def p(request):
     return request.param
 

@@ -5,19 +5,12 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from tests.backends import assert_close
+from tests.kernels.test_kernels import EUCLIDEAN, MANHATTAN, NAMES, WIDTHS
 from xpcluster import _kernels
 from xpcluster._kernels.layout import LONGEST_RUN
-from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
 
-NAMES = {
-    SQEUCLIDEAN: "sqeuclidean",
-    Metric(Formula.EUCLIDEAN): "euclidean",
-    Metric(Formula.MANHATTAN): "cityblock",
-}
-SQUARED, EUCLIDEAN, MANHATTAN = NAMES
-# One width for each CUDA scanner.
 pytestmark = [
-    pytest.mark.parametrize("p", [1, 8, 13, 32, 37]),
+    pytest.mark.parametrize("p", WIDTHS),
     pytest.mark.parametrize("dtype", [np.float32, np.float64]),
 ]
 

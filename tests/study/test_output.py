@@ -122,8 +122,7 @@ def test_a_manifest_is_believed_only_for_the_names_of_results(tmp_path):
     assert (tmp_path / "thesis").read_text() == (out / "notes").read_text() == "same"
 
 
-def test_a_study_keeps_the_users_figure_or_stops_before_the_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("xpcluster._study.figures._planned", lambda *_: [])
+def test_a_study_keeps_the_users_figure_or_stops_before_the_work(tmp_path, no_figures):
     quick(cohort(), out=tmp_path)
     (tmp_path / "figures").mkdir(exist_ok=True)
     (mine := tmp_path / "figures/dendrogram.pdf").write_text("mine")

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,8 +8,9 @@ from scipy.spatial.distance import cdist, pdist
 import xpcluster as xc
 from tests import oracles
 from tests.backends import assert_close, assert_same, host
-from tests.distance.test_dissimilarity import amounts
+from tests.distance.test_dissimilarity import amounts, power
 from tests.distance.test_gower import KINDS
+from tests.memory import traced
 from tests.r import ANSWERS
 from xpcluster._cluster.trees import matrix, ward
 from xpcluster._cluster.trees.agnes import LINKAGES
@@ -103,7 +102,7 @@ def test_ties_are_settled_alike_on_every_backend(backend, method, monkeypatch, p
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_single_linkage_on_any_metric(backend, metric):
-    d = xc.dist(backend(amounts(40, missing=True)), metric, p=3 if metric == "minkowski" else None)
+    d = xc.dist(backend(amounts(40, missing=True)), metric, **power(metric))
     assert_close(xc.agnes(d, "single").heights, hierarchy.single(host(d.condensed()))[:, 2])
 
 
@@ -144,11 +143,9 @@ def test_awkward_data_needs_few_searches(method, X):
 def test_no_matrix_is_stored(method, metric):
     X, _ = xc.datasets.simulate_exposures(6000, rng=0)
     xc.agnes(X[:100], method, metric=metric)
-    tracemalloc.start()
-    xc.agnes(X, method, metric=metric)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * X.nbytes
+    with traced() as used:
+        xc.agnes(X, method, metric=metric)
+    assert used.peak < 8 * X.nbytes
 
 
 def test_only_ward_on_other_distances_needs_its_matrix(backend):

@@ -1,7 +1,5 @@
 """Average, complete and weighted linkage without the matrix of all rows."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -11,6 +9,7 @@ import xpcluster as xc
 from tests import oracles
 from tests.backends import assert_close, assert_same
 from tests.distance.test_dissimilarity import amounts
+from tests.memory import traced
 from tests.r import ANSWERS
 from tests.trees.test_agnes import small_table
 from xpcluster._cluster.trees import from_rows
@@ -82,11 +81,9 @@ def test_any_metric_within_a_small_budget(method, metric):
 def test_memory_is_far_below_the_matrix(method):
     X = xc.datasets.simulate_exposures(8000, 4, rng=0)[0]
     xc.agnes(X[:3500], method)
-    tracemalloc.start()
-    tree = xc.agnes(X, method)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * 8000**2 / 2 / 10
+    with traced() as used:
+        tree = xc.agnes(X, method)
+    assert used.peak < 8 * 8000**2 / 2 / 10
     assert_close(tree.heights, hierarchy.linkage(pdist(X), method)[:, 2])
 
 

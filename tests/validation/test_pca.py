@@ -1,11 +1,10 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import xpcluster as xc
 from tests.backends import assert_close, host
+from tests.memory import traced
 from tests.r import ANSWERS
 
 X, IN_R = ANSWERS["x"], ANSWERS["prcomp"]
@@ -64,16 +63,14 @@ def test_it_keeps_within_the_budget_or_refuses(shape, on_disk, tmp_path):
         np.save(tmp_path / "a.npy", values)
         values = np.load(tmp_path / "a.npy", mmap_mode="r")
     for budget in 500_000, 2_000_000, 3_000_000, 9_000_000:
-        tracemalloc.start()
         try:
-            with xc.config(memory=budget):
+            with traced() as used, xc.config(memory=budget):
                 found = xc.pca(values, components=2)
-            assert tracemalloc.get_traced_memory()[1] < budget + expected.scores.nbytes
-            assert_close(found.scores[:], expected.scores, 1e-7, 1e-9)
         except MemoryError:
             refused.append(budget)
-        finally:
-            tracemalloc.stop()
+        else:
+            assert used.peak < budget + expected.scores.nbytes
+            assert_close(found.scores[:], expected.scores, 1e-7, 1e-9)
     assert 9_000_000 not in refused
 
 
