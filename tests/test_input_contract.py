@@ -37,6 +37,8 @@ def outcome(name, data, labels):
     if "tree" in wanted:
         given["k"] = None
     result = function(**{key: value for key, value in given.items() if value is not None})
+    if isinstance(result, xc.Dissimilarity):  # which prints no distance
+        result = result.square()
     return [text for text, *_ in render(figure)] if figure.axes else repr(result)
 
 

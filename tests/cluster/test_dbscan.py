@@ -25,7 +25,10 @@ def assert_as_scikit_learn(fit, D):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("p", "eps", "min_samples"), [(2, 0.16, 4), (16, 2.6, 6), (3, 0.3, 1)])
-def test_equals_scikit_learn(backend, dtype, p, eps, min_samples):
+@pytest.mark.parametrize("large", [False, True])
+def test_equals_scikit_learn(backend, request, large, dtype, p, eps, min_samples):
+    if large:
+        request.getfixturevalue("pruning")
     X = xc.datasets.simulate_exposures(500, p, separation=1.2, dtype=dtype, rng=0)[0]
     fit = xc.dbscan(backend(X), eps, min_samples=min_samples)
     assert fit.sizes.shape[0] > 1

@@ -90,8 +90,13 @@ def test_the_rule_survives_json():
     labels, distances = CenterRule.from_dict(saved).assign(X)
     assert_same(labels, fit.labels)
     assert_close(distances, cdist(X, fit.centers).min(axis=1))
-    for spoilt in ({"centers": []}, {"centers": [[1], [1, 2]]}, {"names": ["a"]}, {"m": 2}):
-        with pytest.raises(ValueError, match=r"must be|field|Expected|Invalid enum"):
+    for spoilt, message in (
+        ({"centers": []}, "centers must be filled"),
+        ({"centers": [[1], [1, 2]]}, r"centers must be of shape \(2, 1\)"),
+        ({"names": ["a"]}, "names must be 6 different labels"),
+        ({"m": 2}, "unknown field `m`"),
+    ):
+        with pytest.raises(ValueError, match=message):
             CenterRule.from_dict(saved | spoilt)
 
 

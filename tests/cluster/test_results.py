@@ -49,6 +49,7 @@ def test_centres_show_under_their_names():
 
 def test_a_tree_shows_where_to_cut():
     tree = xc.agnes(FRAME)
+    assert [int(k) for k, _ in cells(tree)] == list(range(2, 11))
     for k, height in cells(tree):
         assert tree.cut(h=0.999 * float(height)).nunique() == int(k)
 

@@ -46,10 +46,12 @@ def test_settings_nest_end_and_stay_in_their_thread():
     assert seen == [settings.current()] == [settings.Settings()]
 
 
-@pytest.mark.parametrize("value", ["1", "1,4"])
+@pytest.mark.parametrize("value", ["3", "3,4"])
 def test_omp_num_threads_is_honoured(monkeypatch, value):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(32), raising=False)
+    monkeypatch.setattr("xpcluster._core.cgroups.cpu_limits", dict)
     monkeypatch.setenv("OMP_NUM_THREADS", value)
-    assert threads.count() == 1
+    assert threads.count() == 3
 
 
 def test_an_interrupt_stops_the_pool():

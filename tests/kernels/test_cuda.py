@@ -1,6 +1,7 @@
 """What only the CUDA kernels can get wrong: compiling for real cards, and launching."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,13 @@ from xpcluster._kernels import cuda_source as source
 from xpcluster._kernels.metric import SQEUCLIDEAN, Formula, Metric
 
 
+def assign_scanner(dtype, p):
+    """Its rows for a thread are read from the launcher's text, since importing that needs CuPy."""
+    launcher = (Path(source.__file__).parent / "cuda" / "means.py").read_text("utf-8")
+    (most_rows,) = re.findall(r"most_rows=(\d+)", launcher)
+    return source.scanner(dtype, p, SQEUCLIDEAN, int(most_rows))
+
+
 def instantiations():
     """Everything that the dispatcher can choose."""
     names = {"merge", source.instantiation("uniforms", "float64")}
@@ -21,7 +29,7 @@ def instantiations():
             names.add(source.instantiation(kernel, dtype))
         euclidean = {source.scanner(dtype, p, SQEUCLIDEAN) for p in range(1, 200)}
         general = {source.scanner(dtype, 5, Metric(formula)) for formula in Formula}
-        assigning = {source.scanner(dtype, p, SQEUCLIDEAN, most_rows=2) for p in range(1, 200)}
+        assigning = {assign_scanner(dtype, p) for p in range(1, 200)}
         names |= {source.instantiation("assign", dtype, rows) for rows in assigning}
         for kernel in ("transfer_candidates", "potentials", "converge"):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean}
@@ -35,9 +43,9 @@ def instantiations():
 
 
 def test_every_kernel_is_listed():
-    assert len({name.split("<")[0] for name in instantiations()}) == len(
-        re.findall(r"(?m)^(\w*KERNEL|__global__ .*)$", source.text())
-    )
+    declared = re.findall(r"(?m)^(?:\w*KERNEL|__global__ .*)\n(\w+)\(", source.text())
+    assert len(declared) == len(re.findall(r"(?m)^(\w*KERNEL$|__global__ )", source.text()))
+    assert {name.split("<")[0] for name in instantiations()} == set(declared)
 
 
 def builds():

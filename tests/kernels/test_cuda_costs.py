@@ -7,6 +7,7 @@ import xpcluster as xc
 from benchmarks import costs
 from tests import gpuless
 from tests.gpuless import nvrtc, sass
+from tests.kernels.test_cuda import assign_scanner
 from xpcluster._kernels import cuda_source as source
 from xpcluster._kernels.layout import LONGEST_RUN
 from xpcluster._kernels.metric import SQEUCLIDEAN
@@ -25,7 +26,8 @@ from xpcluster._kernels.metric import SQEUCLIDEAN
 )
 def test_instructions_for_each_pair_of_16_columns(kernel, dtype, most_instructions, most_registers):
     gpuless.require("nvrtc")
-    rows = source.scanner(dtype, 16, SQEUCLIDEAN, most_rows=2 if kernel == "assign" else 4)
+    usual = source.scanner(dtype, 16, SQEUCLIDEAN)
+    rows = assign_scanner(dtype, 16) if kernel == "assign" else usual
     report = nvrtc.compile_kernel(source.text(), source.instantiation(kernel, dtype, rows), "sm_90")
     loop = sass.hottest_loop(report, usual_path=kernel == "nearest")
     points = 4 if kernel == "cluster_sums" else 1  # in each turn of the loop

@@ -108,8 +108,9 @@ def test_single_linkage_on_any_metric(backend, metric):
 
 @every_linkage
 @pytest.mark.parametrize(("dtype", "offset", "rtol"), [("f8", 1e9, 1e-9), ("f4", 1e3, 1e-5)])
-def test_equals_scipy_far_from_the_origin(method, dtype, offset, rtol):
+def test_equals_scipy_far_from_the_origin(monkeypatch, method, dtype, offset, rtol):
     X = (xc.datasets.simulate_exposures(1500, 6, rng=0)[0] + offset).astype(dtype)
+    monkeypatch.setattr(ward, "_FEW", 100)  # or so few rows would skip the search
     assert_close(xc.agnes(X, method).heights, hierarchy.linkage(X, method)[:, 2], rtol)
 
 
@@ -129,7 +130,8 @@ AWKWARD = {
 
 @pytest.mark.parametrize("method", ["ward", "single"])
 @pytest.mark.parametrize("X", AWKWARD.values(), ids=AWKWARD)
-def test_awkward_data_needs_few_searches(method, X):
+def test_awkward_data_needs_few_searches(monkeypatch, method, X):
+    monkeypatch.setattr(ward, "_FEW", 100)  # the searches among so few are not counted
     searches = []
     with xc.config(progress=lambda task, done, total: searches.append(done)):
         tree = xc.agnes(X, method)
@@ -142,7 +144,7 @@ def test_awkward_data_needs_few_searches(method, X):
 @pytest.mark.parametrize(("method", "metric"), [("ward", "euclidean"), ("single", "manhattan")])
 def test_no_matrix_is_stored(method, metric):
     X, _ = xc.datasets.simulate_exposures(6000, rng=0)
-    xc.agnes(X[:100], method, metric=metric)
+    xc.agnes(X, method, metric=metric)  # compiles
     with traced() as used:
         xc.agnes(X, method, metric=metric)
     assert used.peak < 8 * X.nbytes

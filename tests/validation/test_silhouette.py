@@ -135,7 +135,8 @@ def test_each_distance_serves_both_its_rows(monkeypatch, dtype, rounding, n):
     assert_close(found[0], expected, 0, rounding)
 
 
-def test_so_it_does_for_several_labellings():
+def test_so_it_does_for_several_labellings(monkeypatch):
+    monkeypatch.delattr("xpcluster._kernels.cpu.cluster_sums")
     X = xc.datasets.simulate_exposures(4000, 3, rng=0)[0]
     sweep, D = xc.choose_k(X, ks=[2, 3, 5], rng=0), cdist(X, X)
     for k, mean in sweep.table["silhouette"].items():
