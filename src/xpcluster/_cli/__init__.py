@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .interrupts import Stopped, stoppable
+from .interrupts import Stopped, check, stoppable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +20,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: list[str]) -> int:
     from .._core.options import messages_in
     from .arguments import parse
-    from .interrupts import check
     from .syntax import ShellSyntax
 
     name, arguments = parse(argv)

@@ -42,16 +42,11 @@ class Device:
         return self.library == _CUPY
 
     @property
-    def is_viewed(self) -> bool:
-        """Whether this library's arrays are worked on through NumPy or CuPy; see `native`."""
-        return self.library in ("array_api_compat.torch", _JAX)
-
-    @property
     def native(self) -> "Device":
-        """Where work on this device's arrays runs."""
-        if not self.is_viewed:
+        """Where work on this device's arrays runs. PyTorch's and JAX's go to NumPy or CuPy."""
+        if self.library not in ("array_api_compat.torch", _JAX):
             return self
-        if not _on_a_gpu(self.id):
+        if not str(self.id).startswith("cuda"):
             return HOST
         return Device(_CUPY, self.id.local_hardware_id if self.library == _JAX else self.id.index)
 
@@ -203,7 +198,3 @@ def choose(device: str | None, home: Device, operations: float, moved: float = 0
 def _jax_device(platform: str, number: int) -> Device:
     devices = importlib.import_module("jax").devices(platform)
     return Device(_JAX, next((one for one in devices if one.id == number), devices[0]))
-
-
-def _on_a_gpu(device: Any) -> bool:
-    return str(device).startswith("cuda")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -14,18 +14,12 @@ Number: TypeAlias = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_i
 Positive: TypeAlias = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Distinct: TypeAlias = list[str | bool | int | Number]
-Form = TypeVar("Form")
+
+parse = msgspec.convert  # which raises a kind of ValueError
 
 
 class Saved(msgspec.Struct, forbid_unknown_fields=True):
     pass
-
-
-def parse(saved: Any, form: type[Form]) -> Form:
-    try:
-        return msgspec.convert(saved, form)
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from None
 
 
 def check(holds: Any, what: str, wanted: str) -> None:

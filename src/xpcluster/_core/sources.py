@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,10 +25,7 @@ class LazyArray:
     _function: Callable[[HostArray], HostArray]
     shape: tuple[int, int]
     dtype: np.dtype[Any]
-
-    @property
-    def ndim(self) -> int:
-        return 2
+    ndim: ClassVar[int] = 2
 
     @property
     def chunk_rows(self) -> int:
