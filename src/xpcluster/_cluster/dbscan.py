@@ -107,20 +107,12 @@ def dbscan(
         labels = np.append(numbers_in(space, codes), -1)[codes]
 
     noise = int(np.count_nonzero(labels < 0))
-    notes = [
-        Note(
-            "noise",
-            f"{noise:,} of the {space.n:,} rows ({noise / space.n:.1%}) are noise, in no cluster.",
-        )
-    ]
+    share = f"{noise:,} of the {space.n:,} rows ({noise / space.n:.1%})"
+    notes = [Note("noise", f"{share} are noise, in no cluster.")]
     if k < 2:
-        found = "one cluster only" if k else "no cluster"
-        notes.append(
-            Note(
-                "undivided",
-                f"There is {found} at eps = {eps:g}. A k-distance plot helps to choose eps.",
-            )
-        )
+        clusters = "one cluster only" if k else "no cluster"
+        advice = "A k-distance plot helps to choose eps."
+        notes.append(Note("undivided", f"There is {clusters} at eps = {eps:g}. {advice}"))
     return DBSCANResult(
         labels=space.output.per_row(labels, "cluster"),
         sizes=sizes_of(labels, k, space.output),

@@ -250,20 +250,12 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
     notes = empty_clusters(sizes)
     remedy = f"Try an m nearer 1 than {means.m:g}, fewer columns, or another method."
     if collapsed := k > 1 and coefficient - 1 / k < _COLLAPSED * (1 - 1 / k):
-        notes.append(
-            Note(
-                "collapsed",
-                f"The memberships have collapsed to about 1/{k} (partition coefficient "
-                f"{coefficient:.3f}), so they say next to nothing. {remedy}",
-            )
-        )
+        finding = f"collapsed to about 1/{k} (partition coefficient {coefficient:.3f})"
+        message = f"The memberships have {finding}, so they say next to nothing. {remedy}"
+        notes.append(Note("collapsed", message))
     elif (pdist(centers) < _COINCIDENT * means.spread).any():
-        notes.append(
-            Note(
-                "coincident",
-                f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}",
-            )
-        )
+        message = f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}"
+        notes.append(Note("coincident", message))
     return FuzzyResult(
         labels=labels,
         memberships=output.table(memberships, output.index, range(k)),

@@ -219,9 +219,8 @@ class Rows:
         part = positions // (step or self.part_rows())
         for number in np.unique(part):
             wanted = positions[part == number]
-            taken[part == number] = self.values[wanted.min() : wanted.max() + 1][
-                wanted - wanted.min()
-            ]
+            first, last = wanted.min(), wanted.max() + 1
+            taken[part == number] = self.values[first:last][wanted - first]
         return self.device.asarray(taken)
 
     def subset(self, positions: Array) -> Self:

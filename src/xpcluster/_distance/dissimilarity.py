@@ -178,12 +178,7 @@ def check_space(X: Any, metric: str | None, *, stream: bool = False, ranks: Rank
         if ranks is not ALONE:
             raise TypeError("with comm, each rank passes its rows of data, not a Dissimilarity")
         return X._space
-    (space,) = spaces(
-        {"X": X},
-        "euclidean" if metric is None else metric,
-        allow_missing=False,
-        stream=stream,
-        ranks=ranks,
-    )
+    name = "euclidean" if metric is None else metric
+    (space,) = spaces({"X": X}, name, allow_missing=False, stream=stream, ranks=ranks)
     check_defined(space)
     return space

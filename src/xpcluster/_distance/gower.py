@@ -31,11 +31,8 @@ def as_mixed_frame(X: Any, argument: str, maybe_distances: bool) -> tuple[Any, O
     if frame.empty:
         raise ValueError(f"{argument} is empty: its shape is {frame.shape}")
     frame = frame.infer_objects()
-    if (
-        maybe_distances
-        and len(frame) == frame.shape[1]
-        and all(t.kind in "iuf" for t in frame.dtypes)
-    ):
+    numeric = all(dtype.kind in "iuf" for dtype in frame.dtypes)
+    if maybe_distances and numeric and len(frame) == frame.shape[1]:
         check_array(frame, argument=argument, allow_missing=True)  # which refuses a distance matrix
     return frame, output
 
@@ -55,12 +52,8 @@ def encode(
     pooled = pd.concat([frame.set_axis(first.columns, axis=1) for frame, _ in tables])
     columns = [pooled.iloc[:, j] for j in range(pooled.shape[1])]
     names = [output.column_name(j) for j in range(len(columns))]
-    chosen = [
-        kind or _default_kind(column, name)
-        for kind, column, name in zip(
-            column_kinds(kinds, first.columns), columns, names, strict=True
-        )
-    ]
+    asked = column_kinds(kinds, first.columns)
+    chosen = [kind or _default_kind(columns[j], names[j]) for j, kind in enumerate(asked)]
     rows = np.column_stack([_codes(*each) for each in zip(columns, chosen, names, strict=True)])
 
     given = [1 if w is None else w for w in for_each_column(weights, first.columns, "weights")]

@@ -75,19 +75,16 @@ def spaces(
 
     checked: list[Data] = []
     for argument, X in tables.items():
-        columns = checked[0].output.columns if checked else None
-        alone = len(tables) == 1
-        checked.append(
-            check_array(
-                X,
-                argument=argument,
-                allow_missing=allow_missing,
-                columns=columns,
-                maybe_distances=alone,
-                stream=stream and name in PLAIN,
-                ranks=ranks,
-            )
+        data = check_array(
+            X,
+            argument=argument,
+            allow_missing=allow_missing,
+            columns=checked[0].output.columns if checked else None,
+            maybe_distances=len(tables) == 1,
+            stream=stream and name in PLAIN,
+            ranks=ranks,
         )
+        checked.append(data)
     _same_width([data.p for data in checked])
     metric = _kernel_metric(name, p, any(data.has_missing for data in checked))
     dtype = np.result_type(*(data.dtype for data in checked))

@@ -145,11 +145,8 @@ def first_cell(data: Data, test: Callable[[Array], Array], *, value: bool = Fals
     for first, _, block, _ in data.blocks():
         if xp.any(hits := test(block)):
             row, column = np.argwhere(to_host(hits))[0].tolist()
-            about = (
-                f" has {float(block[row, column])}"
-                if value
-                else f", {data.output.column_name(column)}"
-            )
+            name = data.output.column_name(column)
+            about = f" has {float(block[row, column])}" if value else f", {name}"
             where = "" if data.ranks is ALONE else f"rank {data.ranks.rank}, "
             found = where + data.output.row_name(first + row) + about
             break

@@ -84,12 +84,8 @@ def check_labels(
         raise TypeError(f"{argument} is a tree; pass its cut(k)")
     if isinstance(labels, np.ma.MaskedArray):
         labels = np.where(np.ma.getmaskarray(labels), None, labels.data)  # type: ignore[call-overload]
-    if (
-        frames.is_pandas(labels)
-        and labels.ndim == 1
-        and labels.dtype.kind in "iu"
-        and labels.hasnans
-    ):
+    is_series = frames.is_pandas(labels) and labels.ndim == 1
+    if is_series and labels.dtype.kind in "iu" and labels.hasnans:
         labels = labels.to_numpy(object, na_value=-1)  # floats would merge long numbers
     # NumPy would turn the -1 and NaN of a mixed list into text.
     values = np.array(labels, object) if isinstance(labels, list | tuple) else native(labels)
