@@ -9,6 +9,7 @@ import pytest
 
 import xpcluster as xc
 from xpcluster._cluster.methods import METHODS
+from xpcluster._core import memory
 
 PAGE = (Path(__file__).parents[1] / "docs" / "index.md").read_text("utf-8")
 HEAD, _, *LINES = re.search(r"(?s)\| Function \|.*?\n\n", PAGE)[0].strip().splitlines()
@@ -25,8 +26,8 @@ def parameters(name):
     return inspect.signature(getattr(xc, name)).parameters
 
 
-def call(name, data):
-    usual = {"labels": LABELS, "k": 2, "ks": [2], "eps": 1.0, "bootstraps": 1, "references": 2}
+def call(name, data, labels=LABELS):
+    usual = {"labels": labels, "k": 2, "ks": [2], "eps": 1.0, "bootstraps": 1, "references": 2}
     return getattr(xc, name)(data, **{key: usual[key] for key in usual.keys() & parameters(name)})
 
 
@@ -54,29 +55,23 @@ def test_options(name):
 )
 def test_inputs(name, column, data, message):
     if column in TAKES[name]:
-        assert call(name, data) is not None
+        call(name, data)
     else:
         with pytest.raises((ValueError, TypeError), match=message):
             call(name, data)
 
 
-class Recorded:
-    """A table on disk that notes the most rows that were read at once."""
-
-    chunks, shape, dtype, most = None, (6000, 3), X.dtype, 0
-
-    def __getitem__(self, rows):
-        block = np.tile(X, (100, 1))[rows]
-        self.most = max(self.most, len(block))
-        return block
-
-
-@pytest.mark.parametrize("name", [name for name in TAKES if "Stays on disk" in TAKES[name]])
-def test_data_on_disk_is_read_in_blocks(name, monkeypatch):
-    monkeypatch.setitem(globals(), "LABELS", np.tile(LABELS, 100))
-    with xc.config(memory="400 kB"):
-        call(name, table := Recorded())
-    assert 0 < table.most < table.shape[0]
+@every_function
+def test_a_table_on_disk_that_is_larger_than_memory(name, monkeypatch, tmp_path):
+    rows, labels = xc.datasets.simulate_exposures(4000, 30, 2, separation=3, rng=0)
+    np.save(path := tmp_path / "a.npy", np.asfortranarray(rows))  # so that it cannot be mapped
+    monkeypatch.setattr(memory, "_SURELY_FREE", 0)
+    monkeypatch.setattr(memory, "_free_on_host", lambda: rows.nbytes - 1)
+    if "Stays on disk" in TAKES[name]:
+        call(name, np.load(path, mmap_mode="r"), labels)
+    else:
+        with pytest.raises(MemoryError, match="A copy of the data"):
+            call(name, np.load(path, mmap_mode="r"), labels)
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -72,6 +72,7 @@ def test_a_mixed_table_is_scored_by_gower():
     assert (sweep.k, sweep.metric) == (3, "gower")
     assert sweep.labels(3).index.equals(frame.index)
     assert not faults(xc.plot.criteria(sweep, fig=Figure()))
+    # With two starts, a Jaccard index falls to 0.8.
     steady = xc.stability(frame, 3, "mixture", bootstraps=3, **options | {"nstart": 10})
     assert steady.jaccard.min() > 0.85
     assert steady.silhouette == pytest.approx(sweep.table["silhouette"][3])
