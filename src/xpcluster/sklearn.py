@@ -50,9 +50,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_init: int | str = DEFAULT_STARTS,
         max_iter: int = DEFAULT_MAX_ITER,
         algorithm: str = "hartigan",
+        recombine: bool = True,
         random_state: Any = None,
         device: str | None = None,
     ) -> None:
+        self.recombine = recombine
         self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
         self.algorithm, self.random_state, self.device = algorithm, random_state, device
 
@@ -68,6 +70,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             init=self.init,
             algorithm=self.algorithm,
             max_iter=self.max_iter,
+            recombine=self.recombine,
             weights=sample_weight,
             rng=rng,
             device=self.device,

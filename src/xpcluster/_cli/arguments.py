@@ -144,7 +144,9 @@ def _clustering(parser: argparse.ArgumentParser) -> None:
         for method in (each for each in METHODS.values() if name in each.options):
             kind, meaning, _ = method.options[name]
             users.setdefault(meaning, []).append(method.name)
-        how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+        how: dict[str, Any] = (
+            {"action": argparse.BooleanOptionalAction} if kind is bool else {"type": kind}
+        )
         text = "; ".join(f"{meaning} ({', '.join(who)})" for meaning, who in users.items())
         add(flag(name), **how, help=text.replace("%", "%%"))
 

@@ -37,6 +37,8 @@ class Method:
     criteria: tuple[str, ...] = ("wss", "silhouette")  # by which a study chooses k
     # Options that a sweep leaves to the data unless they are given. Each fit has them as fields.
     tuned: tuple[str, ...] = ()
+    # The option that improves on the best start. Resamples and references do without, by default.
+    improving: str | None = None
     takes_k: bool = True  # if not, `ks` is [None]
     takes_distances: bool = True
     takes_mixed: bool = False  # categorical columns and missing values, as they are
@@ -89,7 +91,9 @@ METHODS = {
                 "init": Option(str, "k-means++ or random", "{} seeding"),
                 "algorithm": Option(str, "hartigan or lloyd"),
                 **_PASSES,
+                "recombine": Option(bool, "breed further starts from the best (default)"),
             },
+            improving="recombine",
             takes_distances=False,
             takes_weights=True,
             streams=True,

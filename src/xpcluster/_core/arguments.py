@@ -35,6 +35,12 @@ def number_above(value: Any, option: str, bound: float, *, or_equal: bool = Fals
     return number
 
 
+def yes_or_no(value: Any, option: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionTypeError(option, f"must be True or False, not {value!r}")
+    return bool(value)
+
+
 def one_of(value: Any, option: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise OptionError(option, f"must be one of {', '.join(choices)}; got {value!r}")

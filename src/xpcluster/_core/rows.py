@@ -180,10 +180,9 @@ class Rows:
 
     def once(self, decide: Callable[[], Item]) -> Item:
         """One answer for all ranks, which rounding might otherwise lead apart."""
-        return self.agreed(None if self.ranks.rank else decide())  # type: ignore[return-value]
+        return self.from_first_rank(None if self.ranks.rank else decide())  # type: ignore[return-value]
 
-    def agreed(self, answer: Item) -> Item:
-        """The first rank's."""
+    def from_first_rank(self, answer: Item) -> Item:
         return self.ranks.gather(answer)[0]
 
     def read(self, first: int, last: int) -> Array:

@@ -208,6 +208,7 @@ class Converged(NamedTuple):
     assigned_to: Array
     steps_left: Array  # -1 for a start that was given up, whose other fields then mean nothing
     withinss: Array  # (starts, k)
+    sizes: Array  # the clusters' weights, likewise
     labels: Array  # int32, (starts, the most rows)
 
 

@@ -120,16 +120,8 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
             "tables give only the count, and the profiles, box plots and model leave the rows "
             f"out. If they are not people, lower {spell('min_cell')}."
         )
-    fit = found.fit
-    if isinstance(fit, KMeansResult) and fit.n_best == 1 < fit.n_finished and cohort.n <= 100_000:
-        starts = len(fit.start_withinss)
-        ended = f"{starts} starts"
-        if fit.n_finished < starts:
-            ended = f"the {fit.n_finished} starts that were run to the end"
-        remedy = f"Try {spell('nstart', 10 * starts)}."
-        if starts >= _MANY_STARTS:
-            remedy = f"See whether another {spell('rng')} gives much the same clusters."
-        yield f"Only one of {ended} reached the best solution, so a better one may exist. {remedy}"
+    if isinstance(found.fit, KMeansResult) and cohort.n <= 100_000:
+        yield from _about_search(found.fit)
     if found.stability is not None and len(
         weak := sizes[found.stability.table["jaccard"] < DOUBTFUL]
     ):
@@ -139,3 +131,18 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
             f"Resampling does not recover {clusters_in_prose(weak)}: the Jaccard similarity is "
             f"under {DOUBTFUL}. Try {remedy}."
         )
+
+
+def _about_search(fit: KMeansResult) -> Iterator[str]:
+    starts, reseed = (
+        len(fit.start_withinss),
+        f"See whether another {spell('rng')} gives much the same clusters.",
+    )
+    if fit.settled is False:
+        yield f"The best solution seldom recurred in the search, so a better one may exist. {reseed}"
+    elif fit.settled is None and fit.n_best == 1 < fit.n_finished:
+        ended = f"{starts} starts"
+        if fit.n_finished < starts:
+            ended = f"the {fit.n_finished} starts that were run to the end"
+        remedy = reseed if starts >= _MANY_STARTS else f"Try {spell('nstart', 10 * starts)}."
+        yield f"Only one of {ended} reached the best solution, so a better one may exist. {remedy}"

@@ -27,7 +27,7 @@ from .cohort import Cohort
 from .plan import Plan
 from .radius import radius_advice
 
-# Rows, and the starts that so few can afford. Larger tables take the method's own default.
+# Rows, and the starts that so few can afford, for a method that does not improve on its best.
 _STARTS = ((2_000, 200), (10_000, 100))
 # An approximate tree has its k and its stability from exact trees of so many rows.
 _EXACT_TREE_ROWS = 10_000
@@ -163,7 +163,9 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
 
 def _with_starts(plan: Plan, n: int) -> dict[str, Any]:
     starts = next((starts for rows, starts in _STARTS if n <= rows), None)
-    more = {"nstart": starts} if starts and "nstart" in plan.method.options else {}
+    improves = plan.method.improving and plan.fitting.get(plan.method.improving, True)
+    improves = improves and plan.fitting.get("algorithm") != "lloyd"
+    more = {"nstart": starts} if starts and "nstart" in plan.method.options and not improves else {}
     return more | plan.fitting
 
 

@@ -37,7 +37,12 @@ def _settings(found: Clustering, plan: Plan) -> dict[str, Any]:
         value = declared[name].default if name in declared else getattr(found.fit, name, None)
         if value and value is not inspect.Parameter.empty and name not in _ONLY_IF_GIVEN:
             usual[name] = value
-    return {name: value for name, value in (usual | found.options).items() if value is not False}
+    settings = {
+        name: value for name, value in (usual | found.options).items() if value is not False
+    }
+    if not getattr(found.fit, "n_offspring", 0):
+        settings.pop(plan.method.improving or "", None)
+    return settings
 
 
 def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
@@ -45,11 +50,15 @@ def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
         return "one start"
     if name == "nstart" and isinstance(fit, KMeansResult):
         if fit.n_finished == value:
-            return f"the best of {value:,} starts"
+            return f"{'' if fit.n_offspring else 'the best of '}{value:,} starts"
         best = (
             "most promising was" if fit.n_finished == 1 else f"{fit.n_finished} most promising were"
         )
         return f"{value:,} starts, of which the {best} run to the end"
+    if name == "recombine":
+        return (
+            f"{fit.n_offspring:,} further starts bred from the best, after Gribel and Vidal, 2019"
+        )
     if name == "algorithm":
         return _ALGORITHMS[value]
     if name == "covariance":

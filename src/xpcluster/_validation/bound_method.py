@@ -128,7 +128,7 @@ class BoundMethod:
         return replace(self.with_rows(values), mixed=pd.concat(dealt, axis=1))
 
     def with_rows(self, rows: HostArray) -> "BoundMethod":
-        space = self._space
+        space, improving = self._space, self.method.improving
         source = Rows(
             np.ascontiguousarray(rows, space.source.dtype), space.device, space.source.dtype
         )
@@ -136,6 +136,7 @@ class BoundMethod:
             self,
             _space=replace(space, source=source, output=OutputFormat(space.device)),
             _on_host=True,
+            options=({improving: False} if improving else {}) | self.options,
         )
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from .._cluster.methods import METHODS
 from .._cluster.numbering import cluster_means, low_to_high
 from .._core.arguments import Seed, child_streams, generator, whole_number
 from .._core.devices import HostArray, to_host
@@ -131,7 +132,8 @@ def stability(
         As in `choose_k`; k-means by default. DBSCAN takes no k, but ``eps=``.
     k
         The number of clusters or, if the data chose it, the result of `choose_k`. Each reference
-        then chooses too. The result brings its method, metric and options, other than `nstart`.
+        then chooses too. The result brings its method, metric and options, other than `nstart`,
+        `recombine` and `split_merge`. Resamples use those two only if they are set here.
     labels
         The clusters to assess, if the method has found them already. They imply `k`.
     bootstraps
@@ -236,7 +238,8 @@ def _as_in_sweep(
     for name, given, used in (("method", method, sweep.method), ("metric", metric, sweep.metric)):
         if given not in (None, used):
             raise ValueError(f"{name}={given!r} was given, but k was chosen with {used}")
-    inherited = {name: value for name, value in sweep.options.items() if name != "nstart"}
+    effort = "nstart", METHODS[sweep.method].improving
+    inherited = {name: value for name, value in sweep.options.items() if name not in effort}
     return sweep.method, sweep.metric, inherited | options
 
 

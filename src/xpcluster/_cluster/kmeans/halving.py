@@ -16,7 +16,8 @@ from ..._core.devices import HOST
 from ..._kernels.metric import SQEUCLIDEAN
 from ..weighted_data import WeightedData, distinct_rows
 from . import sample
-from .starts import SAME_WSS, Start, converge, measured, ranked
+from .recombination import MOST_ROWS, Recombination
+from .starts import Start, converge, measured, ranked, ranked_by_optimum
 
 THOROUGH_ROWS = 5_000
 # Samples have these sizes. The first that a k uses has so many rows for each cluster, and more
@@ -66,7 +67,12 @@ class SuccessiveHalving:
             else:
                 self._samples, self.first_sample = samples, first
 
-    def run(self, starts: list[Start], advance: Callable[[int], object]) -> list[Start]:
+    def run(
+        self,
+        starts: list[Start],
+        advance: Callable[[int], object],
+        recombination: Recombination | None,
+    ) -> list[Start]:
         """The starts to take to the end. The others are left in `dropped`."""
         weighted, room, max_iter = self._weighted, len(starts) / len(self._ks), starts[0].steps_left
         if not self._sizes and (weighted.data.total <= THOROUGH_ROWS or room <= _SURVIVORS):
@@ -77,6 +83,8 @@ class SuccessiveHalving:
             rows = self._samples.of_size(size) if at else self.first_sample
             shift = _LATER_SHIFT if at else _FIRST_SHIFT
             starts = converge(rows, starts, advance, tolerance=shift * variance)
+            if recombination and not at:
+                starts = recombination.improve(rows, starts, shift * variance)
             room *= _SHARE_THAT_GOES_ON
             starts = [replace(start, steps_left=max_iter) for start in starts]
             starts = self._best(starts, room, overall.weight / rows.unit)
@@ -86,6 +94,8 @@ class SuccessiveHalving:
             starts = self._best(starts, room, overall.weight)
         shift = _LATER_SHIFT if self._sizes else _ONLY_SHIFT
         starts = converge(weighted, starts, advance, tolerance=shift * variance)
+        if recombination and not self._sizes and weighted.data.total > MOST_ROWS:
+            starts = recombination.improve(weighted, starts, shift * variance)
         return self._best(starts, 0, overall.weight)
 
     def _best(self, starts: list[Start], room: float, weight: float) -> list[Start]:
@@ -93,21 +103,12 @@ class SuccessiveHalving:
         chosen = []
         for k in self._ks:
             kept: list[Start] = []
-            for start in _ties_by_number(ranked(starts, k)):
+            for start in ranked_by_optimum(starts, k):
                 fits = len(kept) < max(_SURVIVORS, round(room))
                 fits = fits and not (kept and _apart(start, kept) <= _MERGED * start.wss / weight)
                 (kept if fits else self.dropped).append(start)
             chosen += kept
         return chosen
-
-
-def _ties_by_number(starts: list[Start]) -> list[Start]:
-    """Ranked starts, with rounding given no say in the order of those that found one optimum."""
-    level, levels = -1.0, {}
-    for start in starts:
-        level = start.wss if start.wss > level * (1 + SAME_WSS) else level
-        levels[start] = level
-    return sorted(starts, key=lambda start: (levels[start], start.number))
 
 
 def _apart(start: Start, others: list[Start]) -> float:

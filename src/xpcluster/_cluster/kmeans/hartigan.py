@@ -41,7 +41,7 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
             made = b"".join(each[old != new].tobytes() for each in (positions, old, new))
             unsettled[s] = bool(made) and made not in tried[s]
             tried[s].add(made)
-        unsettled, totals = data.agreed((unsettled, totals))
+        unsettled, totals = data.from_first_rank((unsettled, totals))
         if unsettled.any():
             lloyd.move_to_means(device.asarray(totals), device.asarray(unsettled))
             # In a large table a move can set off a long slide, which Lloyd follows more cheaply.

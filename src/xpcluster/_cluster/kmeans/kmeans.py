@@ -1,12 +1,12 @@
-"""k-means: seed many starts, run Lloyd's iteration and Hartigan's transfers, and keep the best."""
+"""k-means: seed many starts, run Lloyd's iteration and Hartigan's transfers, improve the best."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.arguments import Seed, child_streams, one_of, whole_number
+from ..._core.arguments import Seed, child_streams, one_of, whole_number, yes_or_no
 from ..._core.devices import HostArray
 from ..._core.progress import track
 from ..._core.ranks import together
@@ -16,9 +16,10 @@ from ..center_rule import given_centers
 from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import WeightedData, require_distinct
 from .halving import SuccessiveHalving, schedules
-from .result import KMeansResult, summarize
+from .recombination import MOST_ROWS, Recombination
+from .result import KMeansResult, Searched, summarize
 from .seeding import SEEDINGS, seed
-from .starts import Start, converge, ranked
+from .starts import Start, converge
 
 DEFAULT_STARTS = 20
 DEFAULT_MAX_ITER = 10_000
@@ -32,6 +33,7 @@ def kmeans(
     init: str | Table = "k-means++",
     algorithm: str = "hartigan",
     max_iter: int = DEFAULT_MAX_ITER,
+    recombine: bool = True,
     weights: Values | None = None,
     rng: Seed = None,
     device: str | None = None,
@@ -55,6 +57,10 @@ def kmeans(
         ``"lloyd"`` stops once every row is nearest its own centre.
     max_iter
         The most passes a start may take. Reaching it gives a `ConvergenceWarning`.
+    recombine
+        Where the starts disagree, breed further ones from the best until the optimum recurs, so
+        that the answer seldom depends on the seed. False keeps the best start, as R does. So do
+        one start, given centres and ``algorithm="lloyd"``.
     weights
         A non-negative weight for each row. A row of weight 0 is labelled but moves no centre.
     rng
@@ -69,7 +75,7 @@ def kmeans(
     Returns
     -------
     KMeansResult
-        The labels, centres and sums of squares of the best start.
+        The labels, centres and sums of squares of the best solution.
 
     References
     ----------
@@ -78,6 +84,8 @@ def kmeans(
     Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136. Applied Statistics, 28, 100-108.
 
     Arthur, D. and Vassilvitskii, S. (2007). k-means++. ACM-SIAM Symposium on Discrete Algorithms.
+
+    Gribel, D. and Vidal, T. (2019). HG-means. Pattern Recognition, 88, 569-583.
 
     Examples
     --------
@@ -90,6 +98,7 @@ def kmeans(
         "nstart": nstart,
         "algorithm": algorithm,
         "max_iter": max_iter,
+        "recombine": recombine,
     }
     with together(comm) as ranks:
         ks, data = [whole_number(k, "k")], check_array(X, stream=True, ranks=ranks)
@@ -107,38 +116,47 @@ def kmeans_for_each(
     init: str | HostArray = "k-means++",
     algorithm: str = "hartigan",
     max_iter: int = DEFAULT_MAX_ITER,
+    recombine: bool = True,
     weights: Any = None,
     rng: Seed = None,
     device: str | None = None,
 ) -> list[KMeansResult]:
     """`kmeans` for several k, which share the seeding and every pass over the data."""
-    nstart, hartigan, max_iter = checked_options(nstart, algorithm, max_iter)
+    options = checked_options(nstart, algorithm, max_iter, recombine)
     check_range(data.low, data.high, data.dtype, data.output)
     if isinstance(init, str):
         one_of(init, "init", SEEDINGS)
     weights = check_weights(weights, data)
     require_distinct(data, max(ks), weights)
 
-    with data.on(device, 10 * data.n * data.p * sum(ks) * nstart, stream=True) as data:
+    with data.on(device, 10 * data.n * data.p * sum(ks) * options.nstart, stream=True) as data:
         weighted = WeightedData(data, weights)
         if math.isinf(weighted.overall.squares * weighted.unit):
             raise ValueError("the weighted sum of squares would overflow. Scale the weights down.")
-        finished, dropped = search(
-            weighted, ks, init, nstart=nstart, hartigan=hartigan, max_iter=max_iter, rng=rng
-        )
-        fits = [summarize(weighted, ranked(finished, k), ranked(dropped, k), max_iter) for k in ks]
+        searched = search(weighted, ks, init, options, rng)
+        fits = [summarize(weighted, searched, k, options.max_iter) for k in ks]
     if not all(fit.converged for fit in fits):
         warn_unconverged("k-means", max_iter)
     return fits
 
 
+class Options(NamedTuple):
+    nstart: int
+    hartigan: bool
+    max_iter: int
+    recombine: bool
+
+
 def checked_options(
-    nstart: int = DEFAULT_STARTS, algorithm: str = "hartigan", max_iter: int = DEFAULT_MAX_ITER
-) -> tuple[int, bool, int]:
-    """The starts, whether to make Hartigan's transfers, and the most passes."""
+    nstart: int = DEFAULT_STARTS,
+    algorithm: str = "hartigan",
+    max_iter: int = DEFAULT_MAX_ITER,
+    recombine: bool = True,
+) -> Options:
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     hartigan = one_of(algorithm, "algorithm", ("hartigan", "lloyd")) == "hartigan"
-    return nstart, hartigan, min(max_iter, 2**62)  # it is counted down in 64 bits
+    recombine = yes_or_no(recombine, "recombine") and hartigan and nstart > 1
+    return Options(nstart, hartigan, min(max_iter, 2**62), recombine)  # counted down in 64 bits
 
 
 def start_streams(entropy: int, nstart: int) -> list[np.random.Generator]:
@@ -147,29 +165,30 @@ def start_streams(entropy: int, nstart: int) -> list[np.random.Generator]:
 
 
 def search(
-    weighted: WeightedData,
-    ks: Sequence[int],
-    init: str | HostArray,
-    *,
-    nstart: int,
-    hartigan: bool,
-    max_iter: int,
-    rng: Seed,
-) -> tuple[list[Start], list[Start]]:
-    """The starts that were taken to the end, and those that successive halving dropped.
-
-    `init` is a way of seeding, or the centres of the only start.
-    """
+    weighted: WeightedData, ks: Sequence[int], init: str | HostArray, options: Options, rng: Seed
+) -> Searched:
+    """`init` is a way of seeding, or the centres of the only start."""
+    nstart, hartigan, max_iter, recombine = options
     with track("k-means", None, "passes") as advance:
         if not isinstance(init, str):
-            return converge(weighted, [Start.at(0, init, max_iter)], advance, hartigan=hartigan), []
-        entropy, kept, dropped = lasting_seed(rng), [], []
+            starts = [Start.at(0, init, max_iter)]
+            return Searched(converge(weighted, starts, advance, hartigan=hartigan), [], {})
+        entropy, kept, dropped, unsampled = lasting_seed(rng), [], [], []
+        recombination = Recombination(entropy, max_iter, advance) if recombine else None
         for schedule, own_ks in schedules(weighted, ks, nstart).items():
             sampling, *streams = start_streams(entropy, nstart)
             halving = SuccessiveHalving(weighted, own_ks, schedule, sampling)
             seeds = seed(halving.first_sample, init, streams, max(own_ks))
             starts = [Start.at(s, own[:k], max_iter) for k in own_ks for s, own in enumerate(seeds)]
-            kept += halving.run(starts, advance)
+            kept += halving.run(starts, advance, recombination)
             dropped += halving.dropped
+            unsampled += halving.dropped * (halving.first_sample is weighted)
             del halving  # its samples would crowd the next ones, and the last passes
-        return converge(weighted, kept, advance, hartigan=hartigan), dropped
+        finished = converge(weighted, kept, advance, hartigan=hartigan)
+        if recombination is None:
+            return Searched(finished, dropped, {})
+        if weighted.data.total <= MOST_ROWS:
+            finished = recombination.improve(weighted, finished, others=unsampled)
+        return Searched(
+            recombination.keep_falling(weighted, finished), dropped, recombination.tallies
+        )

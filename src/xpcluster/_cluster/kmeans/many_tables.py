@@ -32,11 +32,11 @@ def label_tables(
 
     A table gets None if it is too large for that, or if one of its starts was given up.
     """
-    nstart, hartigan, max_iter = checked_options(**options)
+    nstart, hartigan, max_iter, recombine = checked_options(**options)
     n, k = max(len(table.rows) for table in tables), max(max(table.ks) for table in tables)
     p, each = tables[0].rows.shape[1], nstart * max(len(table.ks) for table in tables)
     kernels = small_tables.kernels_for(device, n, p, k)
-    if kernels is None or n > THOROUGH_ROWS or init != "k-means++":
+    if kernels is None or n > THOROUGH_ROWS or init != "k-means++" or recombine:
         return [None] * len(tables)
     if not (step := small_tables.starts_at_once(kernels, device, n, p, k) // each):
         return [None] * len(tables)

@@ -1,8 +1,9 @@
-"""What k-means reports of its best start."""
+"""What k-means reports of its best solution."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from ..center_rule import CenterRule
 from ..numbering import rising_order
 from ..result import Fit
 from ..weighted_data import WeightedData
-from .starts import SAME_WSS, Start
+from .recombination import Tally
+from .starts import SAME_WSS, Start, ranked
 
 _log = logging.getLogger("xpcluster")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class KMeansResult(Fit):
-    """The best start of `kmeans`. Clusters are numbered from 0, by rising mean of the centre.
+    """The best solution of `kmeans`. Clusters are numbered from 0, by rising mean of the centre.
 
     Attributes
     ----------
@@ -27,11 +29,18 @@ class KMeansResult(Fit):
     tot_withinss, betweenss, totss
         Sums of squares, as in R; weighted if the rows are.
     n_iter, converged
-        The best start's passes over all the rows, and whether it ended before `max_iter`.
+        Its passes over all the rows, and whether it ended before `max_iter`.
     start_withinss, n_best, n_finished
         What each start reached, how many are known to have reached the best value, and how many
         were taken to the end. Above 5,000 rows that is three at most: the others stop once they
-        are behind or beside a better one. If several finished and one is best, ask for more.
+        are behind or beside a better one. A gain from recombination counts for the best start.
+    n_offspring, n_recurred
+        How many further starts recombination bred, and how many of them came back to the best
+        value after it was found. They descend from good solutions, so they are not independent.
+    settled
+        Whether the starts agreed, or five or more offspring came back. Another seed then seldom
+        does better, though that is no proof. None if the starts were not recombined on all the
+        rows.
     device, notes
         Where the work ran, and what a reader must be told, as in every fit.
     """
@@ -45,18 +54,29 @@ class KMeansResult(Fit):
     start_withinss: Mirrored
     n_best: int
     n_finished: int
+    n_offspring: int = 0
+    n_recurred: int = 0
+    settled: bool | None = None
 
     def _facts(self) -> list[str]:
         starts = self.start_withinss.shape[0]
         bound = "at least " * (max(self.n_best, self.n_finished) < starts)
         reached = f"reached by {bound}{self.n_best} of {starts} starts"
-        return [f"tot_withinss={self.tot_withinss:.7g}", reached]
+        if self.n_offspring:
+            reached = f"best of {starts} starts and {self.n_offspring} offspring"
+            reached += f", {self.n_recurred} of which came back to it" * bool(self.n_recurred)
+        doubt = ["not settled"] * (self.settled is False)
+        return [f"tot_withinss={self.tot_withinss:.7g}", reached, *doubt]
 
 
-def summarize(
-    weighted: WeightedData, finished: Sequence[Start], dropped: Sequence[Start], max_iter: int
-) -> KMeansResult:
-    """From the starts of one k. Those that `finished` come best first."""
+class Searched(NamedTuple):
+    finished: list[Start]
+    dropped: list[Start]  # by successive halving
+    tallies: Mapping[int, Tally]  # by k, if the starts were recombined
+
+
+def summarize(weighted: WeightedData, searched: Searched, k: int, max_iter: int) -> KMeansResult:
+    finished, dropped = ranked(searched.finished, k), ranked(searched.dropped, k)
     data, output, unit, best = weighted.data, weighted.data.output, weighted.unit, finished[0]
     starts = sorted([*finished, *dropped], key=lambda start: start.number)
     start_wss = np.array([start.wss for start in starts])
@@ -82,6 +102,7 @@ def summarize(
         start_withinss=output.array(start_wss * unit),
         n_best=n_best,
         n_finished=len(finished),
+        **asdict(searched.tallies[k]) if k in searched.tallies else {},
         device=data.device.name,
         _rule=CenterRule(best.centers.copy(), output.columns, numbers),
     )

@@ -5,7 +5,7 @@ running mass. So every device starts alike, however the rows are divided into pa
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -54,6 +54,25 @@ def seed_tables(
         stream.random(out=own[1:])
     picks = xp.reshape(kernels.plus_plus(tables, trials, uniforms), (-1,))
     return xp.reshape(xp.take(tables.rows, picks, axis=0), (len(streams), k, -1))
+
+
+def far_rows(
+    weighted: WeightedData, solutions: Sequence[HostArray], uniforms: Sequence[HostArray]
+) -> list[HostArray]:
+    """For each set of centres, a row for each of its `uniforms`, as k-means++ would draw it."""
+    device, k = weighted.data.device, max(map(len, solutions))
+    # A repeated centre changes no distance.
+    centers = np.stack([np.resize(own, (k, own.shape[1])) for own in solutions])
+    padded = np.stack([np.resize(own, max(map(len, uniforms))) for own in uniforms])
+    plan = plan_memory(weighted, k, len(centers), scratch=40 * SEED_BLOCK * padded.shape[1])
+    drawn = []
+    for first, last in memory.spans(len(centers), plan.starts):
+        seeds, own = _Seeds(plan, last - first), centers[first:last]
+        seeds.centers += [device.asarray(own), device.asarray(own[:, :1].copy())]
+        mass = seeds.potentials(seeds.centers[-1])
+        draws = device.asarray(padded[first:last])
+        drawn += list(to_host(_draw(plan.weighted, seeds.lowered(), mass, draws)))
+    return [rows[: len(own)] for rows, own in zip(drawn, uniforms, strict=True)]
 
 
 def _trials(chosen: int) -> int:

@@ -1,6 +1,7 @@
 """One start of k-means as the host sees it, and groups of starts taken through the data."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..._core import memory
 from ..._core.devices import Array, HostArray, all_to_host, to_host
+from ..._core.lazy import cached_property
 from ..._core.rows import Part
 from ..weighted_data import WeightedData
 from . import small_tables
@@ -17,6 +19,7 @@ from .memory_plan import plan_memory
 
 # Starts this close in WSS have found the same optimum.
 SAME_WSS = 1e-9
+_UNKNOWN = np.array([np.inf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,25 +29,42 @@ class Start:
     assigned_to: HostArray  # the centres that gave the labels: the same, once it has converged
     steps_left: int
     withinss: HostArray
+    sizes: HostArray  # the clusters' weights
 
     @classmethod
     def at(cls, number: int, centers: HostArray, steps: int) -> "Start":
-        return cls(number, centers, centers, steps, np.array([np.inf]))
+        return cls(number, centers, centers, steps, _UNKNOWN, _UNKNOWN)
 
     @property
     def k(self) -> int:
         return len(self.centers)
 
-    @property
+    @cached_property
     def wss(self) -> float:
         # An exact sum, so that equal partitions tie however their clusters are numbered.
-        return math.fsum(self.withinss)
+        return math.fsum(self.withinss.tolist())
 
 
 def ranked(starts: Sequence[Start], k: int) -> list[Start]:
     """Those with `k` clusters, best first."""
     own = (start for start in starts if start.k == k)
     return sorted(own, key=lambda start: (start.wss, start.steps_left == 0, start.number))
+
+
+def by_optimum(starts: Sequence[Start]) -> list[list[Start]]:
+    """Those that found each optimum, best first. Within one they keep their order, in which
+    rounding then has no say."""
+    level, optima = -1.0, defaultdict(list)
+    for wss, at in sorted((start.wss, at) for at, start in enumerate(starts)):
+        level = wss if wss > level * (1 + SAME_WSS) else level
+        optima[level].append(at)
+    return [[starts[at] for at in sorted(same)] for same in optima.values()]
+
+
+def ranked_by_optimum(starts: Sequence[Start], k: int) -> list[Start]:
+    """`ranked`, with those that found one optimum in the order of their numbers."""
+    own = sorted((start for start in starts if start.k == k), key=lambda start: start.number)
+    return [start for same in by_optimum(own) for start in same]
 
 
 def converge(
@@ -75,8 +95,8 @@ def converge(
             _finish(lloyd, hartigan)
 
         withinss = lloyd.weighted.squares(lloyd.labels, weighted.means(lloyd.totals))
-        state = lloyd.state
-        ended += _unstacked(group, state.centers, state.assigned_to, state.steps_left, withinss)
+        centers, assigned_to, _, left = lloyd.state
+        ended += _unstacked(group, centers, assigned_to, left, withinss, lloyd.totals[..., -2])
         del lloyd  # before the next group's state is made
     return ended
 
@@ -103,7 +123,7 @@ def _each_in_one_go(
         found = kernels.converge(
             tables, data.device.asarray(centers), ks, steps, tolerance, hartigan
         )
-        ended += [start for start in _unstacked(group, *found[:4]) if start.steps_left >= 0]
+        ended += [start for start in _unstacked(group, *found[:5]) if start.steps_left >= 0]
         advance(1)
     return ended
 
@@ -118,11 +138,11 @@ def _stacked(starts: Sequence[Start]) -> tuple[HostArray, HostArray, HostArray]:
 
 
 def _unstacked(starts: Sequence[Start], *fields: Array) -> Iterator[Start]:
-    for start, centers, assigned_to, left, squares in zip(
+    for start, centers, assigned_to, left, squares, sizes in zip(
         starts, *all_to_host(*fields), strict=True
     ):
         k = start.k
-        yield Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k])
+        yield Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k], sizes[:k])
 
 
 def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:

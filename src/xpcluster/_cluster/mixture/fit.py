@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._core import memory, threads
-from ..._core.arguments import Seed, child_streams, number_above, one_of, whole_number
+from ..._core.arguments import Seed, child_streams, number_above, one_of, whole_number, yes_or_no
 from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
-from ..._core.options import OptionError, OptionTypeError, spell
+from ..._core.options import OptionError, spell
 from ..._core.progress import track
 from ..._core.types import Kinds, Labels, Table
 from ..._inputs.arrays import Data
@@ -119,9 +119,7 @@ def mixture_for_each(
     full = one_of(covariance, "covariance", ("diagonal", "full", "auto")) == "full"
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     tol, seed = number_above(tol, "tol", 0, or_equal=True), lasting_seed(rng)
-    if not isinstance(select, bool | np.bool_):
-        raise OptionTypeError("select", f"must be True or False, not {select!r}")
-    if select and full:
+    if yes_or_no(select, "select") and full:
         raise OptionError(
             "select", f"judges each column alone, so it needs {spell('covariance', 'diagonal')}"
         )

@@ -14,7 +14,7 @@ from ..._inputs.arrays import Data
 from ..._inputs.labels import check_labels
 from ..center_rule import CenterRule
 from ..kmeans import sample
-from ..kmeans.kmeans import search
+from ..kmeans.kmeans import checked_options, search
 from ..weighted_data import WeightedData, distinct_rows
 from . import rounds
 from .tree import Tree, build_tree
@@ -57,7 +57,5 @@ def _micro_centers(data: Data, count: int, rng: Seed) -> HostArray:
     if data.n > 2 * (size := _SAMPLE_PER_LEAF * count):
         weighted = sample.draw(weighted, size, min(count, _ROUGH_CLUSTERS), random).of_size(size)
     k = distinct_rows(weighted.data, count)
-    (start,), _ = search(
-        weighted, [k], "k-means++", nstart=1, hartigan=False, max_iter=_PASSES, rng=random
-    )
-    return start.centers
+    options = checked_options(nstart=1, algorithm="lloyd", max_iter=_PASSES)
+    return search(weighted, [k], "k-means++", options, random).finished[0].centers

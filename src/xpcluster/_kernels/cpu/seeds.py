@@ -31,14 +31,6 @@ def potentials(
     return out
 
 
-def locate(
-    weights: HostArray | None, closest: HostArray, blocks: HostArray, ahead: HostArray
-) -> HostArray:
-    out = np.zeros(ahead.shape, np.int64)
-    _locate(*inputs(closest, weights), blocks, np.ascontiguousarray(ahead), out)
-    return out
-
-
 @compiled
 def _potentials(
     rows: HostArray,
@@ -87,25 +79,3 @@ def _potentials(
                 store(tail, 0, lowered)
                 for lane in range(used):
                     closest[s, base + lane] = tail[0, lane]
-
-
-@compiled
-def _locate(
-    closest: HostArray, weights: HostArray, blocks: HostArray, ahead: HostArray, out: HostArray
-) -> None:
-    for s in range(len(out)):
-        for draw in range(out.shape[1]):
-            running, within, first = 0.0, 0.0, 0
-            for block in range(blocks.shape[2]):
-                if running + blocks[s, 0, block] > running:
-                    within, first = ahead[s, draw] - running, block * SEED_BLOCK
-                    running += blocks[s, 0, block]
-                    if running > ahead[s, draw]:
-                        break
-            running, out[s, draw] = 0.0, first
-            for i in range(first, closest.shape[1]):
-                total = running + closest[s, i] * (weights[i] if len(weights) else 1.0)
-                if total > running:
-                    running, out[s, draw] = total, i
-                if (running > within and running > 0) or i + 1 == first + SEED_BLOCK:
-                    break

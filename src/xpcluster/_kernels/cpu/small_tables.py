@@ -59,9 +59,10 @@ def converge(
     hartigan: bool,
 ) -> Converged:
     (count, k, p), dtype = centers.shape, centers.dtype
+    withinss, sizes = np.zeros((2, count, k))
     labels = np.empty((count, tables.most_rows), np.int32)
     found = Converged(
-        centers.copy(), centers.copy(), steps.astype(np.int64), np.zeros((count, k)), labels
+        centers.copy(), centers.copy(), steps.astype(np.int64), withinss, sizes, labels
     )
     options = tolerance, hartigan, rounding_slack(p, np.finfo(dtype).eps)
 
@@ -73,7 +74,7 @@ def converge(
             state = (field[s : s + 1] for field in found[:4])
             points = read_only(found.centers[s])
             _converge(rows, weights, tables.anchor, ks[s], *options, points, *state, work)
-            labels[s, : len(rows)] = work.labels
+            labels[s, : len(rows)], sizes[s] = work.labels, work.totals[0, :, p]
 
     threads.run(task, _tasks(tables, ks))
     return found

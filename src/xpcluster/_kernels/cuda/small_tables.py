@@ -47,15 +47,17 @@ def converge(
     both[0, :, :, :p] = centers
     labels, rivals = (cupy.empty((starts, tables.most_rows), cupy.int32) for _ in range(2))
     steps_left, withinss = cupy.asarray(steps, np.int64), cupy.empty((starts, k))
+    totals = cupy.empty((starts, 1 + _warps(), k, p + 2))
     arguments = (
         *(rows, p, tables.weights, tables.anchor, cupy.asarray(tables.spans)),
         *(cupy.asarray(ks, np.int32), k, scanner.point_columns, tables.most_rows, tolerance),
         *(hartigan, rounding_slack(p, np.finfo(dtype).eps), LENIENCE, LEAST_GAIN, MOST_SWEEPS),
         *(MOST_PASSES, MOST_ROUNDS, both[0], both[1], steps_left, labels, rivals),
-        *(cupy.empty(labels.shape, dtype), cupy.empty((starts, 1 + _warps(), k, p + 2)), withinss),
+        *(cupy.empty(labels.shape, dtype), totals, withinss),
     )
     launch("converge", arguments, warps=starts * _warps(), dtype=dtype, rows=scanner, block="TEAM")
-    return Converged(both[0, :, :, :p], both[1, :, :, :p], steps_left, withinss, labels)
+    centers, assigned_to = both[0, :, :, :p], both[1, :, :, :p]
+    return Converged(centers, assigned_to, steps_left, withinss, totals[:, 0, :, p], labels)
 
 
 def _warps() -> int:

@@ -1,0 +1,179 @@
+"""Improve on the best start by a genetic search, after HG-means (Gribel and Vidal 2019).
+
+The best solutions breed, a generation converges in one batch, and the best distinct ones breed
+again. Each k has its own population and random stream, so a sweep finds what a single fit would.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.devices import HostArray
+from ..weighted_data import WeightedData
+from .offspring import RECIPES, breed, is_perturbed
+from .seeding import far_rows
+from .starts import SAME_WSS, Start, by_optimum, converge, ranked_by_optimum
+
+# Offspring are taken to the end on up to so many rows. Beyond, they run on the first sample alone.
+MOST_ROWS = 250_000
+# Breeding compares every two centres.
+_MOST_CLUSTERS = 1_000
+# A large table has countless optima that differ in a few rows, and one is as good as another.
+_LARGE_ROWS, _SAME_LARGE_WSS, _SAME_ROUGH_WSS = 25_000, 1e-5, 1e-4
+# Starts agree if nine in ten have reached the best value, and they are at least so many.
+_AGREEMENT, _FEWEST_TO_AGREE = 0.9, 10
+# A best value that has recurred less often is in doubt.
+_SETTLING_RECURRENCES = 5
+
+
+class Effort(NamedTuple):
+    patience: int  # the search ends after so many offspring with no gain
+    same: float  # a smaller share of the WSS is no gain
+
+    @classmethod
+    def of(cls, n: int, k: int, tolerance: float) -> "Effort":
+        """A small table can afford many offspring, and many clusters need them."""
+        if tolerance:
+            return cls(max(12, k), _SAME_ROUGH_WSS)
+        patience = min(360, max(k, 1_500_000 // n))
+        patience = max(1, patience // len(RECIPES)) * len(RECIPES)
+        return cls(patience, SAME_WSS if n < _LARGE_ROWS else _SAME_LARGE_WSS)
+
+    @property
+    def generation(self) -> int:
+        return len(RECIPES) * max(1, round(self.patience / 6 / len(RECIPES)))
+
+    @property
+    def recurrences(self) -> int:
+        """The search also ends once the best has recurred so often."""
+        return max(12, self.patience // 7)
+
+    @property
+    def most(self) -> int:
+        return 4 * self.patience
+
+
+@dataclass
+class Tally:
+    """What the search did for one k. `KMeansResult` says what the fields mean."""
+
+    n_offspring: int = 0
+    n_recurred: int = 0
+    settled: bool | None = None
+
+
+class Recombination:
+    def __init__(self, entropy: int, max_iter: int, advance: Callable[[int], object]) -> None:
+        self._entropy, self._max_iter, self._advance = entropy, max_iter, advance
+        self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
+
+    def improve(
+        self,
+        weighted: WeightedData,
+        starts: Sequence[Start],
+        tolerance: float = 0.0,
+        others: Sequence[Start] = (),
+    ) -> list[Start]:
+        """The `starts`, of which the best for each k has moved to the best solution found.
+
+        `tolerance` is as in `converge`. The `others` serve only as parents.
+        """
+        populations = []
+        for k in sorted({start.k for start in starts}):
+            own = ranked_by_optimum(starts, k)
+            if k <= _MOST_CLUSTERS and own[0].steps_left:
+                random = np.random.default_rng([self._entropy, k, self.tallies[k].n_offspring])
+                effort = Effort.of(weighted.data.total, k, tolerance)
+                populations.append(
+                    _Population([*own, *ranked_by_optimum(others, k)], effort, random)
+                )
+        if searching := [each for each in populations if not each.done]:
+            self._evolve(weighted, searching, tolerance)
+
+        for each in populations:
+            tally = self.tallies[each.k]
+            tally.n_offspring += each.offspring
+            if not tolerance:
+                tally.n_recurred, tally.settled = each.recurred, each.settled
+        improved = {each.founder: each.parents[0] for each in populations}
+        return [replace(improved.get(start, start), number=start.number) for start in starts]
+
+    def keep_falling(self, weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
+        """The `starts`, with no k left worse than a smaller one. That is rare, and more centres
+        for the smaller one's solution mend it."""
+        starts, ks = list(starts), sorted({start.k for start in starts})
+        for fewer, more in pairwise(ks):
+            before, best = (ranked_by_optimum(starts, k)[0] for k in (fewer, more))
+            if best.wss > before.wss and best.steps_left:
+                uniforms = np.random.default_rng([self._entropy, more]).random(more - fewer)
+                (rows,) = far_rows(weighted, [before.centers], [uniforms])
+                grown = Start.at(best.number, np.vstack([before.centers, rows]), self._max_iter)
+                starts.remove(best)
+                starts += converge(weighted, [grown], self._advance, hartigan=True)
+                self.tallies[more] = Tally(self.tallies[more].n_offspring + 1, 0, False)
+        return starts
+
+    def _evolve(
+        self, weighted: WeightedData, populations: list["_Population"], tolerance: float
+    ) -> None:
+        uniforms = [each.random.random(4 * each.effort.generation) for each in populations]
+        centers = [each.parents[0].centers for each in populations]
+        rows = dict(zip(populations, far_rows(weighted, centers, uniforms), strict=True))
+        while populations:
+            # Ranks on other processors might round otherwise.
+            bred = weighted.data.from_first_rank([each.breed(rows[each]) for each in populations])
+            starts = [Start.at(i, c, self._max_iter) for own in bred for i, c in enumerate(own)]
+            ended = converge(weighted, starts, self._advance, tolerance=tolerance, hartigan=True)
+            for each in populations:
+                each.admit([start for start in ended if start.k == each.k])
+            populations = [each for each in populations if not each.done]
+
+
+class _Population:
+    """The best distinct solutions for one k, as `parents`, best first."""
+
+    def __init__(self, founders: list[Start], effort: Effort, random: np.random.Generator) -> None:
+        self.founder, self.k = founders[0], founders[0].k
+        self.effort, self.random = effort, random
+        self.offspring = self.recurred = self._since_gain = 0
+        # The others may have stopped short, so none of them can be the best.
+        self.parents = [self.founder]
+        self._select([each for each in founders if each.wss >= self.founder.wss])
+        reached = sum(map(self._is_best, founders))
+        enough = reached >= max(_AGREEMENT * len(founders), _FEWEST_TO_AGREE)
+        # A single founder is what is left of starts that merged on their way.
+        self._agreed = enough or len(founders) == 1 or self.k == 1 or not self.founder.wss
+
+    @property
+    def settled(self) -> bool:
+        return self._agreed or self.recurred >= _SETTLING_RECURRENCES
+
+    @property
+    def done(self) -> bool:
+        effort = self.effort
+        spent = self._since_gain >= effort.patience or self.offspring >= effort.most
+        return self._agreed or spent or self.recurred >= effort.recurrences
+
+    def breed(self, rows: HostArray) -> HostArray:
+        return breed(self.parents, rows, self.effort.generation, self.random)
+
+    def admit(self, offspring: list[Start]) -> None:
+        before, self.offspring = self.parents[0], self.offspring + len(offspring)
+        converged = sorted((each for each in offspring if each.steps_left), key=lambda s: s.number)
+        self._select(converged)
+        if self._is_best(before):
+            self._since_gain += len(offspring)
+            self.recurred += sum(self._is_best(s) and not is_perturbed(s.number) for s in converged)
+        else:
+            self._since_gain = self.recurred = 0
+
+    def _is_best(self, start: Start) -> bool:
+        return start.wss <= self.parents[0].wss * (1 + self.effort.same)
+
+    def _select(self, newcomers: list[Start]) -> None:
+        optima = by_optimum([*self.parents, *newcomers])
+        self.parents = [first for first, *_ in optima[: self.effort.generation // 2]]
