@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .collector import collect_seldom
 from .interrupts import Stopped, check, stoppable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run ``xpcluster`` with these arguments, and return its exit status."""
+    if argv is None:  # a program that calls this keeps its own settings
+        collect_seldom()
     try:
         with stoppable():
             return _run(list(sys.argv[1:] if argv is None else argv))
