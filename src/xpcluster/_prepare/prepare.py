@@ -198,8 +198,9 @@ def _require_effects(names: Sequence[str], steps: Steps, selection: Selection) -
 
 
 def _constant(column: pd.Series) -> bool:
-    if is_number(column) and column.count():
-        return column.min() == column.max()
+    if is_number(column) and len(column):
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+        return not np.fmin.reduce(values) < np.fmax.reduce(values)
     return column.nunique() < 2
 
 

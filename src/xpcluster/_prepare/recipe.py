@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.notes import Note
@@ -107,6 +108,18 @@ class Recipe:
         standardized = [v.name for v in self.variables if (v.center, v.scale) != (0, 1)]
         return self._finish(adjust(frame, self.variables, codes), unused, standardized)
 
+    def _transformed(self, original: pd.DataFrame) -> pd.DataFrame:
+        # One array: pandas sets a column in a time that grows with the number of columns.
+        numeric = [v for v in self.variables if not v.categorical]
+        values = np.empty((len(original), len(numeric)), order="F")
+        for column, v in zip(values.T, numeric, strict=True):
+            logs = v.logged(original[v.name].to_numpy(), original)
+            column[:] = v.scaled(v.filled(logs), original)
+        data = pd.DataFrame(values, original.index, [v.name for v in numeric], copy=False)
+        if categories := [v.name for v in self.variables if v.categorical]:
+            return pd.concat([data, original[categories]], axis=1)[self.columns]
+        return data
+
     def _finish(
         self,
         adjusted: Adjusted,
@@ -120,11 +133,6 @@ class Recipe:
             columns=pd.Series({k: str(v) for k, v in unused.items()}, dtype=object, name="reason"),
         )
         original = adjusted.values.loc[kept, self.columns]
-        data = original.copy()
-        for v in self.variables:
-            if not v.categorical:
-                values = v.filled(v.logged(original[v.name].to_numpy(), original))
-                data[v.name] = v.scaled(values, original)
         divisors = {d.name: d for v in self.variables if (d := v.divisor)}
         inputs = set(self.inputs)
         record = Record(
@@ -143,7 +151,7 @@ class Recipe:
             variables=self.variables,
             missing=self.missing,
             codes=self.codes,
-            data=data,
+            data=self._transformed(original),
             original=original,
             kept=kept,
             excluded=excluded,

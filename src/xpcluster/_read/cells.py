@@ -37,6 +37,7 @@ _QUALIFIED = re.compile(
 )
 _QUALIFIER_NAME = re.compile(r"(?i)(^|[\W_])qual(ifier)?s?(_\d+)?$")
 _NUMBER_AND_NOTE = re.compile(r"\D{0,12}\d*[.,]\d+\D{0,12}")
+_ONES = str.maketrans("23456789", "11111111")
 
 Text = np.dtypes.StringDType()
 
@@ -111,13 +112,22 @@ def find_decimal(cells: Iterable[str]) -> str | None:
     return max(".,", key=marks.count) if marks else None
 
 
+def number_forms(cells: Iterable[str]) -> set[str]:
+    """The cells with every digit but 0 as 1, which is all that the patterns for numbers see.
+
+    A wide table's first rows have a million cells, and a few hundred such forms.
+    """
+    return set("\0".join(cells).translate(_ONES).split("\0"))
+
+
 def file_decimal(cells: Sequence[str], usual: str | None) -> str | None:
     """Return the mark by which to read cells such as 1,234, or None if that would be a guess."""
-    shown = {find_decimal([cell]) for cell in cells} - {None}
+    forms = number_forms(cells)
+    shown = {find_decimal([form]) for form in forms} - {None}
     if len(shown) == 1:
         return shown.pop()
-    mark = find_decimal(cells) or usual
-    return None if any(_EITHER_MARK.fullmatch(c) and c[-4] != mark for c in cells) else mark
+    mark = find_decimal(cells) if shown else usual
+    return None if any(_EITHER_MARK.fullmatch(c) and c[-4] != mark for c in forms) else mark
 
 
 def split_codes(codes: Any) -> tuple[list[float], list[str]]:
@@ -136,6 +146,8 @@ def code_words(codes: Any) -> list[Any]:
 
 def blank_codes(column: pd.Series, codes: Any) -> pd.Series:
     """Turn the user's missing-value codes into missing values."""
+    if not (codes := as_list(codes)):
+        return column
     numbers, words = split_codes(codes)
     if column.dtype.kind == "f":
         hits = column.isin(pd.Series(numbers, dtype=column.dtype))  # float32 codes are inexact

@@ -88,7 +88,7 @@ def _plain(code: Any) -> float | str:
 
 def holds_category_codes(column: pd.Series) -> bool:
     """Tell integer codes for categories, such as sex or education, from measurements."""
-    if not is_number(column) or column.head(1000).nunique() > 3 * _MOST_CATEGORY_CODES:
+    if not is_number(column) or len(np.unique(_single(column, 1000))) > 3 * _MOST_CATEGORY_CODES:
         return False
     values = _single(column)
     levels = np.unique(values)
@@ -155,9 +155,9 @@ def _lies_among(code: float, values: NDArray[np.float32]) -> bool:
     return low < code <= high + step
 
 
-def _single(column: pd.Series) -> NDArray[np.float32]:
+def _single(column: pd.Series, rows: int | None = None) -> NDArray[np.float32]:
     """The values present in single precision, since Stata and SPSS store -99.9 that way."""
-    values = column.to_numpy(dtype=float, na_value=np.nan)
+    values = column.array[:rows].to_numpy(dtype=float, na_value=np.nan)
     return np.clip(values[~np.isnan(values)], -1e30, 1e30).astype(np.float32)
 
 

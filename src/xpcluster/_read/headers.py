@@ -46,7 +46,7 @@ def find_header(rows: TextRows, header: int | None, *, numbers_may_name: bool = 
 
     lower_half = [rows[at] for at in list(filled)[len(filled) // 2 :]]
     used = {j for row in lower_half for j, cell in enumerate(row) if cell}
-    numeric = {j for row in lower_half for j, cell in enumerate(row) if looks_numeric(cell)}
+    numeric = {j for j in used if any(looks_numeric(r[j]) for r in lower_half if j < len(r))}
     above: dict[int, int] = {}
     for at, cells in filled.items():
         values = [rows[at][j] for j in cells & numeric if not looks_missing(rows[at][j])]

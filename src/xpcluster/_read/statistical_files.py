@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
-import pyreadstat
 
 from .dates import clock_of
 from .formats import Options, RawTable, choose
@@ -20,6 +19,8 @@ _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(ER|V8)  HEADER RECORD!{7}")
 
 
 def read_xport(file: BinaryIO, options: Options) -> RawTable:
+    import pyreadstat  # slow to import, and most files are of other formats
+
     content = file.read()
     if content.startswith(b"**COMPRESSED**"):
         raise ValueError("This is from PROC CPORT, which only SAS reads. Export it with XPORT.")
@@ -66,6 +67,8 @@ def _members(content: bytes) -> dict[str, slice]:
 
 
 def _read(kind: str, program: str, file: BinaryIO, encoding: str | None, **more: Any) -> RawTable:
+    import pyreadstat
+
     # The library knows only some date formats, and fails on codes among dates.
     frame, meta = getattr(pyreadstat, f"read_{kind}")(
         file,

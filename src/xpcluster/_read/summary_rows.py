@@ -207,6 +207,8 @@ def _unlike_serial_ids(ids: pd.Series, numbers: pd.DataFrame) -> dict[int, str]:
 
 
 def _identifies(name: str, column: pd.Series, *, is_first: bool, is_unread: bool) -> bool:
+    if is_number(column) and not is_first and not named_like_identifier(name):
+        return False
     head = column.head(_SAMPLE).dropna()
     if is_number(column) or is_unread:
         whole = (pd.to_numeric(head, errors="coerce").dropna() % 1 == 0).all()

@@ -8,7 +8,7 @@ import pandas as pd
 from .._cluster.mixture.point_masses import find_point_masses
 from .._core.devices import HostArray
 from .._prepare.record import Detection
-from .._table1.derived import same_order
+from .._table1.derived import may_have_same_order, same_order
 from .cohort import Cohort
 
 _FEWEST_ROWS = 30  # to tell a pattern from chance
@@ -17,6 +17,7 @@ _FEWEST_IDENTICAL = 5
 _MASS_SHARE = 0.05
 _TWINS, _CANDIDATES = 0.995, 0.9  # correlations
 _SCREENED_ROWS, _PAIRED_ROWS = 20_000, 2_000
+_PAIRED_COLUMNS = 1_000  # at once with all others, so that memory is not in their square
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def find_patterns(cohort: Cohort, labels: HostArray) -> Patterns:
     marked = unmeasured.copy()
     for column in columns:
         own = values[column.name]
-        distinct, counts = np.unique(own.iloc[::step].dropna(), return_counts=True)
+        some = own.to_numpy()[::step]
+        distinct, counts = np.unique(some[~np.isnan(some)], return_counts=True)
         if len(distinct) < _FEWEST_VALUES:
             continue
         if counts.max() <= counts.sum() / 2:
@@ -116,13 +118,20 @@ def _identical(
 
 def _twins(data: pd.DataFrame, varied: list[str]) -> list[tuple[str, str]]:
     """Pairs of columns that are one measurement: in proportion, or in order up to rounding."""
+    values, names, is_varied = data.to_numpy(float), list(data.columns), data.columns.isin(varied)
+    scores = np.nan_to_num(values - data.mean().to_numpy(float))
     with np.errstate(invalid="ignore", divide="ignore"):
-        alike = np.abs(np.atleast_2d(np.corrcoef(data.fillna(data.mean()), rowvar=False)))
-    names, twins = list(data.columns), []
-    for a, b in np.argwhere(np.triu(alike > _CANDIDATES, 1)):
-        pair = names[a], names[b]
-        x, y = (data[name].to_numpy() for name in pair)
+        scores /= np.linalg.norm(scores, axis=0)
+    twins = []
+    for first in range(0, len(names), _PAIRED_COLUMNS):
+        block = slice(first, first + _PAIRED_COLUMNS)
+        alike = np.triu(np.abs(scores[:, block].T @ scores), first + 1)
+        close = alike > np.where(is_varied[block, None] & is_varied, _CANDIDATES, _TWINS)
         # One far row makes any two columns correlate, so the order must agree too.
-        if ({*pair} <= {*varied} or alike[a, b] > _TWINS) and same_order(x, y):
-            twins.append(pair)
+        left, right = (np.flatnonzero(close.any(axis=axis)) for axis in (1, 0))
+        ordered = may_have_same_order(data.iloc[:, first + left], data.iloc[:, right])
+        for i, j in np.argwhere(close[np.ix_(left, right)] & ordered):
+            a, b = first + left[i], right[j]
+            if same_order(values[:, a], values[:, b]):
+                twins.append((names[a], names[b]))
     return twins

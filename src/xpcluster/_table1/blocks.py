@@ -108,7 +108,8 @@ def category_block(
 
 
 def _cell(template: str, numbers: Mapping[str, float], digits: int) -> str:
-    cell = template.format_map({key: significant(value, digits) for key, value in numbers.items()})
+    used = {key: value for key, value in numbers.items() if f"{{{key}}}" in template}
+    cell = template.format_map({key: significant(value, digits) for key, value in used.items()})
     return NO_VALUE if cell.startswith(NO_VALUE) else cell
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from .._inputs.columns import is_number
-from .._prepare.checks import Floats
+from .._prepare.checks import Floats, Mask
 
 _ROWS = 2_000
 _ROWS_PER_LEVEL = 5
@@ -46,6 +46,13 @@ def same_order(a: Floats, b: Floats) -> bool:
     x, y = (pd.Series(values).rank().to_numpy() - (len(a) + 1) / 2 for values in (a, b))
     y = y if x @ y > 0 else -y
     return bool(x @ y > _SAME_ORDER * (np.sort(x) @ np.sort(y)))
+
+
+def may_have_same_order(a: pd.DataFrame, b: pd.DataFrame) -> Mask:
+    """For each column of `a` with each of `b`: False where `same_order` is sure to be."""
+    x, y = (each.rank().to_numpy() - (len(each) + 1) / 2 for each in (a, b))
+    # A missing value gives NaN here, which rules nothing out.
+    return ~(np.abs(x.T @ y) < _SAME_ORDER * (np.sort(x, axis=0).T @ np.sort(y, axis=0)))
 
 
 def _log_orders(values: Floats) -> float:
