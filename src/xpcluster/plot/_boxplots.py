@@ -1,5 +1,7 @@
 """Each variable's distribution, by cluster."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import boxplot_stats
@@ -86,7 +88,8 @@ def boxplots(
         thinned |= _draw(ax, [column[rows] for rows in members], groups, log)
         inches = room(ax)[0] - 0.55
         title = wrapped(variables.names[j], inches, NORMAL)
-        ax.set_title(title, fontsize=NORMAL, pad=3, **verbatim(title))
+        # A fixed height spares measuring the ticks, but a linear axis may have a multiplier there.
+        ax.set_title(title, fontsize=NORMAL, pad=3, y=1 if log else None, **verbatim(title))
         if last_row := place // across == down - 1:
             ax.set_xlabel("Cluster")
         if last_row or not upright:
@@ -127,10 +130,19 @@ def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) 
         ax.yaxis.set_minor_locator(NullLocator())
         decades = np.log10(ax.dataLim.y1 / ax.dataLim.y0)
         steps = (1,) if decades > 2.5 else (1, 3) if decades > 1.5 else (1, 2, 5)
-        ax.yaxis.set_major_locator(LogLocator(subs=steps, numticks=7))
+        ax.yaxis.set_major_locator(_LogsInView(subs=steps, numticks=7))
     else:
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return thinned
+
+
+class _LogsInView(LogLocator):
+    """matplotlib would also make, format and then hide the ticks of a decade on either side."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        low, high = sorted((vmin, vmax))
+        return ticks[(ticks >= low * (1 - 1e-9)) & (ticks <= high * (1 + 1e-9))]
 
 
 def _some(outliers: HostArray) -> HostArray:

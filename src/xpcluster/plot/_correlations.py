@@ -1,9 +1,10 @@
 """How the exposures go together."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.cluster import hierarchy
 
 from .._core.arguments import one_of
 from .._core.devices import HostArray
@@ -58,6 +59,8 @@ def correlations(
         r = pearson(values, _BLOCK_CELLS // p)
     order = np.arange(p)
     if reorder:
+        from scipy.cluster import hierarchy  # slow to import, and a study never reorders
+
         apart = 1 - np.nan_to_num(r[np.triu_indices(p, 1)])
         order = hierarchy.leaves_list(hierarchy.linkage(np.maximum(apart, 0), "average"))
     names = [variables.names[j] for j in order]
@@ -76,14 +79,14 @@ def draw_correlations(
     return ax
 
 
-def pearson(values: HostArray, block_rows: int) -> HostArray:
+def pearson(values: HostArray, block_rows: int, columns: list[int] | None = None) -> HostArray:
     """In blocks, from columns that are centred and of about unit range."""
-    n, p = values.shape
-    reach = values.max(axis=0).astype(np.float64) - values.min(axis=0)
+    some: Any = slice(None) if columns is None else columns
+    reach = (values.max(axis=0).astype(np.float64) - values.min(axis=0))[some]
     unit = np.where(reach > 0, reach, np.nan)
-    center, products = values.mean(axis=0, dtype=np.float64), np.zeros((p, p))
-    for block in np.array_split(values, 1 + n // block_rows):
-        centered = (block - center) / unit
+    center, products = values.mean(axis=0, dtype=np.float64)[some], np.zeros((len(unit),) * 2)
+    for block in np.array_split(values, 1 + len(values) // block_rows):
+        centered = (block[:, some] - center) / unit
         products += centered.T @ centered
     norms = np.sqrt(np.diag(products))
     return np.clip(products / np.outer(norms, norms), -1, 1)

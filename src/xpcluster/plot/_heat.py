@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from .._core.devices import HostArray
 from ._canvas import FAINT, INK, NORMAL, SMALL, room
+from ._cell_numbers import CellNumbers
 from ._text import lines_fit, name_ticks, number, widest
 
 # Inches for the colour bar, and for the labels above and below.
@@ -41,10 +42,9 @@ def heat_map(
 
     size = min(SMALL, 72 * wide / 3.6, 72 * tall / 1.3)
     if size >= 5 and cells.size <= _MOST_NUMBERS:
-        for (row, column), value in np.ndenumerate(cells):
-            if not np.isnan(value):
-                brightness = np.dot(shades(0.5 + value / limit / 2)[:3], _LUMA)
-                ink = "white" if brightness < 0.52 else INK
-                text = number(value, 2 if abs(value) < 10 else 0)
-                ax.text(column, row, text, ha="center", va="center", fontsize=size, color=ink)
+        values = cells[known := ~np.isnan(cells)]
+        brightness = shades(0.5 + values / limit / 2)[:, :3] @ _LUMA
+        inks = np.where(brightness < 0.52, "white", INK).tolist()
+        texts = [number(value, 2 if abs(value) < 10 else 0) for value in values]
+        ax.add_artist(CellNumbers(np.argwhere(known)[:, ::-1], texts, inks, size))
     return lines_fit(min(wide, tall))

@@ -1,0 +1,57 @@
+"""A finished figure as PNG and PDF, from one layout.
+
+`savefig` lays a figure out in a trial drawing before each real one, since it may have changed.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.image import imsave
+from matplotlib.text import Text
+
+from .._core import threads
+from ._cell_numbers import CellNumbers
+from ._fonts import needs_other_fonts
+from ._lean_fonts import LeanFonts
+
+_NO_LAYOUT: Any = {"figure.autolayout": False, "figure.constrained_layout.use": False}
+
+
+def export(figure: Figure, png: Path, pdf: Path, fonts: LeanFonts) -> None:
+    """Write both files, the PNG at the figure's own dpi. The figure is of no use afterwards."""
+    canvas = FigureCanvasAgg(figure)
+    _measure_ticks_once(figure)
+    canvas.draw()
+    pixels, dpi = canvas.buffer_rgba(), figure.dpi
+    with mpl.rc_context(_NO_LAYOUT):  # "none" would leave an engine, and so the trial drawing
+        figure.set_layout_engine(None)
+    # Compression releases the GIL, so it goes on beside the second drawing.
+    jobs = lambda: _save_pdf(figure, pdf, fonts), lambda: imsave(png, pixels, dpi=dpi)
+    threads.map(lambda job: job(), jobs)
+
+
+def _measure_ticks_once(figure: Figure) -> None:
+    """matplotlib goes through an axis's ticks again for each spine, and for an empty label."""
+    for ax in figure.axes:
+        ax.spines[:].set_in_layout(False)
+        # A note hangs from the label of x.
+        for axis in [ax.yaxis] if ax.texts else [ax.xaxis, ax.yaxis]:
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)
+
+
+def _save_pdf(figure: Figure, path: Path, fonts: LeanFonts) -> None:
+    texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+    # Journals refuse the Type 3 fonts that matplotlib embeds by default. But as Type 42 it embeds
+    # OpenType fonts wrongly, and most of those for other scripts are such.
+    type_3 = needs_other_fonts("".join(text.get_text() for text in texts))
+    if not type_3:
+        for text in texts:
+            text.set_fontproperties(fonts.for_text(text.get_text(), text.get_fontproperties()))
+        for cells in figure.findobj(CellNumbers):
+            cells.font = fonts.for_text("".join(cells.numbers), cells.font)
+    with mpl.rc_context({"pdf.fonttype": 3 if type_3 else 42}):
+        figure.savefig(path, metadata={"CreationDate": None})
