@@ -259,3 +259,15 @@ def test_the_readers_stops_can_be_overruled_as_they_advise(run, no_figures):
 def test_a_folder_named_like_a_value_leaves_the_value_in_the_command(run, no_figures):
     assert run(f"{QUICK} --method ward --out ward").status == 0
     assert "--method ward --out results<" in Path("ward/report.html").read_text("utf-8")
+
+
+def test_a_large_study_names_its_stages(run, monkeypatch):
+    monkeypatch.setattr("xpcluster._study.figures._planned", lambda findings: [])
+    line = "analyze cohort.csv --columns lead,cadmium --k 2 --bootstraps 0 --out a --overwrite"
+    assert not run(line).err
+    monkeypatch.setattr("xpcluster._study.stages._LARGE", 1)
+    assert run(line).err.splitlines()[1:] == [
+        "xpcluster: clustering 120 rows",
+        "xpcluster: describing 2 clusters",
+        "xpcluster: writing the tables, figures and report",
+    ]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.settings import config
 from .._study.output import in_the_way, require_file_room, require_room, staged_folder
+from .stages import printing_stages
 
 if TYPE_CHECKING:
     from .._study.study import Study
@@ -33,8 +34,9 @@ def run(name: str, options: dict[str, Any], argv: list[str]) -> None:
 
 def _analyze(options: dict[str, Any], argv: list[str]) -> None:
     out, overwrite = options.pop("out"), options.pop("overwrite", False)
-    study = _study(options, argv, out, overwrite=overwrite)
-    study.save(out, overwrite=overwrite)
+    with printing_stages():
+        study = _study(options, argv, out, overwrite=overwrite)
+        study.save(out, overwrite=overwrite)
     _show_study(study, Path(out))
 
 

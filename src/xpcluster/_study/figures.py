@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from .. import plot
 from .._core.progress import track
 from .._prepare.statements import on_division
 from ..plot._canvas import NORMAL
-from ..plot._correlations import MOST_CORRELATED, draw_correlations
-from ..plot._fonts import drawable, needs_other_fonts
+from ..plot._correlations import draw_correlations
+from ..plot._export import export
+from ..plot._fonts import drawable
 from ..plot._groups import dressed, left_out
+from ..plot._lean_fonts import lean_fonts
 from ..plot._profiles import MOST_PROFILED, draw_profiles
 from ..plot._text import shown, verbatim, wrapped
 from .findings import Findings, clusters_in_prose
@@ -43,28 +43,18 @@ class Picture:
 def write_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
     folder.mkdir()
     pictures, planned = {}, list(_planned(findings))
-    with track("figures", len(planned), "figures") as advance:
+    with track("figures", len(planned), "figures") as advance, lean_fonts() as fonts:
         for name, caption, limits, draw in planned:
-            figure = Figure()
+            figure = Figure(dpi=_DPI)
             draw(figure)
             if limits:  # the file travels without its caption
                 text = wrapped(drawable(" ".join(limits)), 0.95 * figure.get_figwidth(), NORMAL)
                 figure.suptitle(text, fontsize=NORMAL, **verbatim(text))
-            figure.savefig(png := folder / f"{name}.png", dpi=_DPI)
-            figure.set_layout_engine(None)  # the layout is settled, and is most of the cost
-            _save_pdf(figure, folder / f"{name}.pdf")
+            export(figure, png := folder / f"{name}.png", folder / f"{name}.pdf", fonts)
             whole_caption = " ".join([caption, *limits])
             pictures[name] = Picture(png.read_bytes(), figure.get_figwidth(), whole_caption)
             advance(1)
     return pictures
-
-
-def _save_pdf(figure: Figure, path: Path) -> None:
-    # Journals refuse the Type 3 fonts that matplotlib embeds by default. But as Type 42 it embeds
-    # OpenType fonts wrongly, and most of those for other scripts are such.
-    words = "".join(text.get_text() for text in figure.findobj(Text))
-    with matplotlib.rc_context({"pdf.fonttype": 3 if needs_other_fonts(words) else 42}):
-        figure.savefig(path, metadata={"CreationDate": None})
 
 
 def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
@@ -75,13 +65,20 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
     described: dict[str, Any] = {
         k: {n: v[n] for n in profiles.clusters} for k, v in everyone.items()
     }
-    data, original = (
-        frame[cohort.numeric].rename(columns=findings.display).reset_index(drop=True)
-        for frame in (cohort.shown.data, profiles.without_sparse(cohort.shown.original, labels))
+    featured = findings.featured
+    names = cohort.numeric if featured is None else featured.names
+    every, data, original = (
+        frame.rename(columns=findings.display).reset_index(drop=True)
+        for frame in (
+            cohort.shown.data[cohort.numeric],
+            cohort.shown.data[names],
+            profiles.without_sparse(cohort.shown.original[names], labels),
+        )
     )
     open_rows = ~np.isin(labels, profiles.withheld.index)
-    logged = [column.logged for column in cohort.measurements]
+    logged = [cohort.record.columns[name].logged for name in names]
 
+    selection = [] if featured is None else [featured.note]
     unweighted = ["Unweighted."] * (findings.tables.weight is not None)
     sampled = [
         f"From {len(data):,} random rows of the {cohort.n:,}, stratified by cluster."
@@ -100,23 +97,23 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         scale = ", on the log scale" if all(logged) else ", logs where taken" * any(logged)
         sizes = found.sizes[profiles.clusters].to_numpy()
         groups = dressed(profiles.clusters, sizes, described["cluster_names"], described["colors"])
-        shifts = profiles.shifts.to_numpy().T
+        shifts = profiles.shifts[names].to_numpy().T
         yield (
             "profiles",
             f"Each cluster's mean, in standard deviations from the overall mean{scale}.",
-            [*divided, *unweighted, *withheld, *noise],
+            [*selection, *divided, *unweighted, *withheld, *noise],
             lambda fig: draw_profiles(shifts, variables, groups, MOST_PROFILED, fig.add_subplot()),
         )
         yield (
             "boxplots",
             f"Exposures by cluster{', on log axes' * all(logged)}. Boxes show the median and "
             "quartiles.",
-            [*divided, *unweighted, *withheld, *sampled],
+            [*selection, *divided, *unweighted, *withheld, *sampled],
             lambda fig: plot.boxplots(
                 original[open_rows], labels[open_rows], **described, log=all(logged), fig=fig
             ),
         )
-    space = data if found.distances is None else found.distances
+    space = every if found.distances is None else found.distances
     yield (
         "clusters",
         "The rows in the space that was clustered, reduced to two dimensions if it has more. "
@@ -154,12 +151,12 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
             [],
             lambda fig: plot.stability(resampled, **everyone, fig=fig),
         )
-    if 1 < len(variables) <= MOST_CORRELATED:
-        r = profiles.correlations
+    if len(variables) > 1:
+        r = findings.correlations
         yield (
             "correlations",
             "Pearson's correlations among the exposures, as they were clustered.",
-            unweighted,
+            [*selection, *unweighted],
             lambda fig: (
                 plot.correlations(data, ax=fig.add_subplot())
                 if r is None

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from .._core.devices import HostArray
 from .._core.prose import in_prose
 from .._distance.metrics import TITLES
 from .._inputs.columns import counted
 from .._prepare.statements import MOST_NAMED
+from .._table1.excerpt import excerpt
+from .._table1.result import Table1
 from .clustering import Clustering
 from .cohort import Cohort
+from .featured import Featured
 from .model import Model
 from .patterns import Patterns
 from .plan import Plan
@@ -25,6 +29,8 @@ class Findings:
     cohort: Cohort
     found: Clustering
     profiles: Profiles
+    featured: Featured | None
+    correlations: HostArray | None  # of all rows, if only a sample of them is in memory
     patterns: Patterns
     tables: StudyTables
     model: Model
@@ -42,6 +48,17 @@ class Findings:
         metric = self.found.metric
         power = f" (power {self.plan.power or 2:g})" if metric == "minkowski" else ""
         return f"{TITLES.get(metric, metric.capitalize())} distances{power}"
+
+    @property
+    def typeset_exposures(self) -> Table1:
+        """The table of exposures for a reader: of a wide one, the featured and any categories."""
+        table = self.tables.exposures
+        if self.featured is None:
+            return table
+        categories = table.comparisons.index.difference(self.cohort.numeric, sort=False)
+        also = " So are all categorical variables." * bool(len(categories))
+        note = f"{self.featured.note}{also} exposures.csv has every variable."
+        return excerpt(table, [*self.featured.names, *categories], note)
 
     def named(self, columns: list[str], most: int = MOST_NAMED) -> str:
         return in_prose((self.display.get(name, name) for name in columns), most)

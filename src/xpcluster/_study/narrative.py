@@ -100,6 +100,14 @@ def _describing(findings: Findings) -> Iterator[str]:
         )
     if len(withheld := findings.profiles.withheld):
         yield f"For {clusters_in_prose(withheld)}, the tables give only the count."
+    if (featured := findings.featured) is not None:
+        shown = "The profiles, box plots, correlations and typeset table of exposures"
+        yield f"{shown} are limited to {featured.in_words}."
+        if featured.shares is not None:
+            yield (
+                "That share is of the values as clustered. Variables so selected differ between "
+                "the clusters by construction."
+            )
     if cohort.sampled:
         yield (
             "All observations were clustered and counted. Medians, quartiles, box plots and the "

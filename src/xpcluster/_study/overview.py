@@ -24,8 +24,9 @@ def summary_lines(findings: Findings) -> list[str]:
     method = "approximate " * bool(plan.micro_clusters) + plan.method.title
     method += metric * plan.method.takes_distances
     wss = f"{found.wss:.3f}" if found.wss >= 1 else f"{found.wss:.4g}"
+    columns = in_prose(record.columns, 8) if findings.featured else ", ".join(record.columns)
     lines = [
-        f"Columns     {', '.join(record.columns)}",
+        f"Columns     {columns}",
         *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
         f"Rows        {record.kept:,} of {record.rows:,} clustered",
         *exclusion_lines(by_reason(record.excluded_rows)),

@@ -8,10 +8,9 @@ import pandas as pd
 
 from .._core.devices import HostArray
 from .._distance.moments import Moments
-from ..plot._correlations import MOST_CORRELATED, pearson
 from .clustering import Clustering
 from .cohort import Cohort
-from .sources import Source, block_rows
+from .sources import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class Profiles:
     withheld: pd.Series  # the sizes of the other clusters
     sparse: pd.DataFrame  # like `means`: whether there are too few measured values to describe
     hides_rows: bool  # whether the mean of all rows, less these means, would show a few rows
-    correlations: HostArray | None  # of all rows, if only a sample of them is in memory
+    counts: pd.DataFrame  # like `means`: the values in each
 
     @property
     def clusters(self) -> list[int]:
@@ -35,11 +34,17 @@ class Profiles:
         """Each cluster's mean, in standard deviations from the overall mean."""
         return (self.means - self.mean) / self.sd.where(self.sd > 0, np.inf)
 
+    @property
+    def between(self) -> pd.Series:
+        """The share of each variable's sum of squares that lies between the clusters."""
+        counts = self.counts.where(self.means.notna(), 0)
+        return (counts * self.shifts**2).sum() / (counts.sum() - 1).clip(lower=1)
+
     def without_sparse(self, rows: pd.DataFrame, labels: HostArray) -> pd.DataFrame:
         masked = {
-            name: rows[name].mask(np.isin(labels, clusters.index[clusters]))
-            for name, clusters in self.sparse.items()
-            if clusters.any()
+            name: rows[name].mask(np.isin(labels, self.sparse.index[self.sparse[name]]))
+            for name in self.sparse.columns[self.sparse.any()]
+            if name in rows
         }
         return rows.assign(**masked) if masked else rows
 
@@ -49,14 +54,15 @@ def find_profiles(
 ) -> Profiles:
     small = found.sizes < min_cell
     sparse = ((measured > 0) & (measured < min_cell))[~small]
-    overall = dict.fromkeys(cohort.numeric, Moments())
+    overall, clusters = dict.fromkeys(cohort.numeric, Moments()), sparse.index.to_numpy()
     for part, block in Source.of(rows, cohort.recipe.columns).blocks():
-        described = np.isin(found.labels[part], found.sizes.index[~small])
-        for name in overall:
-            values = block[name].to_numpy()
-            hidden = np.isin(found.labels[part], sparse.index[sparse[name]])
-            overall[name] += Moments.of(values[described & ~hidden])
-    correlated = cohort.sampled and len(overall) <= MOST_CORRELATED
+        labels = found.labels[part]
+        for name, hidden in zip(overall, sparse.to_numpy(bool).T, strict=True):
+            described = np.isin(labels, clusters[~hidden])
+            overall[name] += Moments.of(block[name].to_numpy()[described])
+    counts = measured[~small]
+    if cohort.record.missing != "keep":  # imputed values were clustered too
+        counts = (0 * counts).add(found.sizes[~small], axis=0)
     return Profiles(
         found.means[~small].mask(sparse),
         pd.Series({name: each.mean for name, each in overall.items()}, dtype=float),
@@ -64,5 +70,5 @@ def find_profiles(
         found.sizes[small],
         sparse,
         bool(small.any() or sparse.any(axis=None) or 0 < found.noise < min_cell),
-        pearson(rows, block_rows(len(overall))) if correlated else None,
+        counts,
     )

@@ -60,6 +60,8 @@ def render(
         verdict=verdict(findings),
         clusters=_clusters(findings),
         columns=[findings.display.get(name, name) for name in record.columns],
+        named_columns=findings.named(list(record.columns)),
+        exposures=findings.typeset_exposures,
         reading=list(on_reading(findings)),
         preparation=list(on_preparation(findings)),
         excluded_rows=fewer_reasons(by_reason(record.excluded_rows), 6),

@@ -15,7 +15,7 @@ from .._cluster.trees.agnes import LINKAGES
 from .._core.devices import HostArray
 from .._core.notebook import as_html
 from .._core.types import Names, Table
-from .._inputs.columns import read_iterators_once
+from .._inputs.columns import counted, read_iterators_once
 from .._table1.result import Table1
 from .._validation.choose_k import ChooseKResult
 from .._validation.silhouette import SilhouetteResult
@@ -24,6 +24,7 @@ from .assignment import by_reason
 from .cautions import cautions
 from .clustering import cluster
 from .cohort import gather
+from .featured import correlations_on_disk, find_featured
 from .figures import FIGURE_FILES, write_figures
 from .findings import Findings
 from .labels import NOISE, as_categories, named, numbered, write_labels
@@ -38,6 +39,7 @@ from .plan import Plan, make_plan
 from .profiles import find_profiles
 from .report import render
 from .sources import open_source
+from .stages import announce
 from .tables import TABLE_FILES, begin_tables, display_names, finish_tables, write_tables
 from .verdict import verdict
 
@@ -142,8 +144,9 @@ class Study:
 
     def _write(self, folder: Path) -> None:
         findings = self._findings
-        tables = {"exposures": self.exposures, "covariates": self.covariates}
-        write_tables(folder / "tables", tables, findings.found)
+        announce(findings.source, "writing the tables, figures and report")
+        typeset = findings.typeset_exposures
+        write_tables(folder / "tables", findings.tables, typeset, findings.featured, findings.found)
         pictures = write_figures(folder / "figures", findings)
         page = render(
             findings, pictures, cautions=self.cautions, methods=self.methods, command=self.command
@@ -267,20 +270,26 @@ def conduct(data: Any, options: dict[str, Any], out: File | None, *, overwrite: 
     if out is not None:
         require_room(out, FILES, _planned_files(plan), overwrite=overwrite, keep=[path])
     source = open_source(data, plan.reading, plan.id)
+    announce(source, f"preparing a table of {source.n:,} rows and {len(source.columns):,} columns")
     display = display_names(source.columns, plan)
     cohort, rows = gather_large(source, plan, out) if source.frame is None else gather(source, plan)
     begun = begin_tables(cohort, plan, display)
+    announce(source, f"clustering {cohort.n:,} rows")
     found = cluster(rows, cohort, plan)
+    announce(source, f"describing {counted(found.k, 'cluster')}")
     if source.frame is None:
         cohort = with_sample_of_each_cluster(source, cohort, found.labels, plan)
     tables = finish_tables(begun, source, cohort, found, plan)
     profiles = find_profiles(rows, cohort, found, tables.measured, plan.min_cell)
+    featured = find_featured(profiles)
     findings = Findings(
         source=source,
         plan=plan,
         cohort=cohort,
         found=found,
         profiles=profiles,
+        featured=featured,
+        correlations=correlations_on_disk(rows, cohort, featured),
         patterns=find_patterns(cohort, cohort.of_shown(found.labels)),
         tables=tables,
         model=fit_model(rows, cohort, found, profiles, plan, source.id),
@@ -305,6 +314,7 @@ def _planned_files(plan: Plan) -> list[str]:
         "stability": plan.bootstraps > 0,
         "k-distance": "eps" in plan.method.options,
         "dendrogram": plan.method.name in (*LINKAGES, "diana"),
+        "ranking": False,  # not known until the columns are
     }
     unwritten = tuple(stem for stem, is_written in written.items() if not is_written)
     names = [name for name in FILES if not Path(name).name.startswith(unwritten)]

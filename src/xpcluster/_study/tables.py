@@ -22,6 +22,7 @@ from .._table1.spreadsheet import write_csv
 from .._table1.tabulate import Tabulation, require_detected_to_show
 from .clustering import Clustering
 from .cohort import Cohort, declared_codes
+from .featured import Featured
 from .large import clustered_blocks, errors_about_sample, replayed
 from .plan import Plan
 from .sources import Source, one_column
@@ -29,7 +30,7 @@ from .sources import Source, one_column
 _FORMS = (".csv", ".html", ".md", ".tex", ".docx", "-unrounded.csv")
 TABLE_FILES = (
     *(f"{name}{form}" for name in ("exposures", "covariates") for form in _FORMS),
-    *("choice-of-k.csv", "stability.csv"),
+    *("choice-of-k.csv", "stability.csv", "ranking.csv"),
 )
 
 
@@ -162,18 +163,25 @@ def _groups(prepared: Prepared, raw: pd.DataFrame, labels: HostArray, plan: Plan
     return find_groups(prepared.original, labels, weights)
 
 
-def write_tables(folder: Path, tables: dict[str, Table1 | None], found: Clustering) -> None:
+def write_tables(
+    folder: Path, tables: StudyTables, typeset: Table1, featured: Featured | None, found: Clustering
+) -> None:
+    """`typeset` is what a reader gets of the exposures. The CSV files are always complete."""
     folder.mkdir()
-    for name, table in tables.items():
-        if table is None:
+    both = {"exposures": (tables.exposures, typeset), "covariates": (tables.covariates,) * 2}
+    for name, (whole, table) in both.items():
+        if whole is None or table is None:
             continue
-        table.to_csv(folder / f"{name}.csv")
+        whole.to_csv(folder / f"{name}.csv")
+        write_csv(whole.numbers, folder / f"{name}-unrounded.csv")
         table.to_html(folder / f"{name}.html")
         table.to_markdown(folder / f"{name}.md")
         table.to_latex(folder / f"{name}.tex")
-        write_csv(table.numbers, folder / f"{name}-unrounded.csv")
         if importlib.util.find_spec("docx"):
             table.to_docx(folder / f"{name}.docx")
+    if featured is not None and featured.shares is not None:
+        ranking = featured.shares.rename_axis("variable").reset_index(name="share_between_clusters")
+        write_csv(ranking, folder / "ranking.csv")
     for name, result in (("choice-of-k", found.sweep), ("stability", found.stability)):
         if result is not None:
             write_csv(pd.DataFrame(result.table).reset_index(), folder / f"{name}.csv")
