@@ -76,3 +76,9 @@ def test_numbers_are_centred_in_their_cells_at_any_size(size):
         marks = ink[(own == cell).all(axis=1)]
         middle = (marks.min(axis=0) + marks.max(axis=0)) / 2
         np.testing.assert_allclose(middle, ax.transData.transform(cell), atol=1.5)
+
+
+def test_the_fonts_of_every_pdf_reader_may_be_chosen(tmp_path):
+    with lean_fonts() as fonts, mpl.rc_context({"pdf.use14corefonts": True}):
+        export(drawn("profiles"), tmp_path / "a.png", tmp_path / "a.pdf", fonts)
+    assert b"/Helvetica" in (tmp_path / "a.pdf").read_bytes()

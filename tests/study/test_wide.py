@@ -95,6 +95,10 @@ def test_correlations_of_a_file_on_disk(tmp_path):
     np.testing.assert_allclose(image.get_array(), np.log(frame[top]).corr(), atol=1e-9)
 
 
+def test_box_plots_of_many_clusters_have_all_that_the_caption_says():
+    assert len(drawn(wide(metabolites(), k=12, min_cell=1), "boxplots").axes) == 24
+
+
 def test_one_cluster_ranks_nothing(tmp_path):
     study = quick(metabolites(), columns=None, k=None, method="dbscan", eps=100)
     assert "the first 24 of the 60 numeric variables" in report_of(study, tmp_path)

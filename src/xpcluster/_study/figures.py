@@ -97,6 +97,8 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         scale = ", on the log scale" if all(logged) else ", logs where taken" * any(logged)
         sizes = found.sizes[profiles.clusters].to_numpy()
         groups = dressed(profiles.clusters, sizes, described["cluster_names"], described["colors"])
+        # All the featured variables, as the caption says, even if many clusters make that long.
+        boxes: dict[str, Any] = {"log": all(logged), "top": len(names) if featured else None}
         shifts = profiles.shifts[names].to_numpy().T
         yield (
             "profiles",
@@ -110,7 +112,7 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
             "quartiles.",
             [*selection, *divided, *unweighted, *withheld, *sampled],
             lambda fig: plot.boxplots(
-                original[open_rows], labels[open_rows], **described, log=all(logged), fig=fig
+                original[open_rows], labels[open_rows], **described, **boxes, fig=fig
             ),
         )
     space = every if found.distances is None else found.distances

@@ -48,7 +48,7 @@ def _save_pdf(figure: Figure, path: Path, fonts: LeanFonts) -> None:
     # Journals refuse the Type 3 fonts that matplotlib embeds by default. But as Type 42 it embeds
     # OpenType fonts wrongly, and most of those for other scripts are such.
     type_3 = needs_other_fonts("".join(text.get_text() for text in texts))
-    if not type_3:
+    if not (type_3 or mpl.rcParams["pdf.use14corefonts"]):
         for text in texts:
             text.set_fontproperties(fonts.for_text(text.get_text(), text.get_fontproperties()))
         for cells in figure.findobj(CellNumbers):

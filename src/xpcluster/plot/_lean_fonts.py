@@ -11,7 +11,8 @@ from pathlib import Path
 
 from matplotlib.font_manager import FontProperties, findfont
 
-_COMMON = frozenset([*map(chr, range(32, 127)), *"\N{MINUS SIGN}\N{PLUS-MINUS SIGN}…µ"])
+# Without the dollar, since a formula may call for any character.
+_COMMON = {*map(chr, range(32, 127)), *"\N{MINUS SIGN}\N{PLUS-MINUS SIGN}…µ"} - {"$"}
 
 
 class LeanFonts:
