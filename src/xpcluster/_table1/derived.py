@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from .._inputs.columns import is_number
@@ -28,22 +29,25 @@ def spread_of(column: pd.Series) -> Floats | None:
     return None
 
 
-def grouping_of(column: pd.Series, values: Floats) -> bool:
-    """Whether categories, in whatever order they are named, are ranges of the values."""
-    codes = pd.Series(pd.factorize(column.iloc[:: len(column) // _ROWS + 1])[0])
-    codes = codes.where(codes >= 0)
-    if codes.count() < _ROWS_PER_LEVEL * codes.nunique():
+def grouping_of(column: pd.Series, others: Sequence[Floats]) -> bool:
+    """Whether categories, in whatever order they are named, are ranges of any of the others."""
+    codes, levels = pd.factorize(column.iloc[:: len(column) // _ROWS + 1])
+    if np.count_nonzero(codes >= 0) < _ROWS_PER_LEVEL * len(levels):
         return False
-    return same_order(codes.map(pd.Series(values).groupby(codes).mean()).to_numpy(float), values)
+    for other in others:
+        both = (codes >= 0) & ~np.isnan(other)
+        own, values = codes[both], other[both]
+        if same_order(np.bincount(own, values)[own] / np.bincount(own)[own], values):
+            return True
+    return False
 
 
 def same_order(a: Floats, b: Floats) -> bool:
     """Whether the ranks agree, or are reversed, as fully as the ties of rounding let them."""
     both = ~np.isnan(a) & ~np.isnan(b)
-    a, b = a[both], b[both]
-    if min(_log_orders(a), _log_orders(b)) < math.log(_LEAST_ORDERS):
+    (x, x_ties), (y, y_ties) = _centred_ranks(a[both]), _centred_ranks(b[both])
+    if min(_log_orders(x_ties), _log_orders(y_ties)) < math.log(_LEAST_ORDERS):
         return False
-    x, y = (pd.Series(values).rank().to_numpy() - (len(a) + 1) / 2 for values in (a, b))
     y = y if x @ y > 0 else -y
     return bool(x @ y > _SAME_ORDER * (np.sort(x) @ np.sort(y)))
 
@@ -55,10 +59,15 @@ def may_have_same_order(a: pd.DataFrame, b: pd.DataFrame) -> Mask:
     return ~(np.abs(x.T @ y) < _SAME_ORDER * (np.sort(x, axis=0).T @ np.sort(y, axis=0)))
 
 
-def _log_orders(values: Floats) -> float:
-    """The log of the number of different orders in which these values could stand."""
-    ties = np.unique(values, return_counts=True)[1]
-    return float(gammaln(len(values) + 1) - gammaln(ties + 1).sum())
+def _centred_ranks(values: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """Mid-ranks less their mean, and how many values share each."""
+    _, which, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(ties) - (ties + len(values)) / 2)[which], ties
+
+
+def _log_orders(ties: NDArray[np.intp]) -> float:
+    """The log of the number of different orders in which values so tied could stand."""
+    return float(gammaln(ties.sum() + 1) - gammaln(ties[ties > 1] + 1).sum())
 
 
 def weighted_sum_of(total: Floats, parts: Sequence[Floats]) -> bool:

@@ -74,7 +74,7 @@ def untestable(rows: TableRows, shown: Sequence[str], clustered: Any) -> dict[st
 
 def _is_derived(column: pd.Series, tables: Sequence[Sequence[Floats]]) -> bool:
     others = [other for table in tables for other in table]
-    if holds_words(column) and any(grouping_of(column, other) for other in others):
+    if holds_words(column) and grouping_of(column, others):
         return True
     if (values := spread_of(column)) is None:
         return False
