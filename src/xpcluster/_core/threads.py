@@ -10,6 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -55,7 +56,8 @@ def run(function: Callable[..., object], tasks: Iterable[tuple[Any, ...]]) -> No
         finally:
             queue.clear()
 
-    workers = [_pool().submit(drain) for _ in range(min(count(), len(queue)) - 1)]
+    others = range(min(count(), len(queue)) - 1)
+    workers = [_pool().submit(copy_context().run, drain) for _ in others]  # with our settings
     try:
         drain()
     finally:

@@ -17,6 +17,8 @@ def declared_levels(values: Any) -> list[Any] | None:
         return None
     if hasattr(getattr(getattr(values, "dtype", None), "categories", None), "to_list"):
         return list(values.dtype.categories.to_list())
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return None
     import narwhals.stable.v2 as nw
 
     series = nw.from_native(values, series_only=True, pass_through=True)

@@ -139,7 +139,7 @@ def _about_search(fit: KMeansResult) -> Iterator[str]:
         f"See whether another {spell('rng')} gives much the same clusters.",
     )
     if fit.settled is False:
-        yield f"The best solution seldom recurred in the search, so a better one may exist. {reseed}"
+        yield f"The best solution seldom recurred, so a better one may exist. {reseed}"
     elif fit.settled is None and fit.n_best == 1 < fit.n_finished:
         ended = f"{starts} starts"
         if fit.n_finished < starts:

@@ -23,7 +23,7 @@ def bootstrap_jaccard(
 
     `weights` says how many rows each stands for, if the rows are a stratified sample.
     """
-    k, takes_k = int(codes.max()) + 1, bound.method.takes_k
+    bound, k, takes_k = bound.narrowed(), int(codes.max()) + 1, bound.method.takes_k
     total, drawn = np.zeros(k), deque[HostArray]()
 
     def resamples() -> Iterator[Refit]:

@@ -18,6 +18,7 @@ from .._core.lazy import cached_property
 from .._core.notes import Note
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
+from .._distance import wide
 from .._distance.dissimilarity import Dissimilarity, check_space
 from .._distance.metrics import spaces
 from .._distance.space import Space
@@ -126,6 +127,13 @@ class BoundMethod:
             return self.with_rows(values)
         dealt = [self.mixed.iloc[own, j].reset_index(drop=True) for j, own in enumerate(donors.T)]
         return replace(self.with_rows(values), mixed=pd.concat(dealt, axis=1))
+
+    def narrowed(self) -> "BoundMethod":
+        """Of a subset: the same distances from fewer columns, for a method that needs no more."""
+        source = replace(self._space.source, device=HOST)
+        if self.method.takes_mixed or not (self._space.is_euclidean and wide.is_wide(source)):
+            return self
+        return self.with_rows(wide.narrowed(source))
 
     def with_rows(self, rows: HostArray) -> "BoundMethod":
         space, improving = self._space, self.method.improving

@@ -49,13 +49,14 @@ def labelled(refits: Iterable[Refit]) -> Iterator[tuple[Refit, list[Labelling]]]
     Several may be taken from `refits` before the first comes back.
     """
     waiting: list[_Waiting] = []
+    room = 0
     for refit in refits:
         if refit.bound.method.label_tables is None:
             yield refit, refit.labellings()
             continue
+        room = room if waiting else _room(refit.bound.device)
         waiting.append(_Waiting.of(refit))
-        room = _room(refit.bound.device) // (3 * waiting[-1].table.rows.nbytes)
-        if len(waiting) >= min(_MOST_TABLES, room):
+        if len(waiting) >= min(_MOST_TABLES, room // (3 * waiting[-1].table.rows.nbytes)):
             yield from _together(waiting)
             waiting = []
     if waiting:

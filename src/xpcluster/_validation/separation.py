@@ -7,10 +7,12 @@ from itertools import chain, starmap
 
 import numpy as np
 
+from .._core import memory, threads
 from .._core.devices import HostArray
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod
 from .choose_k import sweep_over
+from .copula import Copula
 from .refits import Refit, labelled
 from .silhouette import silhouettes
 
@@ -23,6 +25,7 @@ LEAST_MARGIN = 0.035
 _FEWEST_ROWS, _LEAST_SHARE = 5, 0.01
 # The data and the references are clustered alike, so a cheaper search favours neither.
 _STARTS, _GAP_REFERENCES = 3, 10
+_MOST_AT_ONCE = 4  # references in the making
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,6 +84,7 @@ def could_be_group(sizes: HostArray) -> HostArray:
 
 def separation_test(
     bound: BoundMethod,
+    copula: Copula,
     ks: Sequence[int],
     criterion: str | None,
     streams: Sequence[np.random.Generator],
@@ -91,8 +95,7 @@ def separation_test(
         starts = min(_STARTS, bound.options.get("nstart", _STARTS))
         bound = replace(bound, options=bound.options | {"nstart": starts})
     own, *streams = streams
-    copula = bound.copula(own)
-    tables = chain([bound], (bound.reference(copula.donors(random)) for random in streams))
+    tables = chain([bound.narrowed()], _references(bound, copula, streams))
     refits = (
         Refit(table, _possible(table, ks), random)
         for table, random in zip(tables, [own, *streams], strict=True)
@@ -125,6 +128,18 @@ def separation_test(
         margin=margin,
         distinct=distinct if len(widths) >= _FEWEST_REFERENCES else None,
     )
+
+
+def _references(
+    bound: BoundMethod, copula: Copula, streams: Sequence[np.random.Generator]
+) -> Iterator[BoundMethod]:
+    def reference(random: np.random.Generator) -> BoundMethod:
+        return bound.reference(copula.donors(random)).narrowed()
+
+    # A mixed table is dealt out by pandas, which threads may not share.
+    at_once = 1 if bound.mixed is not None else min(threads.count(), _MOST_AT_ONCE)
+    for first, last in memory.spans(len(streams), at_once):
+        yield from threads.map(reference, streams[first:last])
 
 
 def _possible(bound: BoundMethod, ks: Sequence[int]) -> Sequence[int | None]:

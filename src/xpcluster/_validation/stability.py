@@ -21,6 +21,7 @@ from .._inputs.sampling import sample_by_cluster
 from .bootstrap import bootstrap_jaccard
 from .bound_method import BoundMethod, bind_method
 from .choose_k import ChooseKResult
+from .copula import Copula
 from .criteria import CRITERIA
 from .refits import Refit, labelled
 from .separation import TEST_ROWS, SeparationTest, could_be_group, is_small, separation_test
@@ -205,10 +206,12 @@ def stability(
             test, reference_jaccard = None, np.empty(0)
             if not untested:
                 tested, ks = _to_test(groups, group_codes, small, sweep, own)
-                test = separation_test(tested, ks, criterion, streams, advance)
+                copula = tested.copula(streams[0])
+                test = separation_test(tested, copula, ks, criterion, streams, advance)
+                copula = copula if tested.n == groups.n else groups.copula(matching)
                 by_cluster = np.full((2, base.k), np.nan)
                 by_cluster[:, ~small], reference_jaccard = _resampled_references(
-                    groups, group_codes, resampled, each, matching, advance
+                    groups, copula, group_codes, resampled, each, matching, advance
                 )
                 columns["reference_jaccard"], columns["reference_silhouette"] = by_cluster
 
@@ -300,6 +303,7 @@ def _to_test(
 
 def _resampled_references(
     groups: BoundMethod,
+    copula: Copula,
     codes: HostArray,
     count: int,
     bootstraps: int,
@@ -308,7 +312,7 @@ def _resampled_references(
 ) -> tuple[HostArray, HostArray]:
     """The Jaccard similarity and width of each group's counterpart, (2, groups), in references cut
     into as many clusters; and each reference's mean Jaccard similarity."""
-    base, copula, means, alike = check_labels(codes), groups.copula(random), [], []
+    base, means, alike = check_labels(codes), [], []
     references = [groups.reference(copula.donors(random)) for _ in range(count)]
     refits = [
         Refit(each, [each.distinct_rows(base.k) if groups.method.takes_k else None], random)

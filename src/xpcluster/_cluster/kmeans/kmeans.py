@@ -1,7 +1,7 @@
 """k-means: seed many starts, run Lloyd's iteration and Hartigan's transfers, improve the best."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..._inputs.arrays import Data, check_array, check_range, check_weights
 from ..center_rule import given_centers
 from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import WeightedData, require_distinct
+from . import wide
 from .halving import SuccessiveHalving, schedules
 from .recombination import MOST_ROWS, Recombination
 from .result import KMeansResult, Searched, summarize
@@ -168,27 +169,40 @@ def search(
     weighted: WeightedData, ks: Sequence[int], init: str | HostArray, options: Options, rng: Seed
 ) -> Searched:
     """`init` is a way of seeding, or the centres of the only start."""
-    nstart, hartigan, max_iter, recombine = options
     with track("k-means", None, "passes") as advance:
         if not isinstance(init, str):
-            starts = [Start.at(0, init, max_iter)]
-            return Searched(converge(weighted, starts, advance, hartigan=hartigan), [], {})
-        entropy, kept, dropped, unsampled = lasting_seed(rng), [], [], []
-        recombination = Recombination(entropy, max_iter, advance) if recombine else None
-        for schedule, own_ks in schedules(weighted, ks, nstart).items():
-            sampling, *streams = start_streams(entropy, nstart)
-            halving = SuccessiveHalving(weighted, own_ks, schedule, sampling)
-            seeds = seed(halving.first_sample, init, streams, max(own_ks))
-            starts = [Start.at(s, own[:k], max_iter) for k in own_ks for s, own in enumerate(seeds)]
-            kept += halving.run(starts, advance, recombination)
-            dropped += halving.dropped
-            unsampled += halving.dropped * (halving.first_sample is weighted)
-            del halving  # its samples would crowd the next ones, and the last passes
-        finished = converge(weighted, kept, advance, hartigan=hartigan)
-        if recombination is None:
-            return Searched(finished, dropped, {})
-        if weighted.data.total <= MOST_ROWS:
-            finished = recombination.improve(weighted, finished, others=unsampled)
-        return Searched(
-            recombination.keep_falling(weighted, finished), dropped, recombination.tallies
-        )
+            starts = [Start.at(0, init, options.max_iter)]
+            return Searched(converge(weighted, starts, advance, hartigan=options.hartigan), [], {})
+        narrow = wide.for_search(weighted) if options.recombine else weighted
+        found = _from_seeds(narrow, ks, init, options, lasting_seed(rng), advance)
+        if narrow is weighted:
+            return found
+        return found._replace(finished=wide.finished_in(weighted, narrow, found.finished, advance))
+
+
+def _from_seeds(
+    weighted: WeightedData,
+    ks: Sequence[int],
+    init: str,
+    options: Options,
+    entropy: int,
+    advance: Callable[[int], object],
+) -> Searched:
+    nstart, hartigan, max_iter, recombine = options
+    recombination = Recombination(entropy, max_iter, advance) if recombine else None
+    kept, dropped, unsampled = [], [], []
+    for schedule, own_ks in schedules(weighted, ks, nstart).items():
+        sampling, *streams = start_streams(entropy, nstart)
+        halving = SuccessiveHalving(weighted, own_ks, schedule, sampling)
+        seeds = seed(halving.first_sample, init, streams, max(own_ks))
+        starts = [Start.at(s, own[:k], max_iter) for k in own_ks for s, own in enumerate(seeds)]
+        kept += halving.run(starts, advance, recombination)
+        dropped += halving.dropped
+        unsampled += halving.dropped if halving.first_sample is weighted else []
+        del halving  # its samples would crowd the next ones, and the last passes
+    finished = converge(weighted, kept, advance, hartigan=hartigan)
+    if recombination is None:
+        return Searched(finished, dropped, {})
+    if weighted.data.total <= MOST_ROWS:
+        finished = recombination.improve(weighted, finished, others=unsampled)
+    return Searched(recombination.keep_falling(weighted, finished), dropped, recombination.tallies)

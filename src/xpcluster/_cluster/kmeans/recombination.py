@@ -20,6 +20,8 @@ from .starts import SAME_WSS, Start, by_optimum, converge, ranked_by_optimum
 
 # Offspring are taken to the end on up to so many rows. Beyond, they run on the first sample alone.
 MOST_ROWS = 250_000
+# The search ends when so many rows, of up to 32 columns, have been clustered with no gain.
+_ROWS = 1_500_000
 # Breeding compares every two centres.
 _MOST_CLUSTERS = 1_000
 # A large table has countless optima that differ in a few rows, and one is as good as another.
@@ -35,11 +37,11 @@ class Effort(NamedTuple):
     same: float  # a smaller share of the WSS is no gain
 
     @classmethod
-    def of(cls, n: int, k: int, tolerance: float) -> "Effort":
+    def of(cls, n: int, p: int, k: int, tolerance: float) -> "Effort":
         """A small table can afford many offspring, and many clusters need them."""
         if tolerance:
             return cls(max(12, k), _SAME_ROUGH_WSS)
-        patience = min(360, max(k, 1_500_000 // n))
+        patience = min(360, max(k, _ROWS * 32 // (n * max(p, 32))))
         patience = max(1, patience // len(RECIPES)) * len(RECIPES)
         return cls(patience, SAME_WSS if n < _LARGE_ROWS else _SAME_LARGE_WSS)
 
@@ -87,7 +89,7 @@ class Recombination:
             own = ranked_by_optimum(starts, k)
             if k <= _MOST_CLUSTERS and own[0].steps_left:
                 random = np.random.default_rng([self._entropy, k, self.tallies[k].n_offspring])
-                effort = Effort.of(weighted.data.total, k, tolerance)
+                effort = Effort.of(weighted.data.total, weighted.data.p, k, tolerance)
                 populations.append(
                     _Population([*own, *ranked_by_optimum(others, k)], effort, random)
                 )

@@ -31,6 +31,10 @@ class CodeCache(FunctionCache):
         identity = function.__qualname__, function.__code__.co_firstlineno, _VERSIONS
         self._cache_file = _Entries(Path(self.cache_path), name, identity)
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it needs to compile, which takes longer than loading.
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, code: Any) -> None:
         with suppress(OSError):  # over quota, or no longer writable
             super().save_overload(signature, code)
