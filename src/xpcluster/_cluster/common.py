@@ -1,6 +1,7 @@
 """What the methods do alike, before and after the fit."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +10,26 @@ from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
 
+# A best value that has recurred less often is in doubt.
+SETTLING_RECURRENCES = 5
+
 
 class ConvergenceWarning(RuntimeWarning):
     """A fit reached `max_iter` before it converged."""
+
+
+@dataclass
+class Tally:
+    """What was done to improve on the best start. `KMeansResult` says what the fields mean."""
+
+    n_offspring: int = 0
+    n_recurred: int = 0
+    settled: bool | None = None
+
+
+def have_agreed(reached: int, starts: int) -> bool:
+    """Whether so many starts at the best value leave nothing to search for."""
+    return reached >= 0.9 * starts
 
 
 def lasting_seed(rng: Seed) -> int:

@@ -125,9 +125,11 @@ METHODS = {
                     bool, "find the columns that separate the clusters", "with variable selection"
                 ),
                 **_STARTS,
+                "split_merge": Option(bool, "split and merge the best start's clusters (default)"),
                 **_TOLERANCE,
                 **_PASSES,
             },
+            improving="split_merge",
             criteria=("bic", "silhouette"),
             tuned=("covariance",),
             takes_distances=False,

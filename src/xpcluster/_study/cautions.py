@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._cluster.kmeans.result import KMeansResult
+from .._cluster.result import Fit
 from .._core.options import spell
 from .._core.prose import in_prose, share
 from .._inputs.columns import counted, listed
@@ -120,7 +121,7 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
             "tables give only the count, and the profiles, box plots and model leave the rows "
             f"out. If they are not people, lower {spell('min_cell')}."
         )
-    if isinstance(found.fit, KMeansResult) and cohort.n <= 100_000:
+    if cohort.n <= 100_000:
         yield from _about_search(found.fit)
     if found.stability is not None and len(
         weak := sizes[found.stability.table["jaccard"] < DOUBTFUL]
@@ -133,14 +134,12 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
         )
 
 
-def _about_search(fit: KMeansResult) -> Iterator[str]:
-    starts, reseed = (
-        len(fit.start_withinss),
-        f"See whether another {spell('rng')} gives much the same clusters.",
-    )
-    if fit.settled is False:
+def _about_search(fit: Fit) -> Iterator[str]:
+    reseed = f"See whether another {spell('rng')} gives much the same clusters."
+    if (settled := getattr(fit, "settled", None)) is False:
         yield f"The best solution seldom recurred, so a better one may exist. {reseed}"
-    elif fit.settled is None and fit.n_best == 1 < fit.n_finished:
+    if settled is None and isinstance(fit, KMeansResult) and fit.n_best == 1 < fit.n_finished:
+        starts = len(fit.start_withinss)
         ended = f"{starts} starts"
         if fit.n_finished < starts:
             ended = f"the {fit.n_finished} starts that were run to the end"

@@ -22,6 +22,10 @@ _ALGORITHMS = {
     "lloyd": "Lloyd's algorithm",
     "hartigan": "Lloyd's algorithm, then Hartigan's transfers",
 }
+_OFFSPRING = {
+    "recombine": "bred from the best solutions, after Gribel and Vidal, 2019",
+    "split_merge": "from splitting and merging clusters, after Ueda and others, 2000",
+}
 _ONLY_IF_GIVEN = ("tol", "max_iter")  # a fit that converged does not depend on them
 
 
@@ -55,10 +59,8 @@ def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
             "most promising was" if fit.n_finished == 1 else f"{fit.n_finished} most promising were"
         )
         return f"{value:,} starts, of which the {best} run to the end"
-    if name == "recombine":
-        return (
-            f"{fit.n_offspring:,} further starts bred from the best, after Gribel and Vidal, 2019"
-        )
+    if name == method.improving:
+        return f"{fit.n_offspring:,} further starts {_OFFSPRING[name]}"
     if name == "algorithm":
         return _ALGORITHMS[value]
     if name == "covariance":

@@ -46,7 +46,7 @@ class Copula:
             scores = _normal_scores(values)
             _, spread, axes = np.linalg.svd(scores, full_matrices=False)
             spread, axes = spread[: len(values) - 1], axes[: len(values) - 1]
-            order = np.argsort(values, axis=0, kind="stable")
+            order = np.argsort(values.T, kind="stable").T
             copula = cls(np.isnan(values), order, spread[:, None] * axes)
             wanted, skewness = np.diag(spread**2), _skewness(scores @ axes[0])
             # Skew away from the data's long tail would only make the references easier to beat.
@@ -79,10 +79,11 @@ class Copula:
         return donors
 
     def _dealt(self, latent: HostArray) -> HostArray:
-        latent[self.missing] = np.inf
-        donors = np.empty_like(self.order)
-        np.put_along_axis(donors, np.argsort(latent, axis=0), self.order, axis=0)
-        return donors
+        # With each column contiguous, which sorts several times as fast.
+        ranked = np.argsort(np.where(self.missing, np.inf, latent).T.copy())
+        donors = np.empty_like(ranked)
+        np.put_along_axis(donors, ranked, self.order.T, axis=1)
+        return donors.T
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,14 @@ again. Each k has its own population and random stream, so a sweep finds what a 
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.devices import HostArray
+from ..common import SETTLING_RECURRENCES, Tally, have_agreed
 from ..weighted_data import WeightedData
 from .offspring import RECIPES, breed, is_perturbed
 from .seeding import far_rows
@@ -26,10 +27,8 @@ _ROWS = 1_500_000
 _MOST_CLUSTERS = 1_000
 # A large table has countless optima that differ in a few rows, and one is as good as another.
 _LARGE_ROWS, _SAME_LARGE_WSS, _SAME_ROUGH_WSS = 25_000, 1e-5, 1e-4
-# Starts agree if nine in ten have reached the best value, and they are at least so many.
-_AGREEMENT, _FEWEST_TO_AGREE = 0.9, 10
-# A best value that has recurred less often is in doubt.
-_SETTLING_RECURRENCES = 5
+# Fewer starts may well agree by chance.
+_FEWEST_TO_AGREE = 10
 
 
 class Effort(NamedTuple):
@@ -57,15 +56,6 @@ class Effort(NamedTuple):
     @property
     def most(self) -> int:
         return 4 * self.patience
-
-
-@dataclass
-class Tally:
-    """What the search did for one k. `KMeansResult` says what the fields mean."""
-
-    n_offspring: int = 0
-    n_recurred: int = 0
-    settled: bool | None = None
 
 
 class Recombination:
@@ -146,13 +136,13 @@ class _Population:
         self.parents = [self.founder]
         self._select([each for each in founders if each.wss >= self.founder.wss])
         reached = sum(map(self._is_best, founders))
-        enough = reached >= max(_AGREEMENT * len(founders), _FEWEST_TO_AGREE)
+        enough = reached >= _FEWEST_TO_AGREE and have_agreed(reached, len(founders))
         # A single founder is what is left of starts that merged on their way.
         self._agreed = enough or len(founders) == 1 or self.k == 1 or not self.founder.wss
 
     @property
     def settled(self) -> bool:
-        return self._agreed or self.recurred >= _SETTLING_RECURRENCES
+        return self._agreed or self.recurred >= SETTLING_RECURRENCES
 
     @property
     def done(self) -> bool:

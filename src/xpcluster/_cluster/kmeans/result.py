@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._core.types import Mirrored
 from ..center_rule import CenterRule
+from ..common import Tally
 from ..numbering import rising_order
 from ..result import Fit
 from ..weighted_data import WeightedData
-from .recombination import Tally
 from .starts import SAME_WSS, Start, ranked
 
 _log = logging.getLogger("xpcluster")

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from ..._core import memory, threads
-from ..._core.arguments import Seed, child_streams, number_above, one_of, whole_number, yes_or_no
+from ..._core.arguments import Seed, number_above, one_of, whole_number, yes_or_no
 from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.options import OptionError, spell
@@ -20,10 +20,11 @@ from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import require_distinct
 from .columns import Column, describe
 from .em import EM
+from .fitter import Fitter
 from .model import MixtureModel
 from .result import MixtureResult, summarize
 from .rule import missing_measurement, model_for, values_per_row
-from .starts import best_start, rows_needed
+from .starts import rows_needed
 
 DEFAULT_STARTS = 20
 DEFAULT_MAX_ITER = 5_000
@@ -44,6 +45,7 @@ def mixture(
     select: bool = False,
     nstart: int = DEFAULT_STARTS,
     init: Labels | None = None,
+    split_merge: bool = True,
     tol: float = DEFAULT_TOLERANCE,
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
@@ -74,6 +76,9 @@ def mixture(
     nstart, init
         How many starts to try, or each row's cluster for a single start. Above about 5,000 rows,
         starts are compared on a random sample, and those that come close on all the rows.
+    split_merge
+        Where the starts disagree, go on from the best by merging two clusters and splitting
+        another, for as long as that raises the likelihood. One start does without.
     tol, max_iter
         Stop once a step gains at most `tol` of log-likelihood for each row, or with a
         `ConvergenceWarning` after `max_iter` steps.
@@ -83,12 +88,15 @@ def mixture(
     Returns
     -------
     MixtureResult
-        The probabilities, parameters and BIC of the best start.
+        The probabilities, parameters and BIC of the best solution.
 
     References
     ----------
     Fraley, C. and Raftery, A. E. (2002). Journal of the American Statistical Association, 97,
     611-631.
+
+    Ueda, N., Nakano, R., Ghahramani, Z. and Hinton, G. E. (2000). Neural Computation, 12,
+    2109-2128.
 
     Examples
     --------
@@ -98,7 +106,8 @@ def mixture(
     (array([1, 0, 0, 1, 0, 1]), array([0, 1]))
     """
     model: dict[str, Any] = {"covariance": covariance, "kinds": kinds, "select": select}
-    search: dict[str, Any] = {"nstart": nstart, "init": init, "tol": tol, "max_iter": max_iter}
+    search: dict[str, Any] = {"nstart": nstart, "init": init, "split_merge": split_merge}
+    search |= {"tol": tol, "max_iter": max_iter}
     return mixture_for_each(X, [whole_number(k, "k")], **model, **search, rng=rng, device=device)[0]
 
 
@@ -111,6 +120,7 @@ def mixture_for_each(
     select: bool = False,
     nstart: int = DEFAULT_STARTS,
     init: Any = None,
+    split_merge: bool = True,
     tol: float = DEFAULT_TOLERANCE,
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
@@ -125,7 +135,7 @@ def mixture_for_each(
         )
     data, columns = describe(X, kinds, device)
     require_distinct(data, max(ks))
-    given = _given_labels(init, data, max(ks))
+    given = None if init is None else _given_labels(init, data, max(ks))
     memory.require_free(
         8 * data.n * sum(ks),
         data.output.assembly_device,
@@ -133,15 +143,19 @@ def mixture_for_each(
         "Use kmeans.",
     )
 
-    def fit(em: EM, k: int) -> MixtureResult:
-        numbers = k * data.p ** (1 + em.model.full)
+    split_merge = yes_or_no(split_merge, "split_merge") and nstart > 1
+    fitter = Fitter(seed, nstart, tol, max_iter, split_merge)
+
+    def fit(em: EM, ks: Sequence[int]) -> list[MixtureResult]:
+        numbers = max(ks, default=0) * data.p ** (1 + em.model.full)
         remedy = "Use fewer columns, or diagonal covariance."
         memory.require(128 * numbers, HOST, "The mixture", remedy)
-        if init is not None or k == 1:
-            start = em.from_labels(given, k)
-        else:
-            start = best_start(em, k, child_streams(seed, 1 + nstart), max_iter)
-        return summarize(data, em, em.run(start, tol, max_iter), n)
+        if given is not None:
+            return [
+                summarize(data, em, em.run(em.from_labels(given, k), tol, max_iter), n) for k in ks
+            ]
+        runs = fitter.runs(em, ks)
+        return [replace(summarize(data, em, run, n), **asdict(tally)) for run, tally in runs]
 
     operations = 100 * data.n * sum(ks) * data.p ** (1 + (covariance != "diagonal"))
     with (
@@ -151,7 +165,7 @@ def mixture_for_each(
     ):
         n = int(data.device.xp.count_nonzero(values_per_row(data, data.device)))
         em = EM(model_for(data, columns, full), data, advance, math.log(n) / 2 if select else None)
-        fits = [fit(em, k) for k in ks]
+        fits = fit(em, ks)
         if covariance == "auto" and _measurements(columns) > 1:
             if why := _against_full(data, em):
                 note = Note("only_diagonal", _ONLY_DIAGONAL.format(why))
@@ -159,11 +173,11 @@ def mixture_for_each(
             else:
                 em = EM(model_for(data, columns, True), data, advance)
                 possible = [k for k in ks if k * rows_needed(em.model) <= n]
-                full_fits = {k: fit(em, k) for k in possible}
+                full_fits = fit(em, possible)
                 rivals = [_like_full(each, data, em, n, tol, max_iter) for each in fits]
-                bics = {"diagonal": _least_bic(rivals), "full": _least_bic(full_fits.values())}
+                bics = {"diagonal": _least_bic(rivals), "full": _least_bic(full_fits)}
                 if bics["full"] < bics["diagonal"]:
-                    fits = [full_fits.get(k) or fit(em, k) for k in ks]
+                    fits = full_fits + fit(em, ks[len(possible) :])
                 if possible:
                     fits = [replace(each, covariance_bic=bics) for each in fits]
     if not all(fit.converged for fit in fits):
@@ -206,8 +220,6 @@ def _like_full(
 
 
 def _given_labels(init: Any, data: Data, k: int) -> HostArray:
-    if init is None:
-        return np.zeros((1, data.n), np.int64)
     labelling = check_labels(init, data.n, data.output.index, "init")
     if labelling.k != k:
         raise OptionError("init", f"must hold k = {k} clusters, and holds {labelling.k}")

@@ -37,11 +37,17 @@ class Parameters(NamedTuple):
     rates: HostArray  # of the counts
     shares: HostArray  # of each level of each categorical column
 
-    def of_starts(self, starts: HostArray) -> "Parameters":
+    def of_starts(self, starts: HostArray | list[int]) -> "Parameters":
         return Parameters(*(field[starts] for field in self))
 
     def of_clusters(self, order: HostArray) -> "Parameters":
         return Parameters(*(field[:, order] for field in self))
+
+    def padded(self, k: int) -> "Parameters":
+        """The same one distribution in `k` clusters, of which the largest is repeated."""
+        (own,) = self.proportions
+        order = np.r_[: len(own), np.full(k - len(own), own.argmax())]
+        return self.of_clusters(order)._replace(proportions=(own / np.bincount(order))[None, order])
 
 
 class MixtureModel:

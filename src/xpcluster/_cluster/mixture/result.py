@@ -26,7 +26,7 @@ from .starts import is_degenerate
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MixtureResult(Fit):
-    """The best start of `mixture`. Clusters are numbered from 0, by rising mean of the centre.
+    """The best solution of `mixture`. Clusters are numbered from 0, by rising mean of the centre.
 
     Attributes
     ----------
@@ -56,6 +56,8 @@ class MixtureResult(Fit):
     history, n_iter, converged
         The log-likelihood at each step on all the rows, less the penalty if columns are selected;
         the number of those steps; and whether they ended before `max_iter`.
+    n_offspring, n_recurred, settled
+        As in `KMeansResult`, of the further starts that split-and-merge moves made.
     degenerate
         Whether a cluster has too few rows to be estimated, which makes the likelihood meaningless.
     notes
@@ -79,6 +81,9 @@ class MixtureResult(Fit):
     degenerate: bool
     covariance: str
     covariance_bic: dict[str, float] | None
+    n_offspring: int = 0
+    n_recurred: int = 0
+    settled: bool | None = None
     _rule: MixtureRule
 
     @property
@@ -92,7 +97,8 @@ class MixtureResult(Fit):
         return data.output.table(placed.probabilities, data.output.index, clusters)
 
     def _facts(self) -> list[str]:
-        return [f"covariance={self.covariance!r}", f"bic={self.bic:.7g}"]
+        doubt = ["not settled"] * (self.settled is False)
+        return [f"covariance={self.covariance!r}", f"bic={self.bic:.7g}", *doubt]
 
 
 def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:

@@ -1,4 +1,4 @@
-"""A mixture's starts: seed many, drop the poorer ones, and keep the best."""
+"""A mixture's starts: seed many, drop the poorer ones, and improve on the best."""
 
 import math
 from dataclasses import replace
@@ -11,11 +11,12 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.rows import Rows
 from ..._inputs.arrays import check_array
 from ..._kernels.metric import SQEUCLIDEAN
-from ..common import random_rows
+from ..common import SETTLING_RECURRENCES, Tally, have_agreed, random_rows
 from ..kmeans.seeding import seed
 from ..weighted_data import WeightedData
-from .em import EM
+from .em import EM, Run
 from .model import MixtureModel, Parameters
+from .split_merge import moved
 
 # Starts are compared on a sample of so many rows, or of so many for each mean if that is more.
 TRIAL_ROWS = 5_000
@@ -28,31 +29,94 @@ _ONE_IN, _LEAST_SURVIVORS = 4, 20
 # Starts whose scores differ by less than this for each row are taken to be at one maximum.
 _SAME_MAXIMUM = 2e-4
 # A seeded cluster begins with this share of the whole table, so that nothing is ruled out.
-_SEED_BLEND = 0.02
+_SEED_BLEND, _MOVE_BLEND = 0.02, 0.002
+# Moves are made so many at a time, until so many such rounds have found nothing better.
+_OFFSPRING, _PATIENCE = 16, 3
 # Numbers in the parameters of the starts that run together.
 _STACK_NUMBERS = 1 << 20
 
 
-def best_start(em: EM, k: int, streams: list[np.random.Generator], max_iter: int) -> Parameters:
-    """The likeliest of the starts whose clusters all have rows enough to be estimated."""
-    rows = random_rows(em.rows.n, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), streams[0])
-    trial, sampled = replace(em, rows=Rows.of(em.rows.take(rows))), len(rows) < em.rows.n
-    if em.penalty is not None and sampled:
-        trial = replace(trial, penalty=math.log(len(rows)) / 2)
-    labels, runs = _seeded_labels(trial, k, streams[1:]), []
-    for first, last in memory.spans(len(labels), max(1, _STACK_NUMBERS // (k * em.model.width))):
-        seeded = trial.from_labels(labels[first:last], k, _SEED_BLEND)
-        run = trial.run(seeded, _TRIAL_TOLERANCE, min(max_iter, _FIRST_STEPS), select=False)
-        kept = max(math.ceil((last - first) / _ONE_IN), 0 if sampled else _LEAST_SURVIVORS)
-        ahead = run.parameters.of_starts(_ranking(em, run.parameters, run.scores)[:kept])
-        runs.append(trial.run(ahead, _TRIAL_TOLERANCE, max_iter))
-    ended = Parameters(*map(np.concatenate, zip(*(run.parameters for run in runs), strict=True)))
-    scores = np.concatenate([run.scores for run in runs])
-    order = _ranking(em, ended, scores)
-    if sampled and len(rivals := _rivals(order, scores, len(rows))) > 1:
-        run = em.run(ended.of_starts(rivals), _SAME_MAXIMUM, min(max_iter, _FIRST_STEPS))
-        ended, order = run.parameters, _ranking(em, run.parameters, run.scores)
-    return ended.of_starts(order[:1])
+class Search:
+    """For the likeliest solution whose clusters all have rows enough to be estimated."""
+
+    def __init__(self, em: EM, k: int, random: np.random.Generator, max_iter: int) -> None:
+        self._em, self._k, self._random, self._max_iter = em, k, random, max_iter
+        rows = random_rows(em.rows.n, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), random)
+        trial, self._sampled = replace(em, rows=Rows.of(em.rows.take(rows))), len(rows) < em.rows.n
+        if em.penalty is not None and self._sampled:
+            trial = replace(trial, penalty=math.log(len(rows)) / 2)
+        # Starts are made on the host, so that they are the same for all devices.
+        self._trial, self._host = trial, replace(trial, rows=Rows.of(to_host(trial.rows.values)))
+        self._points = _locations(self._host)
+        self._runs: list[Run] = []
+        self.tally = Tally()
+
+    def seed(self, streams: list[np.random.Generator]) -> None:
+        """A start for each stream, in which each row joins its nearest k-means++ seed."""
+        points, nearest = self._points, _kernels.at(HOST).nearest
+        weighted = WeightedData(check_array(points, maybe_distances=False))
+        seeds = seed(weighted, "k-means++", streams, self._k)
+        labels = np.stack([nearest(points, each, SQEUCLIDEAN)[0] for each in seeds])
+        self._try(labels, _SEED_BLEND, 0 if self._sampled else _LEAST_SURVIVORS)
+
+    def grow(self, fewer: Parameters) -> None:
+        """Starts from a solution with fewer clusters."""
+        self._move(fewer)
+
+    def split_and_merge(self) -> None:
+        """Move on from the best solution, for as long as that finds a better one."""
+        ended, scores = self._ranked()
+        same, tally = _SAME_MAXIMUM * self._trial.rows.n, self.tally
+        agreed = have_agreed(int(np.sum(np.abs(scores - scores[0]) <= same)), len(scores))
+        # On a sample the next maximum is often better by luck alone.
+        patience, idle = 0 if agreed else 1 if self._sampled else _PATIENCE, 0
+        while idle < patience and tally.n_offspring < 4 * patience * _OFFSPRING:
+            before, found = scores[0], self._move(ended.of_starts([0]))
+            ended, scores = self._ranked()
+            if abs(scores[0] - before) > same:
+                idle = tally.n_recurred = 0
+            else:
+                idle += 1
+                tally.n_recurred += int(np.sum(np.abs(found - scores[0]) <= same))
+        tally.settled = agreed or tally.n_recurred >= SETTLING_RECURRENCES
+        if self._sampled:
+            tally.n_recurred, tally.settled = 0, None
+
+    def best(self) -> Parameters:
+        ended, scores = self._ranked()
+        if self._sampled and len(rivals := _rivals(scores, self._trial.rows.n)) > 1:
+            steps = min(self._max_iter, _FIRST_STEPS)
+            run = self._em.run(ended.of_starts(rivals), _SAME_MAXIMUM, steps)
+            return run.parameters.of_starts(_ranking(self._em, run.parameters, run.scores)[:1])
+        return ended.of_starts([0])
+
+    def _move(self, parent: Parameters) -> HostArray:
+        memberships = np.hstack([own for _, own, _ in self._host.posteriors(parent)])
+        self.tally.n_offspring += _OFFSPRING
+        labels = moved(memberships, self._points, self._k, _OFFSPRING, self._random)
+        return self._try(labels, _MOVE_BLEND, 0)
+
+    def _try(self, labels: HostArray, blend: float, least: int) -> HostArray:
+        """Take each labelling a few steps, and the better ones to the end. Returns their scores."""
+        trial, k, runs = self._trial, self._k, []
+        for a, b in memory.spans(len(labels), max(1, _STACK_NUMBERS // (k * trial.model.width))):
+            steps = min(self._max_iter, _FIRST_STEPS)
+            run = trial.run(
+                trial.from_labels(labels[a:b], k, blend), _TRIAL_TOLERANCE, steps, select=False
+            )
+            order = _ranking(self._em, run.parameters, run.scores)
+            ahead = run.parameters.of_starts(order[: max(math.ceil((b - a) / _ONE_IN), least)])
+            runs.append(trial.run(ahead, _TRIAL_TOLERANCE, self._max_iter))
+        self._runs += runs
+        return np.concatenate([run.scores for run in runs])
+
+    def _ranked(self) -> tuple[Parameters, HostArray]:
+        """All that were taken to the end, and their scores, best first."""
+        fields = zip(*(run.parameters for run in self._runs), strict=True)
+        ended = Parameters(*map(np.concatenate, fields))
+        scores = np.concatenate([run.scores for run in self._runs])
+        order = _ranking(self._em, ended, scores)
+        return ended.of_starts(order), scores[order]
 
 
 def is_degenerate(parameters: Parameters, model: MixtureModel, n: int) -> HostArray:
@@ -73,16 +137,13 @@ def _ranking(em: EM, starts: Parameters, scores: HostArray) -> HostArray:
     return np.lexsort((-scores.round(6), is_degenerate(starts, em.model, em.rows.n)))
 
 
-def _rivals(order: HostArray, scores: HostArray, rows: int) -> HostArray:
+def _rivals(scores: HostArray, rows: int) -> HostArray:
     """A start for each maximum that may be behind only by the luck of a sample of so many rows."""
-    distinct = np.r_[True, np.abs(np.diff(scores[order])) > _SAME_MAXIMUM * rows]
-    return order[distinct & (scores[order] > scores[order[0]] - 2 * math.sqrt(rows))]
+    distinct = np.r_[True, np.abs(np.diff(scores)) > _SAME_MAXIMUM * rows]
+    return np.flatnonzero(distinct & (scores > scores[0] - 2 * math.sqrt(rows)))
 
 
-def _seeded_labels(em: EM, k: int, streams: list[np.random.Generator]) -> HostArray:
-    """Each row's nearest k-means++ seed, for each start. Found on the host, for all devices."""
-    model, rows = em.model, to_host(em.rows.values)
+def _locations(em: EM) -> HostArray:
+    model, rows = em.model, em.rows.values
     blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // model.width))
-    points = np.concatenate([model.locations(model.features(rows[a:b])) for a, b in blocks])
-    seeds = seed(WeightedData(check_array(points, maybe_distances=False)), "k-means++", streams, k)
-    return np.stack([_kernels.at(HOST).nearest(points, each, SQEUCLIDEAN)[0] for each in seeds])
+    return np.concatenate([model.locations(model.features(rows[a:b])) for a, b in blocks])

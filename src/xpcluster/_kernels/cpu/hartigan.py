@@ -85,7 +85,7 @@ def find_rivals(
                 out[s, base + lane] = own[0, lane]
 
 
-@partial(compiled, fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc", "contract"})
 def sweep(
     rows: HostArray,
     weights: HostArray,
