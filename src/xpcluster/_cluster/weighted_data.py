@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .. import _kernels
-from .._core.devices import Array, all_to_host, device_of, to_host
+from .._core.devices import HOST, Array, all_to_host, device_of, to_host
 from .._core.lazy import cached_property
 from .._core.rows import Part, Rows
+from .._core.threads import serial_blas
 from .._inputs.arrays import Data
 from .._inputs.labels import Labelling
 
@@ -23,9 +24,12 @@ class WeightedData:
     data: Data
     weights: Data | None = None
     step: int | None = None  # rows in a part, where the caller's state for each row decides that
+    one_pass: bool = False  # whether the work is too brief to be worth compiling
 
     @cached_property
     def kernels(self) -> _kernels.Kernels:
+        if self.one_pass:
+            return _kernels.for_one_pass(self.data.device, self.data.total * self.data.p)
         return _kernels.at(self.data.device)
 
     @cached_property
@@ -73,9 +77,10 @@ class WeightedData:
 
     @cached_property
     def overall(self) -> "Overall":
-        totals = self.totals(self._everyone, (1, 1))
-        mean = self.means(totals)
-        weight, squares = all_to_host(totals[0, :, -2], self.squares(self._everyone, mean))
+        once = replace(self, one_pass=True) if self.data.device == HOST else self
+        with serial_blas:
+            mean = self.means(totals := once.totals(self._everyone, (1, 1)))
+            weight, squares = all_to_host(totals[0, :, -2], once.squares(self._everyone, mean))
         return Overall(mean[0, 0, :], weight.item(), squares.item())
 
     @cached_property

@@ -14,6 +14,8 @@ from .._core.devices import HOST, Array, Device, HostArray
 from .kd_tree import KDTree, Marks
 from .metric import Metric
 
+_FEW_CELLS = 1 << 16
+
 
 class CenterAssignment(Protocol):
     """The nearest centre of every row, for a stack of k-means starts.
@@ -294,6 +296,15 @@ def at(device: Device) -> Kernels:
     from . import portable
 
     return portable
+
+
+def for_one_pass(device: Device, cells: int) -> Kernels:
+    """For work that is done once. On a small table, compiling it would never pay."""
+    if device == HOST and cells <= _FEW_CELLS:
+        from . import portable
+
+        return portable
+    return at(device)
 
 
 def for_small_tables(device: Device) -> SmallTableKernels | None:

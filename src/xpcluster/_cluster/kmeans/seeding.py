@@ -6,6 +6,7 @@ running mass. So every device starts alike, however the rows are divided into pa
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,7 +65,9 @@ def far_rows(
     # A repeated centre changes no distance.
     centers = np.stack([np.resize(own, (k, own.shape[1])) for own in solutions])
     padded = np.stack([np.resize(own, max(map(len, uniforms))) for own in uniforms])
-    plan = plan_memory(weighted, k, len(centers), scratch=40 * SEED_BLOCK * padded.shape[1])
+    plan = plan_memory(
+        replace(weighted, one_pass=True), k, len(centers), scratch=40 * SEED_BLOCK * padded.shape[1]
+    )
     drawn = []
     for first, last in memory.spans(len(centers), plan.starts):
         seeds, own = _Seeds(plan, last - first), centers[first:last]

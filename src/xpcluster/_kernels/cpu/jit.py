@@ -13,12 +13,19 @@ from numba.extending import overload, register_jitable
 from ..._core.devices import HostArray
 from ..._core.forks import hold_across_forks
 from .code_cache import CodeCache
-from .numba_internals import LEAN_OPTIONS, global_compiler_lock, set_cache
+from .numba_internals import (
+    LEAN_OPTIONS,
+    CalleeCompiler,
+    KernelCompiler,
+    global_compiler_lock,
+    set_cache,
+)
 
 Function: TypeAlias = Callable[..., Any]
 
 # No fastmath: it would discard NaN checks and let equal distances differ between kernels.
 _OPTIONS = {"error_model": "numpy", **LEAN_OPTIONS}
+_INLINED = {"forceinline": True, "pipeline_class": CalleeCompiler, **_OPTIONS}
 
 hold_across_forks(global_compiler_lock)
 
@@ -27,7 +34,9 @@ def compiled(function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL."""
     # Numba's cache misses edits to callees in other files, unless they change the name.
     function.__qualname__ += f"_{_digest()}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(
+        function
+    )
     with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
         set_cache(dispatcher, CodeCache(function))
     return dispatcher
@@ -35,7 +44,15 @@ def compiled(function: Function, **options: Any) -> Function:
 
 def inlined(function: Function) -> Function:
     """A function that only compiled code calls."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**_INLINED)(function)
+
+
+def callee(dispatcher: Any) -> Function:
+    """A `compiled` function for compiled callers, which then need not compile it alone first."""
+    fastmath = dispatcher.targetoptions.get("fastmath", False)
+    return register_jitable(pipeline_class=CalleeCompiler, fastmath=fastmath, **_OPTIONS)(
+        dispatcher.py_func
+    )
 
 
 def method(name: str) -> Function:
@@ -45,7 +62,7 @@ def method(name: str) -> Function:
     def call(self: Any, *args: Any) -> Any:
         return getattr(self, name)(*args)
 
-    @overload(call, strict=False, jit_options={"forceinline": True, **_OPTIONS})
+    @overload(call, strict=False, jit_options=_INLINED)
     def _choose(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, name)
 

@@ -1,5 +1,7 @@
 """k-means of small tables. A task takes one start all the way, through the same compiled steps."""
 
+import math
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +11,24 @@ from ..._core.devices import HostArray
 from .. import Converged, Tables
 from ..layout import rounding_slack
 from ..tolerances import LENIENCE, MOST_PASSES, MOST_ROUNDS, SAME_POTENTIAL
+from . import hartigan as transfers
+from . import means
 from .chunks import BLOCK, inputs
-from .hartigan import find_rivals, sweep
-from .jit import compiled, inlined, read_only
-from .means import add_squares, assign_rows, move_centers
+from .jit import callee, compiled, inlined, read_only
 from .simd import SQUARE, filled, lane_sum, load, minimum, store, width
 from .tiles import all_tiles, index_dtype, lane_count, new_tile, squared_distances, vectors
 
 # Rows times centres times columns times starts that repay waking a thread.
 _TASK_OPERATIONS = 2e5
+_TASKS_PER_THREAD = 4
 # The stages of a start. Rounding builds up in running totals, so the last means come from a
 # recount, and a check sees that they move no row.
 _LLOYD, _TRANSFERS, _SETTLING, _RECOUNT, _CHECK, _DONE = range(6)
+
+assign_rows, move_centers, add_squares = map(
+    callee, (means.assign_rows, means.move_centers, means.add_squares)
+)
+find_rivals, sweep = map(callee, (transfers.find_rivals, transfers.sweep))
 
 
 def suits(n: int, p: int, k: int) -> bool:
@@ -132,14 +140,13 @@ def _table(tables: Tables, first: int, last: int) -> tuple[HostArray, HostArray]
 
 def _tasks(tables: Tables, ks: HostArray) -> list[tuple[HostArray]]:
     """Groups of starts that have the same rows, and so can share their scratch space."""
-    edges = np.flatnonzero(np.diff(tables.spans, axis=0).any(axis=1)) + 1
-    tasks = []
-    for starts in np.split(np.arange(len(ks)), edges):
-        first, last = tables.spans[starts[0]]
-        operations = (last - first) * tables.rows.shape[1] * ks[starts].sum()
-        wanted = min(operations / _TASK_OPERATIONS, 8 * threads.count() * len(starts) / len(ks))
-        groups = min(len(starts), 1 + int(wanted))
-        tasks += [(starts[g::groups].copy(),) for g in range(groups)]
+    spans, clusters, tasks = tables.spans.tolist(), ks.tolist(), []
+    most = _TASKS_PER_THREAD * threads.count() / len(ks) if len(ks) > 1 else 0
+    for (first, last), same in groupby(range(len(ks)), spans.__getitem__):
+        starts = list(same)
+        operations = (last - first) * tables.rows.shape[1] * sum(clusters[s] for s in starts)
+        groups = min(len(starts), 1 + int(min(operations / _TASK_OPERATIONS, most * len(starts))))
+        tasks += [(np.array(starts[g::groups], np.int64),) for g in range(groups)]
     return tasks
 
 
@@ -207,10 +214,11 @@ def _drift(centers: HostArray, assigned_to: HostArray, k: int) -> float:
     for c in range(k):
         squares = 0.0
         for j in range(centers.shape[2]):
-            squares += np.float64(centers[0, c, j] - assigned_to[0, c, j]) ** 2
+            shift = np.float64(centers[0, c, j] - assigned_to[0, c, j])
+            squares += shift * shift
         if squares > second:
             most, second = (squares, most) if squares > most else (most, squares)
-    return np.sqrt(most) + np.sqrt(second)
+    return math.sqrt(most) + math.sqrt(second)
 
 
 @inlined

@@ -14,6 +14,8 @@ _BOUNDS_CELLS = 1 << 21
 def bounds(rows: Array) -> Array:
     spans = list(memory.spans(rows.shape[0], 1 + _BOUNDS_CELLS // rows.shape[1]))
     xp, found = device_of(rows).xp, threads.map(lambda span: _bounds(rows[slice(*span), :]), spans)
+    if len(found) == 1:
+        return found[0]
     found = xp.stack(found)
     return xp.concat([xp.min(found[:, :1, :], axis=0), xp.max(found[:, 1:, :], axis=0)])
 
