@@ -308,7 +308,7 @@ def test_syncs_are_rarer_than_passes(standin, cupy, by_passes):
 
 @pytest.mark.parametrize("n", [5_100, 30_000])
 def test_starts_that_stopped_early_are_not_counted_as_best(n):
-    fit = xc.kmeans(np.random.default_rng(0).normal(size=(n, 5)), 3, rng=0)
+    fit = xc.kmeans(np.random.default_rng(0).normal(size=(n, 5)), 3, recombine=False, rng=0)
     assert fit.n_best == np.isclose(fit.start_withinss, fit.tot_withinss, 1e-9).sum()
     assert fit.n_best <= fit.n_finished <= 3
     assert f"at least {fit.n_best} of 20" in repr(fit)

@@ -60,10 +60,10 @@ def test_many_tables_get_the_clusters_of_each_alone(workers, weighted):
         for n, ks in ((150, [1, 2, 5]), (37, [4]), (260, [3, 4]))
         for seed in [lasting_seed(n)]
     ]
-    found = label_tables(tables, workers.device, nstart=3)
+    found = label_tables(tables, workers.device, nstart=3, recombine=False)
     for (rows, weights, ks, _), own in zip(tables, found, strict=True):
         for k, labels in zip(ks, own, strict=True):
-            alone = xc.kmeans(rows, k, nstart=3, weights=weights, rng=len(rows))
+            alone = xc.kmeans(rows, k, nstart=3, recombine=False, weights=weights, rng=len(rows))
             assert_same(by_first_appearance(labels), by_first_appearance(alone.labels))
 
 

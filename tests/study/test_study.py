@@ -41,7 +41,7 @@ def test_a_study_gives_the_clusters_and_figures_of_an_independent_one():
         "118 observations",
         "excluded 2 of the 120",
         "natural-log",
-        "200 starts",
+        "the best of 20 starts",
         "seed 1",
     ):
         assert fact in study.methods
@@ -292,6 +292,6 @@ def test_a_generator_stands_for_its_list_in_every_step(tmp_path):
 @pytest.mark.parametrize(("nstart", "remedy"), [(20, "nstart=200"), (1000, "another `rng`")])
 def test_advice_for_a_lone_best_start_comes_to_an_end(nstart, remedy):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)), columns=list("abcdef"))
-    study = xc.analyze(rows, k=25, nstart=nstart, bootstraps=0, min_cell=1)
+    study = xc.analyze(rows, k=25, nstart=nstart, recombine=False, bootstraps=0, min_cell=1)
     (caution,) = (text for text in study.cautions if text.startswith("Only one of"))
     assert remedy in caution

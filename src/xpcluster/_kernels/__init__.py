@@ -10,11 +10,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from .._core import memory
 from .._core.devices import HOST, Array, Device, HostArray
 from .kd_tree import KDTree, Marks
 from .metric import Metric
 
-_FEW_CELLS = 1 << 16
+_FEW_CELLS, _BYTES_PER_CELL = 1 << 16, 128
 
 
 class CenterAssignment(Protocol):
@@ -300,7 +301,7 @@ def at(device: Device) -> Kernels:
 
 def for_one_pass(device: Device, cells: int) -> Kernels:
     """For work that is done once. On a small table, compiling it would never pay."""
-    if device == HOST and cells <= _FEW_CELLS:
+    if device == HOST and cells <= _FEW_CELLS and memory.fits(_BYTES_PER_CELL * cells, device):
         from . import portable
 
         return portable

@@ -189,7 +189,7 @@ def _from_seeds(
     advance: Callable[[int], object],
 ) -> Searched:
     nstart, hartigan, max_iter, recombine = options
-    recombination = Recombination(entropy, max_iter, advance) if recombine else None
+    recombination = Recombination(entropy, nstart, max_iter, advance) if recombine else None
     kept, dropped, unsampled = [], [], []
     for schedule, own_ks in schedules(weighted, ks, nstart).items():
         sampling, *streams = start_streams(entropy, nstart)

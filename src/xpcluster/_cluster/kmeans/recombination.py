@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.devices import HostArray
+from ..._core.rows import Rows
 from ..common import SETTLING_RECURRENCES, Tally, have_agreed
 from ..weighted_data import WeightedData
 from .offspring import RECIPES, breed, is_perturbed
@@ -23,6 +24,8 @@ from .starts import SAME_WSS, Start, by_optimum, converge, ranked_by_optimum
 MOST_ROWS = 250_000
 # The search ends when so many rows, of up to 32 columns, have been clustered with no gain.
 _ROWS = 1_500_000
+# Or after so many offspring, which are fewer for a user who wants few starts.
+_MOST_PATIENCE, _PATIENCE_PER_START = 360, 18
 # Breeding compares every two centres.
 _MOST_CLUSTERS = 1_000
 # A large table has countless optima that differ in a few rows, and one is as good as another.
@@ -36,13 +39,13 @@ class Effort(NamedTuple):
     same: float  # a smaller share of the WSS is no gain
 
     @classmethod
-    def of(cls, n: int, p: int, k: int, tolerance: float) -> "Effort":
+    def of(cls, data: Rows, k: int, tolerance: float, nstart: int) -> "Effort":
         """A small table can afford many offspring, and many clusters need them."""
-        if tolerance:
-            return cls(max(12, k), _SAME_ROUGH_WSS)
-        patience = min(360, max(k, _ROWS * 32 // (n * max(p, 32))))
-        patience = max(1, patience // len(RECIPES)) * len(RECIPES)
-        return cls(patience, SAME_WSS if n < _LARGE_ROWS else _SAME_LARGE_WSS)
+        affordable = 12 if tolerance else _ROWS * 32 // (data.total * max(data.p, 32))
+        wanted = min(max(k, affordable), _MOST_PATIENCE, _PATIENCE_PER_START * nstart)
+        same = SAME_WSS if data.total < _LARGE_ROWS else _SAME_LARGE_WSS
+        patience = max(1, wanted // len(RECIPES)) * len(RECIPES)
+        return cls(patience, _SAME_ROUGH_WSS if tolerance else same)
 
     @property
     def generation(self) -> int:
@@ -59,8 +62,11 @@ class Effort(NamedTuple):
 
 
 class Recombination:
-    def __init__(self, entropy: int, max_iter: int, advance: Callable[[int], object]) -> None:
-        self._entropy, self._max_iter, self._advance = entropy, max_iter, advance
+    def __init__(
+        self, entropy: int, nstart: int, max_iter: int, advance: Callable[[int], object]
+    ) -> None:
+        self._entropy, self._nstart, self._max_iter = entropy, nstart, max_iter
+        self._advance = advance
         self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
 
     def improve(
@@ -79,7 +85,7 @@ class Recombination:
             own = ranked_by_optimum(starts, k)
             if k <= _MOST_CLUSTERS and own[0].steps_left:
                 random = np.random.default_rng([self._entropy, k, self.tallies[k].n_offspring])
-                effort = Effort.of(weighted.data.total, weighted.data.p, k, tolerance)
+                effort = Effort.of(weighted.data, k, tolerance, self._nstart)
                 populations.append(
                     _Population([*own, *ranked_by_optimum(others, k)], effort, random)
                 )

@@ -22,6 +22,7 @@ from . import small_tables
 from .memory_plan import MemoryPlan, plan_memory
 
 SEEDINGS = ("k-means++", "random")
+_DRAW_BYTES = 40 * SEED_BLOCK  # to find one row within its block
 
 
 def seed(
@@ -38,8 +39,7 @@ def seed(
         )
         return np.concatenate([to_host(stack) for stack in stacks])
     method = _random_rows if name == "random" else _plus_plus
-    draws = _trials(k) if name == "k-means++" else 0 if weighted.weights is None else k
-    fitted = plan_memory(weighted, k, len(streams), scratch=40 * SEED_BLOCK * draws)
+    fitted = plan_memory(weighted, k, len(streams), scratch=_DRAW_BYTES)
     groups = memory.spans(len(streams), fitted.starts)
     return np.concatenate([to_host(method(fitted, streams[a:b], k)) for a, b in groups])
 
@@ -65,9 +65,7 @@ def far_rows(
     # A repeated centre changes no distance.
     centers = np.stack([np.resize(own, (k, own.shape[1])) for own in solutions])
     padded = np.stack([np.resize(own, max(map(len, uniforms))) for own in uniforms])
-    plan = plan_memory(
-        replace(weighted, one_pass=True), k, len(centers), scratch=40 * SEED_BLOCK * padded.shape[1]
-    )
+    plan = plan_memory(replace(weighted, one_pass=True), k, len(centers), scratch=_DRAW_BYTES)
     drawn = []
     for first, last in memory.spans(len(centers), plan.starts):
         seeds, own = _Seeds(plan, last - first), centers[first:last]

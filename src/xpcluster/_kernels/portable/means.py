@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._core.devices import Array, device_of, to_host
-from ..._core.memory import spans
+from ..._core.memory import block_rows, spans
 from .. import LloydState
 from ..layout import SEED_BLOCK, rounding_slack
 from ..metric import SQEUCLIDEAN
@@ -162,6 +162,13 @@ def _weights(rows: Array, weights: Array | None, first: int, last: int) -> Array
 
 
 def locate(weights: Array | None, closest: Array, blocks: Array, ahead: Array) -> Array:
+    device, (starts, draws) = device_of(closest), ahead.shape
+    step = block_rows(40 * starts * (SEED_BLOCK + blocks.shape[2]), device, draws)
+    some = [_locate(weights, closest, blocks, ahead[:, a:b]) for a, b in spans(draws, step)]
+    return device.xp.concat(some, axis=1)
+
+
+def _locate(weights: Array | None, closest: Array, blocks: Array, ahead: Array) -> Array:
     device = device_of(closest)
     xp, (starts, n) = device.xp, closest.shape
     block, within = _passing(blocks, ahead)
