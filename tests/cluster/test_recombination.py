@@ -24,7 +24,9 @@ def least_wss_on_a_line(values, k):
     sums, squares = (np.r_[0, np.cumsum(each)] for each in (x, x * x))
     first, last = np.triu_indices(len(x) + 1, 1)
     cost = np.full((len(x) + 1,) * 2, np.inf)
-    cost[first, last] = squares[last] - squares[first] - (sums[last] - sums[first]) ** 2 / (last - first)
+    cost[first, last] = (
+        squares[last] - squares[first] - (sums[last] - sums[first]) ** 2 / (last - first)
+    )
     best = cost[0]
     for _ in range(k - 1):
         best = (best[:, None] + cost).min(axis=0)
@@ -45,7 +47,9 @@ def test_every_seed_gives_the_same_clusters_where_the_starts_alone_do_not():
 @pytest.mark.parametrize("seed", range(5))
 def test_it_finds_the_exact_optimum_of_one_column(seed):
     values = np.random.default_rng(seed).lognormal(size=400)
-    assert_close(xc.kmeans(values, 15, rng=seed).tot_withinss, least_wss_on_a_line(values, 15), 1e-9)
+    assert_close(
+        xc.kmeans(values, 15, rng=seed).tot_withinss, least_wss_on_a_line(values, 15), 1e-9
+    )
 
 
 @pytest.mark.parametrize("most_rows", [recombination.MOST_ROWS, 0])

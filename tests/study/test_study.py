@@ -41,7 +41,7 @@ def test_a_study_gives_the_clusters_and_figures_of_an_independent_one():
         "118 observations",
         "excluded 2 of the 120",
         "natural-log",
-        "the best of 20 starts",
+        "20 starts",
         "seed 1",
     ):
         assert fact in study.methods

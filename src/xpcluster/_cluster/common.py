@@ -10,9 +10,6 @@ from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
 
-# A best value that has recurred less often is in doubt.
-SETTLING_RECURRENCES = 5
-
 
 class ConvergenceWarning(RuntimeWarning):
     """A fit reached `max_iter` before it converged."""

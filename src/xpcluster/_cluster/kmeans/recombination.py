@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from ..._core.rows import Rows
-from ..common import SETTLING_RECURRENCES, Tally, have_agreed
+from ..common import Tally, have_agreed
 from ..weighted_data import WeightedData
 from .offspring import RECIPES, breed, is_perturbed
 from .seeding import far_rows
@@ -29,7 +29,7 @@ _MOST_PATIENCE, _PATIENCE_PER_START = 360, 18
 # Breeding compares every two centres.
 _MOST_CLUSTERS = 1_000
 # A large table has countless optima that differ in a few rows, and one is as good as another.
-_LARGE_ROWS, _SAME_LARGE_WSS, _SAME_ROUGH_WSS = 25_000, 1e-5, 1e-4
+_LARGE_ROWS, _NEAR_WSS, _SAME_ROUGH_WSS = 25_000, 1e-5, 1e-4
 # Fewer starts may well agree by chance.
 _FEWEST_TO_AGREE = 10
 
@@ -43,7 +43,7 @@ class Effort(NamedTuple):
         """A small table can afford many offspring, and many clusters need them."""
         affordable = 12 if tolerance else _ROWS * 32 // (data.total * max(data.p, 32))
         wanted = min(max(k, affordable), _MOST_PATIENCE, _PATIENCE_PER_START * nstart)
-        same = SAME_WSS if data.total < _LARGE_ROWS else _SAME_LARGE_WSS
+        same = SAME_WSS if data.total < _LARGE_ROWS else _NEAR_WSS
         patience = max(1, wanted // len(RECIPES)) * len(RECIPES)
         return cls(patience, _SAME_ROUGH_WSS if tolerance else same)
 
@@ -55,6 +55,11 @@ class Effort(NamedTuple):
     def recurrences(self) -> int:
         """The search also ends once the best has recurred so often."""
         return max(12, self.patience // 7)
+
+    @property
+    def settling(self) -> int:
+        """A best value that has recurred less often is in doubt."""
+        return min(10, max(2, self.patience // 6))
 
     @property
     def most(self) -> int:
@@ -137,7 +142,8 @@ class _Population:
     def __init__(self, founders: list[Start], effort: Effort, random: np.random.Generator) -> None:
         self.founder, self.k = founders[0], founders[0].k
         self.effort, self.random = effort, random
-        self.offspring = self.recurred = self._since_gain = 0
+        self.offspring = self._since_gain = 0
+        self._returns: list[float] = []  # the WSS of those since then, the perturbed aside
         # The others may have stopped short, so none of them can be the best.
         self.parents = [self.founder]
         self._select([each for each in founders if each.wss >= self.founder.wss])
@@ -147,14 +153,18 @@ class _Population:
         self._agreed = enough or len(founders) == 1 or self.k == 1 or not self.founder.wss
 
     @property
+    def recurred(self) -> int:
+        return self._recurred(_NEAR_WSS)
+
+    @property
     def settled(self) -> bool:
-        return self._agreed or self.recurred >= SETTLING_RECURRENCES
+        return self._agreed or self.recurred >= self.effort.settling
 
     @property
     def done(self) -> bool:
         effort = self.effort
         spent = self._since_gain >= effort.patience or self.offspring >= effort.most
-        return self._agreed or spent or self.recurred >= effort.recurrences
+        return self._agreed or spent or self._recurred(effort.same) >= effort.recurrences
 
     def breed(self, rows: HostArray) -> HostArray:
         return breed(self.parents, rows, self.effort.generation, self.random)
@@ -165,9 +175,12 @@ class _Population:
         self._select(converged)
         if self._is_best(before):
             self._since_gain += len(offspring)
-            self.recurred += sum(self._is_best(s) and not is_perturbed(s.number) for s in converged)
+            self._returns += [each.wss for each in converged if not is_perturbed(each.number)]
         else:
-            self._since_gain = self.recurred = 0
+            self._since_gain, self._returns = 0, []
+
+    def _recurred(self, within: float) -> int:
+        return sum(wss <= self.parents[0].wss * (1 + within) for wss in self._returns)
 
     def _is_best(self, start: Start) -> bool:
         return start.wss <= self.parents[0].wss * (1 + self.effort.same)

@@ -35,12 +35,12 @@ class KMeansResult(Fit):
         were taken to the end. Above 5,000 rows that is three at most: the others stop once they
         are behind or beside a better one. A gain from recombination counts for the best start.
     n_offspring, n_recurred
-        How many further starts recombination bred, and how many of them came back to the best
-        value after it was found. They descend from good solutions, so they are not independent.
+        How many further starts recombination bred, and how many of them came back to within 0.001%
+        of the best value after it was found. They have good parents, so are not independent.
     settled
-        Whether the starts agreed, or five or more offspring came back. Another seed then seldom
-        does better, though that is no proof. None if the starts were not recombined on all the
-        rows.
+        Whether the starts agreed, or ten offspring came back (fewer, of a brief search). Another
+        seed then seldom does better, though that is no proof. None if the starts were not
+        recombined on all the rows.
     device, notes
         Where the work ran, and what a reader must be told, as in every fit.
     """

@@ -57,7 +57,8 @@ class MixtureResult(Fit):
         The log-likelihood at each step on all the rows, less the penalty if columns are selected;
         the number of those steps; and whether they ended before `max_iter`.
     n_offspring, n_recurred, settled
-        As in `KMeansResult`, of the further starts that split-and-merge moves made.
+        As in `KMeansResult`, of the further starts that split-and-merge moves made. Five
+        must come back, to within 0.0002 of log-likelihood for each row.
     degenerate
         Whether a cluster has too few rows to be estimated, which makes the likelihood meaningless.
     notes

@@ -11,7 +11,7 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.rows import Rows
 from ..._inputs.arrays import check_array
 from ..._kernels.metric import SQEUCLIDEAN
-from ..common import SETTLING_RECURRENCES, Tally, have_agreed, random_rows
+from ..common import Tally, have_agreed, random_rows
 from ..kmeans.seeding import seed
 from ..weighted_data import WeightedData
 from .em import EM, Run
@@ -32,6 +32,8 @@ _SAME_MAXIMUM = 2e-4
 _SEED_BLEND, _MOVE_BLEND = 0.02, 0.002
 # Moves are made so many at a time, until so many such rounds have found nothing better.
 _OFFSPRING, _PATIENCE = 16, 3
+# A best value that has recurred less often is in doubt.
+_SETTLING_RECURRENCES = 5
 # Numbers in the parameters of the starts that run together.
 _STACK_NUMBERS = 1 << 20
 
@@ -78,7 +80,7 @@ class Search:
             else:
                 idle += 1
                 tally.n_recurred += int(np.sum(np.abs(found - scores[0]) <= same))
-        tally.settled = agreed or tally.n_recurred >= SETTLING_RECURRENCES
+        tally.settled = agreed or tally.n_recurred >= _SETTLING_RECURRENCES
         if self._sampled:
             tally.n_recurred, tally.settled = 0, None
 

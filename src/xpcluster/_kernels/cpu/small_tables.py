@@ -14,7 +14,7 @@ from ..tolerances import LENIENCE, MOST_PASSES, MOST_ROUNDS, SAME_POTENTIAL
 from . import hartigan as transfers
 from . import means
 from .chunks import BLOCK, inputs
-from .jit import callee, compiled, inlined, read_only
+from .jit import callee, compiled, inlined
 from .simd import SQUARE, filled, lane_sum, load, minimum, store, width
 from .tiles import all_tiles, index_dtype, lane_count, new_tile, squared_distances, vectors
 
@@ -67,7 +67,7 @@ def converge(
     hartigan: bool,
 ) -> Converged:
     (count, k, p), dtype = centers.shape, centers.dtype
-    withinss, sizes = np.zeros((2, count, k))
+    (withinss, sizes), ks = np.zeros((2, count, k)), ks.astype(np.int64)
     labels = np.empty((count, tables.most_rows), np.int32)
     found = Converged(
         centers.copy(), centers.copy(), steps.astype(np.int64), withinss, sizes, labels
@@ -78,11 +78,7 @@ def converge(
         first, last = tables.spans[starts[0]]
         rows, weights = _table(tables, first, last)
         work = _Scratch.of(rows, k)
-        for s in starts.tolist():
-            state = (field[s : s + 1] for field in found[:4])
-            points = read_only(found.centers[s])
-            _converge(rows, weights, tables.anchor, ks[s], *options, points, *state, work)
-            labels[s, : len(rows)], sizes[s] = work.labels, work.totals[0, :, p]
+        _converge_each(rows, weights, tables.anchor, starts, ks, *options, *found, work)
 
     threads.run(task, _tasks(tables, ks))
     return found
@@ -260,6 +256,34 @@ def _transfer(
 
 
 @compiled
+def _converge_each(
+    rows: HostArray,
+    weights: HostArray,
+    anchor: HostArray,
+    starts: HostArray,
+    ks: HostArray,
+    tolerance: float,
+    hartigan: bool,
+    slack: float,
+    centers: HostArray,
+    assigned_to: HostArray,
+    steps_left: HostArray,
+    withinss: HostArray,
+    sizes: HostArray,
+    labels: HostArray,
+    work: _Scratch,
+) -> None:
+    (n, p), options = rows.shape, (tolerance, hartigan, slack)
+    for s in starts:
+        state = centers[s], centers[s : s + 1], assigned_to[s : s + 1], steps_left[s : s + 1]
+        _converge(rows, weights, anchor, ks[s], *options, *state, withinss[s], work)
+        for c in range(ks[s]):
+            sizes[s, c] = work.totals[0, c, p]
+        for i in range(n):
+            labels[s, i] = work.labels[0, i]
+
+
+@inlined
 def _converge(
     rows: HostArray,
     weights: HostArray,
@@ -321,7 +345,7 @@ def _converge(
             )
             for c in range(k):
                 for j in range(p):
-                    withinss[0, c] += work.squares[0, c, j]
+                    withinss[c] += work.squares[0, c, j]
                     work.squares[0, c, j] = 0
             return
     steps_left[0] = -1
