@@ -19,17 +19,17 @@ from xpcluster._core import gpu as gpus
 from xpcluster._core import threads
 from xpcluster._kernels.cpu import simd
 
-from . import capacity, ceilings, costs, gpu, hazards, latency, methods, mpi, page, targets
+from . import capacity, ceilings, costs, gpu, hazards, latency, methods, mpi, optima, page, targets
 from .harness import Case, Record, run
 from .records import heading
 
 SUITES = (
     *("headline", "avx2", "methods", "shapes", "hazards", "files", "kernels", "trees"),
-    *("capacity", "streaming", "mpi", "latency", "gpu", "costs"),
+    *("optima", "studies", "capacity", "streaming", "mpi", "latency", "gpu", "costs"),
 )
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
-    *("fastcluster", "quitefastmst", "kmedoids", "mpi4py"),
+    *("fastcluster", "quitefastmst", "kmedoids", "bkmeans", "mpi4py"),
 )
 # These keep every library to AVX2, on a processor that has more. They are read at import.
 _AVX2 = {
@@ -45,7 +45,9 @@ def main() -> None:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; headline if none")
     add("--only", metavar="REGEX", default="", help="the cases whose printed heading matches")
-    add("--table", nargs=2, action="append", metavar=("FILE", "COLUMNS"), help="for `files`")
+    add("--table", nargs=2, action="append", metavar=("FILE", "COLUMNS"), help="a real table")
+    add("--points", nargs=2, action="append", metavar=("FILE", "K"), help="a public set")
+    add("--before", type=Path, metavar="SRC", help="an earlier `src` folder, for `studies`")
     add("--na", type=float, nargs="*", default=[], help="missing-value codes in those files")
     add("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
     add("--json", action="store_true", help="print each record as a line of JSON")
@@ -105,6 +107,11 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
                 about = {"file": Path(path).name, **dict(zip("np", table().shape, strict=True))}
                 records = run(chosen(targets.on_table(table)), fresh=False, patience=0.25)
                 yield from (record | about for record in records)
+        case "optima":
+            tables = [targets.Table(*each, options.na) for each in options.table or ()]
+            yield from optima.measure(tables, options.points or ())
+        case "studies":
+            yield from latency.studies(options.table or (), options.before)
         case "kernels":
             yield from ceilings.measure("cpu", rows=4_000_000, pair_rows=30_000, matrix=3000)
         case "capacity":

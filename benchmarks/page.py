@@ -184,6 +184,25 @@ def _times(records: list[Record]) -> Rows:
     yield from ((record["case"], _time(record["seconds"])) for record in records)
 
 
+def _studies(records: list[Record]) -> Rows:
+    yield "File", "Time", "Time before", "Share of that"
+    for record in records:
+        now, before = record["seconds"], record.get("before")
+        earlier = (_time(before), f"{now / before:.2f}") if before else ("", "")
+        yield f"`{record['case']}`", _time(now), *earlier
+
+
+def _optima(records: list[Record]) -> Rows:
+    counts = "Seeds at the least WSS", "Without recombination"
+    yield "Table", "n", "p", "k", *counts, "Our highest WSS over `bkmeans`' lowest", "Slowest fit"
+    for (name, n, p), own in grouped(records, itemgetter("case", "n", "p")).items():
+        ks, *seeds = (_span(map(itemgetter(key), own), str) for key in ("k", "best", "best_alone"))
+        excess = max(record["over_bkmeans"] for record in own)
+        slowest = _time(max(record["seconds"] for record in own))
+        over = "same" if abs(excess) < 1e-9 else f"{excess:+.0e}"
+        yield name, f"{n:,}", str(p), ks, *seeds, over, slowest
+
+
 def _ratios(records: list[Record], peer: str | None = None) -> str:
     return _span(
         ratios(records, peer), lambda x: f"{x:.0f}" if x >= 10 else f"{x:.{1 if x >= 1 else 2}f}"
@@ -211,6 +230,8 @@ _TABLES = {
     "counts": _counts,
     "times": _times,
     "hazards": _hazards,
+    "optima": _optima,
+    "studies": _studies,
 }
 
 if __name__ == "__main__":

@@ -69,10 +69,12 @@ class Table(NamedTuple):
     path: str
     columns: str
     na: list[float]
+    log: bool = False
 
     def __call__(self) -> Any:
         frame = xc.read_table(self.path, na=self.na)
-        return np.ascontiguousarray(xc.prepare(frame, columns=self.columns.split(",")).data)
+        prepared = xc.prepare(frame, columns=self.columns.split(","), log=self.log)
+        return np.ascontiguousarray(prepared.data)
 
 
 def on_table(table: Table) -> Iterator[Case]:

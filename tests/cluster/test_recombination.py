@@ -110,8 +110,8 @@ def test_a_search_that_does_not_settle_says_so():
 
 def test_the_wss_of_a_sweep_never_rises(monkeypatch):
     """Even if random starts, and offspring that gain nothing, leave a larger k behind."""
-    X = np.r_[grid_of_blobs(3, 20), [[90, 90]], [[-90, 90]], [[90, -90]]]
-    options = {"ks": range(2, 12), "criteria": "wss", "nstart": 2, "init": "random", "rng": 0}
+    X = 9 * grid_of_blobs(5, 8)
+    options = {"ks": range(10, 22), "criteria": "wss", "nstart": 2, "init": "random", "rng": 10}
     assert (np.diff(xc.choose_k(X, recombine=False, **options).table["wss"]) > 0).any()
     monkeypatch.setattr(recombination.Recombination, "_evolve", lambda *_: None)
     sweep = xc.choose_k(X, **options)

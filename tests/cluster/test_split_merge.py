@@ -59,15 +59,25 @@ def test_starts_that_agree_need_no_moves():
     assert (fit.n_offspring, fit.settled) == (0, True)
 
 
-@pytest.mark.parametrize("idle", [["split_and_merge"], ["split_and_merge", "grow"]])
-def test_the_likelihood_of_a_sweep_never_falls(monkeypatch, idle):
-    """Even if the moves find nothing, and then if splitting a smaller solution does not either."""
-    options = {"ks": range(4, 11), "covariance": "diagonal", "nstart": 2, "rng": 0}
-    alone = likelihoods(xc.choose_k(NESTED, "mixture", split_merge=False, **options))
-    assert (np.diff(alone) < -1).any()
-    for name in idle:
-        monkeypatch.setattr(starts.Search, name, lambda *_: None)
+@pytest.mark.parametrize("grows", [True, False])
+def test_the_likelihood_of_a_sweep_never_falls(monkeypatch, grows):
+    """Even if one k has only a poor start, and then if splitting a smaller solution fails too."""
+    seed = starts.Search.seed
+
+    def seed_poorly_at_six(search, streams):
+        if search._k != 6:
+            return seed(search, streams)
+        return search._try(np.maximum(np.arange(480) - 474, 0)[None] % 6, 1.0, 1)
+
+    monkeypatch.setattr(starts.Search, "seed", seed_poorly_at_six)
+    monkeypatch.setattr(starts.Search, "split_and_merge", lambda *_: None)
+    if not grows:
+        monkeypatch.setattr(starts.Search, "grow", lambda *_: None)
+    options = {"ks": [4, 6], "covariance": "diagonal", "tol": 0.01, "max_iter": 50, "rng": 0}
+    four, six = likelihoods(xc.choose_k(NESTED, "mixture", split_merge=False, **options))
+    assert six < four - 100
     sweep = xc.choose_k(NESTED, "mixture", **options)
-    assert (np.diff(likelihoods(sweep)) > -1e-8).all()
-    for k in options["ks"]:
-        assert_close(sweep.fit(k).probabilities, sweep.fit(k).predict_proba(NESTED), 1e-12)
+    four, six = likelihoods(sweep)
+    assert six > four + (100 if grows else -1e-8)
+    assert sweep.fit(6).settled is False
+    assert_close(sweep.fit(6).probabilities, sweep.fit(6).predict_proba(NESTED), 1e-12)

@@ -16,16 +16,18 @@ from ..._core.devices import HostArray
 from ..._core.rows import Rows
 from ..common import Tally, have_agreed
 from ..weighted_data import WeightedData
-from .offspring import RECIPES, breed, is_perturbed
+from .offspring import RECIPES, bred, perturbed
 from .seeding import far_rows
 from .starts import SAME_WSS, Start, by_optimum, converge, ranked_by_optimum
 
 # Offspring are taken to the end on up to so many rows. Beyond, they run on the first sample alone.
 MOST_ROWS = 250_000
-# The search ends when so many rows, of up to 32 columns, have been clustered with no gain.
+# The search ends when offspring have clustered so many rows, of up to 32 columns, with no gain.
 _ROWS = 1_500_000
-# Or after so many offspring, which are fewer for a user who wants few starts.
-_MOST_PATIENCE, _PATIENCE_PER_START = 360, 18
+# Or sooner, after so many offspring for each cluster, up to ten, and for each start.
+_OFFSPRING_PER_CLUSTER, _OFFSPRING_PER_START = 48, 24
+# Those come in about so many generations, and the whole search in at most so many times that.
+_GENERATIONS, _MOST_PATIENCES = 6, 4
 # Breeding compares every two centres.
 _MOST_CLUSTERS = 1_000
 # A large table has countless optima that differ in a few rows, and one is as good as another.
@@ -35,35 +37,35 @@ _FEWEST_TO_AGREE = 10
 
 
 class Effort(NamedTuple):
-    patience: int  # the search ends after so many offspring with no gain
+    """How long to search. A small table can afford many offspring, and many clusters need them."""
+
+    bred: int  # offspring in each generation
+    perturbed: int  # and copies of the best besides, which converge quickly
+    patience: int  # the search ends after so many generations with no gain
     same: float  # a smaller share of the WSS is no gain
 
     @classmethod
     def of(cls, data: Rows, k: int, tolerance: float, nstart: int) -> "Effort":
-        """A small table can afford many offspring, and many clusters need them."""
-        affordable = 12 if tolerance else _ROWS * 32 // (data.total * max(data.p, 32))
-        wanted = min(max(k, affordable), _MOST_PATIENCE, _PATIENCE_PER_START * nstart)
-        same = SAME_WSS if data.total < _LARGE_ROWS else _NEAR_WSS
-        patience = max(1, wanted // len(RECIPES)) * len(RECIPES)
-        return cls(patience, _SAME_ROUGH_WSS if tolerance else same)
-
-    @property
-    def generation(self) -> int:
-        return len(RECIPES) * max(1, round(self.patience / 6 / len(RECIPES)))
+        n, size = data.total, len(RECIPES) + 1
+        affordable = 2 * size if tolerance else _ROWS * 32 // (n * max(data.p, 32))
+        wanted = min(_OFFSPRING_PER_CLUSTER * min(k, 10), _OFFSPRING_PER_START * nstart)
+        offspring = min(wanted, max(k, affordable))
+        sets = max(1, round(offspring / _GENERATIONS / size))
+        bred, patience = sets * len(RECIPES), max(1, round(offspring / (sets * size)))
+        if tolerance or n >= _LARGE_ROWS:
+            return cls(bred, sets, patience, _SAME_ROUGH_WSS if tolerance else _NEAR_WSS)
+        # The more rows, the more optima there are that differ in a few of them.
+        return cls(bred, min(max(sets, n // 300), 5 * sets), patience, SAME_WSS)
 
     @property
     def recurrences(self) -> int:
         """The search also ends once the best has recurred so often."""
-        return max(12, self.patience // 7)
+        return max(12, self.bred)
 
     @property
     def settling(self) -> int:
         """A best value that has recurred less often is in doubt."""
-        return min(10, max(2, self.patience // 6))
-
-    @property
-    def most(self) -> int:
-        return 4 * self.patience
+        return min(10, max(2, self.bred * self.patience // 5))
 
 
 class Recombination:
@@ -123,13 +125,14 @@ class Recombination:
     def _evolve(
         self, weighted: WeightedData, populations: list["_Population"], tolerance: float
     ) -> None:
-        uniforms = [each.random.random(4 * each.effort.generation) for each in populations]
+        data = weighted.data
+        uniforms = [each.random.random(5 * each.effort.bred) for each in populations]
         centers = [each.parents[0].centers for each in populations]
         rows = dict(zip(populations, far_rows(weighted, centers, uniforms), strict=True))
         while populations:
             # Ranks on other processors might round otherwise.
-            bred = weighted.data.from_first_rank([each.breed(rows[each]) for each in populations])
-            starts = [Start.at(i, c, self._max_iter) for own in bred for i, c in enumerate(own)]
+            new = data.from_first_rank([each.breed(rows[each], data.total) for each in populations])
+            starts = [Start.at(i, c, self._max_iter) for own in new for i, c in enumerate(own)]
             ended = converge(weighted, starts, self._advance, tolerance=tolerance, hartigan=True)
             for each in populations:
                 each.admit([start for start in ended if start.k == each.k])
@@ -142,8 +145,8 @@ class _Population:
     def __init__(self, founders: list[Start], effort: Effort, random: np.random.Generator) -> None:
         self.founder, self.k = founders[0], founders[0].k
         self.effort, self.random = effort, random
-        self.offspring = self._since_gain = 0
-        self._returns: list[float] = []  # the WSS of those since then, the perturbed aside
+        self.offspring = self._generations = self._since_gain = 0
+        self._returns: list[float] = []  # the WSS of those that were bred since the last gain
         # The others may have stopped short, so none of them can be the best.
         self.parents = [self.founder]
         self._select([each for each in founders if each.wss >= self.founder.wss])
@@ -162,20 +165,23 @@ class _Population:
 
     @property
     def done(self) -> bool:
-        effort = self.effort
-        spent = self._since_gain >= effort.patience or self.offspring >= effort.most
+        effort, most = self.effort, _MOST_PATIENCES * self.effort.patience
+        spent = self._since_gain >= effort.patience or self._generations >= most
         return self._agreed or spent or self._recurred(effort.same) >= effort.recurrences
 
-    def breed(self, rows: HostArray) -> HostArray:
-        return breed(self.parents, rows, self.effort.generation, self.random)
+    def breed(self, rows: HostArray, n: int) -> HostArray:
+        offspring = bred(self.parents, rows, self.effort.bred, self.random)
+        copies = perturbed(self.parents[0], rows, n, self.effort.perturbed, self.random)
+        return np.concatenate([offspring, copies])
 
     def admit(self, offspring: list[Start]) -> None:
         before, self.offspring = self.parents[0], self.offspring + len(offspring)
+        self._generations += 1
         converged = sorted((each for each in offspring if each.steps_left), key=lambda s: s.number)
         self._select(converged)
         if self._is_best(before):
-            self._since_gain += len(offspring)
-            self._returns += [each.wss for each in converged if not is_perturbed(each.number)]
+            self._since_gain += 1
+            self._returns += [each.wss for each in converged if each.number < self.effort.bred]
         else:
             self._since_gain, self._returns = 0, []
 
@@ -187,4 +193,4 @@ class _Population:
 
     def _select(self, newcomers: list[Start]) -> None:
         optima = by_optimum([*self.parents, *newcomers])
-        self.parents = [first for first, *_ in optima[: self.effort.generation // 2]]
+        self.parents = [first for first, *_ in optima[: self.effort.bred * 3 // 5]]
