@@ -145,7 +145,7 @@ def choose_k(
         a sample of that size.
     rng, device, comm
         As in `kmeans`. With the same seed and the default seeding, ``labels(k)`` are those of the
-        method called alone, with the same options.
+        method called alone, with the same options, unless a smaller k would then fit better.
     **options
         For the method, such as ``nstart=100``. Unless a mixture is given its `covariance`, BIC
         chooses that too.

@@ -32,7 +32,9 @@ def bred(
     offspring[which, random.integers(parents[0].k, size=len(which))] = random.choice(
         rows, len(which)
     )
-    return offspring
+    # Both parents may have the same centre. One of the two would get no row, so it is swapped too.
+    others = random.choice(rows, offspring.shape[:2])
+    return np.where(_is_repeat(offspring)[..., None], others, offspring)
 
 
 def perturbed(
@@ -42,6 +44,15 @@ def perturbed(
     steps = 4 ** random.uniform(-1, 1, (count, 1, 1)) / math.sqrt(n)
     shifts = steps * _directions(rows, (count, parent.k), random)
     return (parent.centers + shifts).astype(rows.dtype)
+
+
+def _is_repeat(centers: HostArray) -> HostArray:
+    """Whether each centre of a stack equals an earlier one of its own set, (sets, k)."""
+    sets, k, p = centers.shape
+    keys = np.ascontiguousarray(centers).view(f"V{p * centers.itemsize}").ravel().tolist()
+    first: dict[tuple[int, bytes], int] = {}
+    repeats = [first.setdefault((at // k, key), at) != at for at, key in enumerate(keys)]
+    return np.reshape(repeats, (sets, k))
 
 
 def _crossed(first: HostArray, second: HostArray, random: np.random.Generator) -> HostArray:

@@ -26,7 +26,7 @@ _UNKNOWN = np.array([np.inf])
 class Start:
     number: int
     centers: HostArray  # (k, p), in the data's dtype
-    assigned_to: HostArray  # the centres that gave the labels: the same, once it has converged
+    assigned_to: HostArray  # the centres that gave the labels: the same, while it has steps left
     steps_left: int
     withinss: HostArray
     sizes: HostArray  # the clusters' weights
@@ -137,12 +137,16 @@ def _stacked(starts: Sequence[Start]) -> tuple[HostArray, HostArray, HostArray]:
     return centers, ks, np.array([start.steps_left for start in starts])
 
 
-def _unstacked(starts: Sequence[Start], *fields: Array) -> Iterator[Start]:
-    for start, centers, assigned_to, left, squares, sizes in zip(
-        starts, *all_to_host(*fields), strict=True
-    ):
-        k = start.k
-        yield Start(start.number, centers[:k], assigned_to[:k], int(left), squares[:k], sizes[:k])
+def _unstacked(
+    starts: Sequence[Start], centers: Array, assigned_to: Array, *others: Array
+) -> Iterator[Start]:
+    centers, steps_left, withinss, sizes = all_to_host(centers, *others)
+    # Only a start that is out of steps has labels that its centres do not give.
+    assigned_to = centers if steps_left.all() else to_host(assigned_to)
+    for s, (start, left) in enumerate(zip(starts, steps_left.tolist(), strict=True)):
+        own = np.s_[s, : start.k]
+        labelling = centers if left else assigned_to
+        yield Start(start.number, centers[own], labelling[own], left, withinss[own], sizes[own])
 
 
 def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
