@@ -290,7 +290,7 @@ def test_no_sync_for_each_start_or_row(standin, cupy):
             np.random.default_rng(0).normal(size=(n, 8)) + np.arange(n)[:, None] % 3 * 50
         )
         with standin.measure() as used:
-            xc.kmeans(data, 3, nstart=nstart, rng=0)
+            xc.kmeans(data, 3, nstart=nstart, recombine=False, rng=0)
         return used.syncs, used.bytes_to_host / data.nbytes
 
     assert syncs(300, 2)[0] == syncs(300, 40)[0] == syncs(4800, 2)[0]

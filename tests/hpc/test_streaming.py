@@ -23,7 +23,8 @@ def fields(fit):
 
 CALLS = {
     "scale": lambda X, **on: [xc.scale(X, **on)],
-    "kmeans": lambda X, **on: fields(xc.kmeans(X, 4, nstart=3, rng=0, **on)),
+    "kmeans": lambda X, **on: fields(xc.kmeans(X, 4, nstart=3, recombine=False, rng=0, **on)),
+    # This one recombines, as does the sweep below.
     "weighted": lambda X, **on: fields(
         xc.kmeans(X, 3, nstart=2, init="random", weights=WEIGHTS, rng=0, **on)
     ),

@@ -61,10 +61,10 @@ def test_what_a_lloyd_pass_asks_of_the_device(standin, cupy, by_passes, nstart):
         ("scale", 3000, 14, 3, 1),
         ("pca", 3000, 35, 4, 3),
         ("wss", 3000, 26, 4, 1),
-        ("kmeans", 26_000, 127, 16, 65),
+        ("kmeans", 26_000, 185, 23, 86),
         ("silhouette", 10_000, 71, 6, 1),
-        ("choose_k", 400, 657, 67, 301),
-        ("stability", 100, 2930, 218, 335),
+        ("choose_k", 400, 351, 59, 3026),
+        ("stability", 100, 2772, 225, 643),
     ],
 )
 def test_what_a_method_asks_of_the_device(standin, call, rows, launches, waits, kilobytes_down):

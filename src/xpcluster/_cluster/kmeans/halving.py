@@ -17,7 +17,7 @@ from ..._kernels.metric import SQEUCLIDEAN
 from ..weighted_data import WeightedData, distinct_rows
 from . import sample
 from .recombination import MOST_ROWS, Recombination
-from .starts import Start, converge, measured, ranked, ranked_by_optimum
+from .starts import Start, converge, measured, ranked_by_optimum
 
 THOROUGH_ROWS = 5_000
 # Samples have these sizes. The first that a k uses has so many rows for each cluster, and more
@@ -90,8 +90,7 @@ class SuccessiveHalving:
             starts = self._best(starts, room, overall.weight / rows.unit)
         if self._sizes:  # those that were dropped get a last chance, judged on all the rows
             everyone, self.dropped = starts + self.dropped, []
-            starts = [start for k in self._ks for start in measured(weighted, ranked(everyone, k))]
-            starts = self._best(starts, room, overall.weight)
+            starts = self._best(measured(weighted, everyone), room, overall.weight)
         shift = _LATER_SHIFT if self._sizes else _ONLY_SHIFT
         starts = converge(weighted, starts, advance, tolerance=shift * variance)
         if recombination and not self._sizes and weighted.data.total > MOST_ROWS:

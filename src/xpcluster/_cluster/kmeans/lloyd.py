@@ -4,6 +4,7 @@ A step assigns each row to its nearest centre, and moves each centre to the mean
 halves are in `Assignments.iterate`. Here are the rule for stopping, and the care of empty clusters.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -19,6 +20,7 @@ from .memory_plan import MemoryPlan
 # Reading the state makes the host wait for a GPU, so it is done after this many steps, and then
 # more seldom. At most a third of a long run then comes after the last start has converged.
 _FEWEST_STEPS, _MOST_STEPS = 8, 32
+_RUNS_TO_CYCLE_CHECK = 5
 
 
 class BatchedLloyd:
@@ -48,7 +50,10 @@ class BatchedLloyd:
     def converge(self, tolerance: float = 0.0) -> None:
         """Iterate until no start's centres move, or their squared shifts add up to `tolerance`."""
         taken = 0
-        while self._run(steps := _steps_to_next_check(taken), tolerance):
+        for run in itertools.count(1):
+            steps = _steps_to_next_check(taken)
+            if not self._run(steps, tolerance, may_cycle=run % _RUNS_TO_CYCLE_CHECK == 0):
+                return
             taken += steps
 
     def settle(self) -> None:
@@ -61,11 +66,11 @@ class BatchedLloyd:
         while self._run(1, math.inf):
             pass
 
-    def _run(self, steps: int, tolerance: float) -> bool:
+    def _run(self, steps: int, tolerance: float, *, may_cycle: bool = False) -> bool:
         """Take so many steps, refill any empty clusters, and say whether a start still moves."""
         xp, state, data = self._xp, self.state, self.weighted.data
         # Rounding can pass a row to and fro for ever, so centres that recur have converged.
-        earlier = xp.asarray(state.centers, copy=True) if steps > _FEWEST_STEPS else None
+        earlier = xp.asarray(state.centers, copy=True) if may_cycle else None
         for step in range(1, steps + 1):
             if not self._assignments.costly or xp.any(state.active > 0):
                 self.totals = self._assignments.iterate(

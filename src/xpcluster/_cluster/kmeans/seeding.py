@@ -20,6 +20,7 @@ from ..._kernels.tolerances import SAME_POTENTIAL
 from ..weighted_data import WeightedData
 from . import small_tables
 from .memory_plan import MemoryPlan, plan_memory
+from .starts import with_repeats
 
 SEEDINGS = ("k-means++", "random")
 _DRAW_BYTES = 40 * SEED_BLOCK  # to find one row within its block
@@ -61,9 +62,7 @@ def far_rows(
     weighted: WeightedData, solutions: Sequence[HostArray], uniforms: Sequence[HostArray]
 ) -> list[HostArray]:
     """For each set of centres, a row for each of its `uniforms`, as k-means++ would draw it."""
-    device, k = weighted.data.device, max(map(len, solutions))
-    # A repeated centre changes no distance.
-    centers = np.stack([np.resize(own, (k, own.shape[1])) for own in solutions])
+    device, centers, k = weighted.data.device, with_repeats(solutions), max(map(len, solutions))
     padded = np.stack([np.resize(own, max(map(len, uniforms))) for own in uniforms])
     plan = plan_memory(replace(weighted, one_pass=True), k, len(centers), scratch=_DRAW_BYTES)
     drawn = []

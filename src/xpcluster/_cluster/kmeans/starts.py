@@ -149,10 +149,17 @@ def _unstacked(
         yield Start(start.number, centers[own], labelling[own], left, withinss[own], sizes[own])
 
 
+def with_repeats(sets: Sequence[HostArray]) -> HostArray:
+    """Sets of centres as one stack. The smaller repeat theirs, which changes no least distance."""
+    k = max(map(len, sets))
+    return np.stack([np.resize(own, (k, own.shape[1])) for own in sets])
+
+
 def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
-    """Starts of one k, each with the sum of squares about its centres as they stand."""
+    """The starts, each with the sum of squares about its centres as they stand."""
     data, xp = weighted.data, weighted.data.device.xp
-    fitted, costs = plan_memory(weighted, starts[0].k, len(starts)), []
+    every = with_repeats([start.centers for start in starts])
+    fitted, costs = plan_memory(weighted, every.shape[1], len(starts)), []
 
     def cost(centers: Array, part: Part) -> Array:
         closest = data.device.full((centers.shape[0], part.rows.shape[0]), math.inf, data.real)
@@ -160,7 +167,7 @@ def measured(weighted: WeightedData, starts: Sequence[Start]) -> list[Start]:
         return xp.sum(blocks[:, -1, :], axis=1)
 
     for first, last in memory.spans(len(starts), fitted.starts):
-        centers = data.device.asarray(np.stack([start.centers for start in starts[first:last]]))
+        centers = data.device.asarray(every[first:last])
         each = (cost(centers, part) for part in fitted.weighted.parts())
         costs += list(to_host(data.sum(each, (last - first,)))[:, None])
     return [replace(start, withinss=cost) for start, cost in zip(starts, costs, strict=True)]
