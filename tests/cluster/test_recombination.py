@@ -123,7 +123,8 @@ def test_the_wss_of_a_sweep_never_rises(monkeypatch):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_wide_table_gives_the_fit_that_all_its_columns_give(backend, monkeypatch, dtype):
     X = (xc.datasets.simulate_exposures(30, 80, 3, rng=0)[0] + 100).astype(dtype)
-    X[1], weights = X[0], np.arange(30.0) % 4
+    X[0] *= 1e9  # which must not drown the others
+    X[2], weights = X[1], np.arange(30.0) % 4
     fit = xc.kmeans(backend(X), 3, nstart=2, weights=weights, rng=0)
     monkeypatch.setattr(wide, "is_wide", lambda _: False)
     expected = xc.kmeans(X, 3, nstart=2, weights=weights, rng=0)

@@ -91,7 +91,7 @@ METHODS = {
                 "init": Option(str, "k-means++ or random", "{} seeding"),
                 "algorithm": Option(str, "hartigan or lloyd"),
                 **_PASSES,
-                "recombine": Option(bool, "breed further starts from the best (default)"),
+                "recombine": Option(bool, "breed further starts from the best, as by default"),
             },
             improving="recombine",
             takes_distances=False,
@@ -125,7 +125,7 @@ METHODS = {
                     bool, "find the columns that separate the clusters", "with variable selection"
                 ),
                 **_STARTS,
-                "split_merge": Option(bool, "split and merge the best start's clusters (default)"),
+                "split_merge": Option(bool, "split and merge clusters, as by default"),
                 **_TOLERANCE,
                 **_PASSES,
             },

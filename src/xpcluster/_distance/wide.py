@@ -18,8 +18,9 @@ def is_wide(rows: Rows) -> bool:
 def narrowed(rows: Rows) -> Array:
     """Coordinates, (n, n), between which the Euclidean distances are those between the rows."""
     device, xp = rows.device, rows.device.xp
-    # From one of the rows, so that a large offset costs no digits.
-    offsets = xp.astype(rows.values, xp.float64) - xp.astype(rows.values[:1, :], xp.float64)
+    # From the median of a few rows, so that neither an offset nor an outlier costs the rest digits.
+    few = xp.sort(rows.values[:: 1 + rows.n // 16, :], axis=0)
+    offsets = xp.astype(rows.values, xp.float64) - xp.astype(few[few.shape[0] // 2, :], xp.float64)
     with serial_blas:
         triangle = _kernels.for_columns(device).triangle(offsets.T)
     coordinates = device.empty((rows.n, rows.n), rows.real)
