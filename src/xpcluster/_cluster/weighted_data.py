@@ -77,6 +77,7 @@ class WeightedData:
 
     @cached_property
     def overall(self) -> "Overall":
+        # Elsewhere nothing is compiled for one pass alone, and the weights would be moved again.
         once = replace(self, one_pass=True) if self.data.device == HOST else self
         with serial_blas:
             mean = self.means(totals := once.totals(self._everyone, (1, 1)))

@@ -34,9 +34,8 @@ def compiled(function: Function, **options: Any) -> Function:
     """A function that Python calls. It releases the GIL."""
     # Numba's cache misses edits to callees in other files, unless they change the name.
     function.__qualname__ += f"_{_digest()}"
-    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(
-        function
-    )
+    options |= {"nogil": True, "pipeline_class": KernelCompiler, **_OPTIONS}
+    dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError, OSError):  # no folder is writable: compile in each process
         set_cache(dispatcher, CodeCache(function))
     return dispatcher
@@ -49,10 +48,8 @@ def inlined(function: Function) -> Function:
 
 def callee(dispatcher: Any) -> Function:
     """A `compiled` function for compiled callers, which then need not compile it alone first."""
-    fastmath = dispatcher.targetoptions.get("fastmath", False)
-    return register_jitable(pipeline_class=CalleeCompiler, fastmath=fastmath, **_OPTIONS)(
-        dispatcher.py_func
-    )
+    options = {"fastmath": dispatcher.targetoptions.get("fastmath", False), **_OPTIONS}
+    return register_jitable(pipeline_class=CalleeCompiler, **options)(dispatcher.py_func)
 
 
 def method(name: str) -> Function:
