@@ -115,14 +115,16 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
     seeds = _Seeds(plan, len(streams))
     with track("k-means++", k, "centres") as advance:
         for step in range(k):
-            own = seeds.potentials(candidates)
-            potential = weighted.data.sum([own], own.shape)
-            level = xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
-            best = xp.argmin(xp.maximum(potential, level), axis=1, keepdims=True)
-            seeds.centers.append(xp.take_along_axis(candidates, best[..., None], axis=1))
+            mass = seeds.potentials(candidates)
+            if step:  # the first centre has no rival
+                potential = weighted.data.sum([mass], mass.shape)
+                level = xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
+                best = xp.argmin(xp.maximum(potential, level), axis=1, keepdims=True)
+                candidates = xp.take_along_axis(candidates, best[..., None], axis=1)
+                mass = xp.take_along_axis(mass, best, axis=1)
+            seeds.centers.append(candidates)
             if step < k - 1:
                 draws = uniforms[:, sum(trials[:step]) : sum(trials[: step + 1])]
-                mass = xp.take_along_axis(own, best, axis=1)
                 candidates = _draw(weighted, seeds.lowered(), mass, draws)
             advance(1)
     return xp.concat(seeds.centers, axis=1)
