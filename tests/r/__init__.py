@@ -1,4 +1,4 @@
-"""R's answers, as written by make_answers.R. Its labels and row numbers start at 1."""
+"""R's answers, as its scripts here wrote them. In `ANSWERS`, labels and row numbers start at 1."""
 
 import json
 from pathlib import Path
@@ -15,4 +15,8 @@ def _arrays(node):
     return node
 
 
-ANSWERS = _arrays(json.loads(Path(__file__).with_name("answers.json").read_text()))
+def _stored(name):
+    return _arrays(json.loads(Path(__file__).with_name(name).read_text()))
+
+
+ANSWERS, SURVEY = _stored("answers.json"), _stored("survey.json")

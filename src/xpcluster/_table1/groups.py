@@ -1,4 +1,4 @@
-"""Lining up cluster labels and survey weights with a table's rows."""
+"""Lining up cluster labels, survey weights and PSUs with a table's rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._core.options import OptionError
-from .._inputs.columns import match
+from .._core.options import OptionError, spell
 from .._inputs.labels import check_labels, labels_of, order_of
 from .._inputs.levels import by_cluster
-from .._prepare.checks import Floats, first_row
+from .._prepare.checks import Floats
+from .._prepare.row_values import row_values, row_weights
+from .design import PSUs, find_psus
 
 OVERALL = "Overall"
 MOST_GROUPS = 100
@@ -25,24 +26,30 @@ class Groups:
     weights: Floats | None
     unclustered: int
     weightless: int
+    psus: PSUs | None = None
 
     def weights_of(self, rows: NDArray[np.intp]) -> Floats | None:
         return None if self.weights is None else self.weights[rows]
 
 
-def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
-    given = _aligned(frame, labels_of(labels), "labels")
+def find_groups(
+    frame: pd.DataFrame, labels: Any, weights: Any, strata: Any = None, psu: Any = None
+) -> Groups:
+    psus = None
+    if strata is not None or psu is not None:
+        if weights is None:
+            raise OptionError(
+                "psu" if strata is None else "strata",
+                f"needs {spell('weights')} too. If all rows were equally likely to be sampled, "
+                "give each the weight 1.",
+            )
+        psus = find_psus(frame, strata, psu)
+    given = row_values(frame, labels_of(labels), "labels")
     labelling = check_labels(given, order=None if isinstance(labels, str) else order_of(labels))
     clustered = labelling.codes >= 0
     unclustered, weightless, mass = int((~clustered).sum()), 0, None
     if weights is not None:
-        stated = _aligned(frame, weights, "weights")
-        mass = pd.to_numeric(stated, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        if (wrong := clustered & ~(np.isfinite(mass) & (mass >= 0))).any():
-            raise ValueError(
-                f"The weight is {stated[wrong].iloc[0]} in {first_row(frame, wrong)}. "
-                "Weights must be 0 or more; give 0 to leave a row out."
-            )
+        mass = row_weights(frame, weights, clustered)
         weightless = int((clustered & (mass == 0)).sum())
         clustered &= mass > 0
 
@@ -54,7 +61,7 @@ def find_groups(frame: pd.DataFrame, labels: Any, weights: Any) -> Groups:
             "clusters. Pass the cluster of each row."
         )
     members = [np.flatnonzero(clustered & (labelling.codes == code)) for code in codes]
-    return Groups(dict(zip(names, members, strict=True)), mass, unclustered, weightless)
+    return Groups(dict(zip(names, members, strict=True)), mass, unclustered, weightless, psus)
 
 
 def headings(labels: list[Any], names: Any) -> list[str]:
@@ -67,33 +74,3 @@ def headings(labels: list[Any], names: Any) -> list[str]:
             f"and none {OVERALL!r}.",
         )
     return names
-
-
-def _aligned(frame: pd.DataFrame, values: Any, option: str) -> pd.Series:
-    if isinstance(values, str):
-        return frame[values if values in frame else match(values, frame.columns, option)[0]]
-    if not isinstance(values, pd.Series):
-        if np.ndim(values) != 1:
-            raise TypeError(
-                f"{option} must be a Series, array or list with a value for each row, or a "
-                f"column's name, not {type(values).__name__} with {np.ndim(values)} dimensions."
-            )
-        if len(values) != len(frame):
-            raise ValueError(
-                f"{option} has {len(values):,} values for {len(frame):,} rows. If rows were "
-                "excluded, pass a Series with the index of the rows kept."
-            )
-        return pd.Series(values).set_axis(frame.index)
-    if values.index.equals(frame.index):
-        return values
-    if not (values.index.is_unique and frame.index.is_unique):
-        raise ValueError(
-            f"{option} cannot be lined up with the table, because the index repeats. "
-            "Reset the table's index before clustering."
-        )
-    if values.index.isin(frame.index).sum() < min(len(values), len(frame)):
-        raise ValueError(
-            f"The index of {option} does not match the table's. Keep the index that was "
-            "clustered, or pass an array to match by position."
-        )
-    return values.reindex(frame.index)

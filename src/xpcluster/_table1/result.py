@@ -29,11 +29,16 @@ class Table1:
         The number of rows under each heading.
     comparisons : pandas.DataFrame
         By variable, whichever of smd, test and p were asked for.
+    shares : pandas.DataFrame
+        By cluster, its ``share`` of the rows in clusters, or of their weight, and that share's
+        standard error, ``se``. That is design-based with `strata` or `psu`, binomial without
+        weights, and NaN with weights alone.
     """
 
     numbers: pd.DataFrame
     sizes: pd.Series
     comparisons: pd.DataFrame
+    shares: pd.DataFrame
     grid: Grid
 
     @property

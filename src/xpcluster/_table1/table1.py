@@ -27,6 +27,8 @@ def table1(
     tests: bool | str | Mapping[str, str] = False,
     clustered: Frame | Names | None = None,
     weights: Values | None = None,
+    strata: Values | None = None,
+    psu: Values | None = None,
     na: MissingCodes | None = None,
     real: MissingCodes | None = None,
     min_cell: int = 1,
@@ -61,7 +63,13 @@ def table1(
         What the clusters were made from; ``[]`` if nothing in this table. Required with `tests`:
         clusters differ in those variables by construction, so they get no p-value.
     weights : Series, array, list or str, optional
-        Survey weights. They do not go with `tests`, which would need the survey's design.
+        Survey weights. With them, `tests` needs `strata` or `psu`.
+    strata, psu : Series, array, list or str, optional
+        Each row's stratum, and its primary sampling unit within that stratum. Without `strata`
+        there is one, and without `psu` each row is its own. The standard errors of `shares` are
+        then design-based, and so are the tests: Wald's for means, and Rao and Scott's for
+        categories. Rows in no cluster or with a missing value stay in the design, as do any rows
+        that these Series have beyond the table's.
     na, real : optional
         As in `prepare`.
     min_cell : int, default 1
@@ -74,8 +82,14 @@ def table1(
     Returns
     -------
     Table1
-        With the unrounded `numbers`, and ``to_html``, ``to_markdown``, ``to_latex``, ``to_csv``
-        and ``to_docx``.
+        With the unrounded `numbers` and `shares`, and ``to_html``, ``to_markdown``, ``to_latex``,
+        ``to_csv`` and ``to_docx``.
+
+    References
+    ----------
+    Rao, J. N. K. and Scott, A. J. (1984). Annals of Statistics, 12, 46-60.
+
+    Lumley, T. (2004). Analysis of complex survey samples. Journal of Statistical Software, 9(8).
 
     Examples
     --------
@@ -101,9 +115,15 @@ def table1(
         caption=caption,
     )
     rows = frame if isinstance(frame, Prepared) else as_frame(frame)
-    groups = find_groups(frame_of(rows), labels, weights)
-    reserved = [name for name in (labels, weights) if isinstance(name, str)]
-    tabulation = Tabulation(rows, options, weighted=weights is not None, reserved=reserved)
+    groups = find_groups(frame_of(rows), labels, weights, strata, psu)
+    reserved = [name for name in (labels, weights, strata, psu) if isinstance(name, str)]
+    tabulation = Tabulation(
+        rows,
+        options,
+        weighted=weights is not None,
+        design=groups.psus is not None,
+        reserved=reserved,
+    )
     require_detected_to_show(options.stats, [tabulation])
     tabulation.add(rows, groups)
     return tabulation.table(rows, groups, cluster_names)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
@@ -16,19 +17,22 @@ from .._prepare.variable import Cells
 from .blocks import Block, category_block, numeric_block
 from .characteristics import TableRows, choose_variables, frame_of
 from .comparisons import KRUSKAL
+from .design import PSUs
 from .display import Grid, Row
 from .groups import Groups, headings
 from .options import TableOptions
 from .p_values import DERIVED, chosen_tests, untestable
 from .result import Table1
 from .rounding import NO_VALUE, fixed, p_value
+from .survey_tally import SurveyTally
 from .tally import Sample, Tally
 
 
 class Tabulation:
     """Some rows settle the variables, `add` takes every row, and `table` takes the quartiles' rows.
 
-    For a table in memory, all three are given all the rows.
+    For a table in memory, all three are given all the rows. With a `design`, the groups that `add`
+    takes have PSUs.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Tabulation:
         options: TableOptions,
         *,
         weighted: bool,
+        design: bool = False,
         reserved: Sequence[str] = (),
     ) -> None:
         self._options, self._weighted = options, weighted
@@ -45,18 +50,34 @@ class Tabulation:
         self.records = variables.records
         divisors = [each.divide_by for each in self.records.values() if each.divide_by]
         self._display = per_column(options.names, [*available, *divisors], "names")
-        if options.tests and weighted:
+        if options.tests and weighted and not design:
             raise OptionError(
                 "tests",
-                ": p-values for weighted data need the survey's strata and PSUs, which "
-                "xpcluster does not use. Leave out either the tests or the weights.",
+                ": p-values for weighted data need the survey's strata and PSUs. Give "
+                f"{spell('strata')} and {spell('psu')}, or leave out the tests. If the rows were "
+                f"sampled one by one, their id is the PSU.",
             )
         self._tests = chosen_tests(options.tests, self.records, available)
+        if design and (named := next(filter(None, self._tests.values()), None)):
+            raise OptionError(
+                "tests",
+                f": {named!r} would ignore the survey's design. Name no test: means then get "
+                "Wald's, and categories Rao and Scott's.",
+            )
         self._untested = untestable(rows, list(self._tests), options.clustered)
         self._tally = Tally(variables, logs="geometric" in as_list(options.stats))
+        tested = [name for name in self._tests if name not in self._untested]
+        self._survey = SurveyTally(variables, tested) if design else None
 
     def add(self, rows: TableRows, groups: Groups) -> None:
         self._tally.add(rows, groups)
+        if self._survey:
+            self._survey.add(rows, groups)
+
+    def add_to_design(self, psus: PSUs) -> None:
+        """Those of the survey's rows that `add` is not given."""
+        assert self._survey
+        self._survey.design.add(psus)
 
     @property
     def labels(self) -> list[Any]:
@@ -71,6 +92,8 @@ class Tabulation:
             raise ValueError(
                 "No row is in a cluster: every label is -1 or missing, or has weight 0."
             )
+        if self._survey:
+            self._survey.design.require_two_psus()
         titles = headings(labels, cluster_names)
         described = [label for label in labels if counts[label] >= options.min_cell]
         # For each column of a block, its place in the table. Overall is last in both.
@@ -82,7 +105,9 @@ class Tabulation:
             compared["smd"] = [block.smd() for block in blocks.values()]
         if self._tests:
             results = [
-                (untested[name], math.nan) if name in untested else block.tested(self._tests[name])
+                (untested[name], math.nan)
+                if name in untested
+                else self._tested(name, block, described)
                 for name, block in blocks.items()
             ]
             compared["test"], compared["p"] = zip(*results, strict=True)
@@ -96,16 +121,37 @@ class Tabulation:
         overall = sum(counts[label] for label in described)
         sizes = pd.Series([*(counts[label] for label in labels), overall], index=titles, name="n")
         small = [title for at, title in enumerate(titles) if at not in places]
+        shares, tests = self._shares(labels).set_axis(titles[:-1]), set(compared.get("test", ()))
         notes = (
             *self._notes_on_rows(blocks, described, sample.size(described), small, compared),
+            *(self._survey.notes(shares, tests, as_list(options.stats)) if self._survey else ()),
             *self._notes_on_variables(blocks, len(described)),
         )
         return Table1(
             numbers=pd.DataFrame(numbers, columns=fields, dtype=object).astype({"value": float}),
             sizes=sizes,
             comparisons=compared,
+            shares=shares.rename_axis("cluster"),
             grid=_lay_out(blocks, sizes, places, compared, self._display, options.caption, notes),
         )
+
+    def _tested(self, name: str, block: Block, labels: Sequence[Any]) -> tuple[str, float]:
+        if not self._survey:
+            return block.tested(self._tests[name])
+        summaries, least = self._tally.summaries[name], self._options.min_cell
+        shown = {label: summaries[label] for label in labels if summaries[label].n >= least}
+        return self._survey.tested(name, shown)
+
+    def _shares(self, labels: Sequence[Any]) -> pd.DataFrame:
+        weights = np.array([self._tally.weights[label] for label in labels], float)
+        shares = weights / weights.sum()
+        if self._survey:
+            errors = self._survey.share_errors(labels)
+        elif self._weighted:  # weights alone do not say how the rows were sampled
+            errors = np.full(len(labels), np.nan)
+        else:
+            errors = np.sqrt(shares * (1 - shares) / weights.sum())
+        return pd.DataFrame({"share": shares, "se": errors})
 
     def _block(self, name: str, labels: Sequence[Any], sample: Sample) -> Block:
         record, options = self.records[name], self._options

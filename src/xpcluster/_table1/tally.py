@@ -20,6 +20,7 @@ class Tally:
     def __init__(self, variables: Characteristics, *, logs: bool) -> None:
         self.variables, self._logs = variables, logs
         self.sizes = Counter[Any]()  # by label, in the order met
+        self.weights: dict[Any, float] = {}  # likewise; without weights, each row has 1
         self.unclustered = self.weightless = 0
         self.summaries: dict[str, dict[Any, Any]] = {name: {} for name in variables.records}
 
@@ -28,6 +29,9 @@ class Tally:
         self.weightless += groups.weightless
         mass = {label: groups.weights_of(at) for label, at in groups.members.items()}
         self.sizes.update({label: len(at) for label, at in groups.members.items()})
+        for label, own in mass.items():
+            weight = len(groups.members[label]) if own is None else float(own.sum())
+            self.weights[label] = self.weights.get(label, 0) + weight
         for name, so_far in self.summaries.items():
             cells = self.variables.cells(rows, name)
             for label, at in groups.members.items():
