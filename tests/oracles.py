@@ -27,13 +27,15 @@ def distances(A, B, metric="euclidean"):
     return np.array([[pair_distance(a, b, metric) for b in B] for a in A])
 
 
-def silhouette(D, labels):
-    clusters = np.unique(labels)
+def silhouette(D, labels, weights=None):
+    clusters, weights = np.unique(labels), np.ones(len(D)) if weights is None else weights
     widths, neighbors = [], []
-    for row, own in zip(D, labels, strict=True):
-        b, neighbor = min((row[labels == c].mean(), c) for c in clusters if c != own)
-        companions = np.sum(labels == own) - 1
-        a = row[labels == own].sum() / max(companions, 1)
+    for i, (row, own) in enumerate(zip(D, labels, strict=True)):
+        b, neighbor = min(
+            (np.average(row, weights=weights * (labels == c)), c) for c in clusters if c != own
+        )
+        others = weights * (labels == own) * (np.arange(len(D)) != i)
+        a = np.average(row, weights=others) if (companions := others.any()) else 0
         widths.append((b - a) / max(a, b) if companions and a != b else 0.0)
         neighbors.append(neighbor)
     return np.array(widths), np.array(neighbors)

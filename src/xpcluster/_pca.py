@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _kernels
-from ._cluster.weighted_data import WeightedData
+from ._cluster.weighted_data import WeightedData, distinct_rows
 from ._core import memory
 from ._core.arguments import whole_number
 from ._core.devices import HOST, Array, HostArray, device_of, to_host
@@ -19,8 +19,9 @@ from ._core.ranks import together
 from ._core.rows import Rows
 from ._core.sources import LazyArray
 from ._core.threads import serial_blas
-from ._core.types import Communicator, Mirrored, Table
-from ._inputs.arrays import Data, check_array, check_range
+from ._core.types import Communicator, Mirrored, Table, Values
+from ._distance.row_weights import count_weighted, weights_at
+from ._inputs.arrays import Data, check_array, check_range, check_weights
 
 # Loadings this close in size count as equal, so that rounding cannot choose a sign.
 _SAME_LOADING = 1 - 1e-9
@@ -88,6 +89,7 @@ def pca(
     X: Table,
     *,
     components: int | None = None,
+    weights: Values | None = None,
     device: str | None = None,
     comm: Communicator | None = None,
 ) -> PCAResult:
@@ -105,6 +107,9 @@ def pca(
         Complete numeric rows.
     components
         How many to keep; all by default.
+    weights
+        A non-negative weight for each row, in any unit. The components are then those of the
+        weighted covariance, as in `scale`. A row of weight 0 has scores, but counts for nothing.
     device, comm
         As in `kmeans`. The scores of a table on disk are a `LazyArray`.
 
@@ -125,18 +130,21 @@ def pca(
     """
     with together(comm) as ranks:
         ranks.agree(components=components)
-        return _pca(check_array(X, stream=True, ranks=ranks), components, device)
+        data = check_array(X, stream=True, ranks=ranks)
+        return _pca(data, check_weights(weights, data), components, device)
 
 
-def _pca(data: Data, components: int | None, device: str | None) -> PCAResult:
+def _pca(data: Data, weights: Data | None, components: int | None, device: str | None) -> PCAResult:
     given, most = data, min(data.total, data.p)
     if not (data.low < data.high).any():
         raise ValueError("principal components need 2 or more distinct rows")
+    if weights is not None and distinct_rows(data, 2, weights) < 2:
+        raise ValueError("principal components need 2 or more distinct rows of positive weight")
     if components is not None and whole_number(components, "components") > most:
         raise ValueError(f"components = {components} is too many: X has at most {most}")
     check_range(data.low, data.high, np.dtype(np.float64), data.output)
     with data.on(device, data.n * data.p**2, stream=True) as data:
-        every, output = principal_axes(data), data.output
+        every, output = principal_axes(data, weights), data.output
         axes = Axes(every.center, every.rotation[:, :components], every.sdev[:components])
         names = _names(axes)
         return PCAResult(
@@ -151,12 +159,17 @@ def _pca(data: Data, components: int | None, device: str | None) -> PCAResult:
         )
 
 
-def principal_axes(data: Data) -> Axes:
+def principal_axes(data: Data, weights: Data | None = None) -> Axes:
     xp, step = data.device.xp, _block_rows(data)
-    center, triangle = WeightedData(data).overall.mean, data.device.empty((0, data.p), xp.float64)
+    center, weight, _ = WeightedData(data, weights).overall
+    triangle = data.device.empty((0, data.p), xp.float64)
     with serial_blas:
         for block in data.blocks(min(step, max(2 * data.p, data.block_rows()))):
-            triangle = xp.concat([triangle, xp.astype(block.rows, xp.float64) - center])
+            centred = xp.astype(block.rows, xp.float64) - center
+            if weights is not None:
+                centred *= xp.sqrt(weights_at(weights, block.span, data.device))[:, None]
+            triangle = xp.concat([triangle, centred])
+            del centred  # the decomposition needs the room
             triangle = _kernels.for_columns(data.device).triangle(triangle)
         # Each triangle stands for its rows, as each block's did.
         stacked = np.concatenate(data.gather([to_host(triangle)]))
@@ -164,7 +177,8 @@ def principal_axes(data: Data) -> Axes:
     size = np.abs(directions)
     largest = np.argmax(size >= size.max(axis=1, keepdims=True) * _SAME_LOADING, axis=1)
     signs = np.sign(directions[np.arange(len(largest)), largest])
-    return Axes(to_host(center), directions.T * signs, singular / np.sqrt(data.total - 1))
+    divisor = data.total - 1 if weights is None else weight * (1 - 1 / count_weighted(weights))
+    return Axes(to_host(center), directions.T * signs, singular / np.sqrt(divisor))
 
 
 def _block_rows(data: Data) -> int:

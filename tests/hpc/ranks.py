@@ -70,6 +70,21 @@ def same_as_one_process(own):
     assert_same(found.labels(3), expected.labels(3)[own])
 
 
+def weighted_as_one_process(own):
+    weights = np.arange(900) % 4 * np.arange(900)
+    shared = {"weights": weights[own], **ON}
+    assert_close(xc.scale(X[own], **shared), xc.scale(X, weights=weights)[own], 1e-10, 1e-12)
+    assert_close(xc.pca(X[own], **shared).sdev, xc.pca(X, weights=weights).sdev)
+    found = xc.silhouette(X[own], PROFILE[own], metric="cosine", **shared)
+    expected = xc.silhouette(X, PROFILE, metric="cosine", weights=weights)
+    assert_close(found.widths, expected.widths[own], 1e-9, 1e-12)
+
+    criteria = ["wss", "silhouette", "gap", "calinski_harabasz", "davies_bouldin"]
+    options = {"ks": [2], "criteria": criteria, "references": 2, "nstart": 1, "sample": 99}
+    found = xc.choose_k(X[own], **options, rng=0, **shared)
+    assert_close(found.table, xc.choose_k(X, **options, rng=0, weights=weights).table)
+
+
 def frames_and_empty_lists():
     frame = pd.DataFrame(X, columns=list("abcd"), index=range(100, 1000))
     fit = xc.kmeans(frame if LAST else [], 2, **ON)
@@ -134,6 +149,7 @@ if __name__ == "__main__":
     one_ranks_fault_raises_on_all()  # first, to show that the communicator is still usable
     for bounds in SPLITS[COMM.size]:
         same_as_one_process(slice(*bounds[COMM.rank : COMM.rank + 2]))
+        weighted_as_one_process(slice(*bounds[COMM.rank : COMM.rank + 2]))
         streaming_with_unequal_budgets(slice(*bounds[COMM.rank : COMM.rank + 2]))
     frames_and_empty_lists()
     print(f"rank {COMM.rank} passed")

@@ -44,6 +44,13 @@ CALLS = {
     "choose_k": lambda X, **on: [
         xc.choose_k(X, ks=[1, 2, 3], criteria=CRITERIA, sample=100, nstart=2, rng=0, **on).table
     ],
+    "weighted scores": lambda X, **on: [
+        xc.scale(X, weights=WEIGHTS, **on),
+        xc.pca(X, components=2, weights=WEIGHTS, **on).scores,
+        xc.choose_k(
+            X, ks=[2], criteria=CRITERIA, weights=WEIGHTS, sample=50, nstart=1, rng=0, **on
+        ).table,
+    ],
     "micro_clusters": lambda X, **on: [
         (tree := xc.agnes(X, "ward", micro_clusters=10, rng=0, **on)).heights,
         tree.cut(3),

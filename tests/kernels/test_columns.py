@@ -22,9 +22,13 @@ def test_bounds_sums_and_standardizing(backend, rows, dtype):
 
     terms = 1 + np.random.default_rng(1).random((4, rows.shape[1]))
     reduced = (rows - terms[0]) / terms[1] - terms[2]
+    weights = np.random.default_rng(2).random(len(rows))
     for power in (1, 2):
         expected = [(rows == rows).sum(axis=0), np.nansum(reduced**power, axis=0)]
         found = kernels.sums(backend(rows), backend(terms[:3]), squared=power == 2)
+        assert_close(found, expected, 1e-12)
+        expected = [weights @ (rows == rows), weights @ np.nan_to_num(reduced**power)]
+        found = kernels.sums(*map(backend, (rows, terms[:3], weights)), squared=power == 2)
         assert_close(found, expected, 1e-12)
     found = kernels.standardized(backend(rows), backend(terms))
     assert_same(found, (reduced / terms[3]).astype(dtype))

@@ -37,7 +37,7 @@ def instantiations():
         searches = "neighbors", "within", "least_distances"
         pruning = {source.scanner(dtype, p, SQEUCLIDEAN, most_rows=1) for p in range(1, 200)}
         names |= {source.instantiation(each, dtype, rows) for each in searches for rows in pruning}
-        for kernel in (*pairs, *searches):
+        for kernel in (*pairs, "weighted_cluster_sums", *searches):
             names |= {source.instantiation(kernel, dtype, rows) for rows in euclidean | general}
     return sorted(names)
 

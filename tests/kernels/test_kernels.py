@@ -58,15 +58,24 @@ def test_nearest_takes_the_first_of_equals(case):
 
 
 @every_metric
-def test_cluster_sums_score_several_labellings(case, metric):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_cluster_sums_score_several_labellings(case, metric, weighted):
     queries, points = case.rows(70), case.rows(300)
+    weights = (case.random.integers(4, size=300) / 3).astype(points.dtype) if weighted else None
     ends = np.r_[np.sort(case.random.choice(np.arange(1, 300), 39, replace=False)), 300]
     targets = case.random.integers([0, 3], [3, 8], (40, 2)).astype(np.int32)
     sums = case.kernels.cluster_sums(
-        case.on(queries), case.on(points), metric, case.on(ends), case.on(targets), 9
+        case.on(queries),
+        case.on(points),
+        metric,
+        case.on(ends),
+        case.on(targets),
+        9,
+        case.on(weights) if weighted else None,
     )
     of_point = np.repeat(targets, np.diff(ends, prepend=0), axis=0)
     members = (of_point == np.arange(9)[:, None, None]).any(axis=2)
+    members = members * weights if weighted else members
     assert_close(sums, members @ cdist(points, queries, NAMES[metric]), case.rtol)
 
 

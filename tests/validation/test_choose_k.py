@@ -140,7 +140,7 @@ def test_small_tables(method):
         ({"criteria": []}, "criteria must be one of"),
         ({"method": "hclust"}, "method must be one of"),
         ({"method": "ward", "nstart": 5}, "nstart is not an option of ward"),
-        ({"weights": np.ones(70)}, "weights is not an option"),
+        ({"method": "pam", "weights": np.ones(70)}, "weights: pam cannot weigh its rows.*kmeans"),
     ],
 )
 def test_bad_arguments(options, message):

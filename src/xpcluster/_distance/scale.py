@@ -9,14 +9,15 @@ from .._core import memory
 from .._core.devices import HOST, Array, HostArray, device_of
 from .._core.ranks import together
 from .._core.sources import LazyArray
-from .._core.types import Communicator, Mirrored, Table
-from .._inputs.arrays import check_array
-from .moments import column_terms
+from .._core.types import Communicator, Mirrored, Table, Values
+from .._inputs.arrays import Data, check_array, check_weights
+from .moments import column_terms, weighted_bounds
 
 
 def scale(
     X: Table,
     *,
+    weights: Values | None = None,
     lazy: bool | None = None,
     device: str | None = None,
     comm: Communicator | None = None,
@@ -29,6 +30,9 @@ def scale(
     ----------
     X
         An array, a frame, a memory map, or an HDF5 or Zarr array.
+    weights
+        A non-negative weight for each row, in any unit. The mean and variance are then those of
+        R's ``survey::svymean`` and ``svyvar``. A row of weight 0 is scaled, but counts for nothing.
     lazy
         Return a `LazyArray`, which scales rows as they are read, in place of a second copy of the
         data. That is the default for a table on disk.
@@ -50,17 +54,15 @@ def scale(
     """
     with together(comm) as ranks:
         given = check_array(X, allow_missing=True, stream=True, ranks=ranks)
-        for column in np.flatnonzero(~(given.low < given.high)).tolist():
-            fault = "has no values" if np.isnan(given.low[column]) else "is constant"
-            name = given.output.column_name(column)
-            raise ValueError(
-                f"{name} {fault}, so it cannot be scaled. Leave it out; xc.prepare does."
-            )
+        checked = check_weights(weights, given)
+        _require_varying(given, given.low, given.high)
         if lazy and given.device != HOST:
             raise ValueError("lazy=True needs data that is on the host or on disk")
 
         with given.on(device, given.n * given.p, stream=True) as data:
-            standardize = partial(_standardized, column_terms(data, data.low, data.high))
+            low, high = weighted_bounds(data, checked)
+            _require_varying(given, low, high, " in the rows of positive weight")
+            standardize = partial(_standardized, column_terms(data, low, high, checked))
             if given.on_disk if lazy is None else lazy:
                 return LazyArray(given.values, standardize, (given.n, given.p), given.dtype)
             output = data.output
@@ -71,6 +73,15 @@ def scale(
                 standardize, output.assembly_device, data.part_rows(bytes_per_row=data.p * 8)
             )
             return output.table(scaled, output.index, output.columns)
+
+
+def _require_varying(data: Data, low: HostArray, high: HostArray, where: str = "") -> None:
+    for column in np.flatnonzero(~(low < high)).tolist():
+        fault = "has no values" if np.isnan(low[column]) else "is constant"
+        name = data.output.column_name(column)
+        raise ValueError(
+            f"{name} {fault}{where}, so it cannot be scaled. Leave it out; xc.prepare does."
+        )
 
 
 def _standardized(terms: HostArray, rows: Array) -> Array:

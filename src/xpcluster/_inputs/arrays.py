@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -91,12 +91,13 @@ def check_array(
     return data
 
 
-def check_weights(weights: Any, data: Data) -> Data | None:
-    """One non-negative number for each row."""
+def check_weights(weights: Any, data: Rows, output: OutputFormat | None = None) -> Data | None:
+    """One non-negative number for each row. Rows that are not `Data` need their `output`."""
     data.ranks.agree(**{"whether there are weights": weights is not None})
     if weights is None:
         return None
-    weights = frames.aligned(weights, data.output.index, "weights")
+    output = output or cast(Data, data).output
+    weights = frames.aligned(weights, output.index, "weights")
     checked = check_array(
         weights,
         argument="weights",
@@ -110,7 +111,7 @@ def check_weights(weights: Any, data: Data) -> Data | None:
         raise OptionError("weights", f"needs one number for each of the {data.n} rows, not {shape}")
     if checked.has_missing or checked.low[0] < 0:
         with checked.device.activate():
-            cell = first_cell(replace(checked, output=data.output), lambda w: ~(w >= 0), value=True)
+            cell = first_cell(replace(checked, output=output), lambda w: ~(w >= 0), value=True)
         raise OptionError("weights", f"must be 0 or more; {cell}")
     if checked.high[0] == 0:
         raise OptionError("weights", "are all zero")

@@ -100,12 +100,20 @@ class Kernels(Protocol):
         """The distance to the k-th nearest row of other groups."""
 
     def cluster_sums(
-        self, queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+        self,
+        queries: Array,
+        points: Array,
+        metric: Metric,
+        ends: Array,
+        targets: Array,
+        k: int,
+        weights: Array | None = None,
     ) -> Array:
         """Summed distance from each query to each of `k` clusters, (k, queries).
 
         Points come in short runs, which end at int64 `ends`. Run ``r`` belongs to all the clusters
-        in int32 ``targets[r]``, one for each labelling that is being scored.
+        in int32 ``targets[r]``, one for each labelling that is being scored. A distance is
+        multiplied by its point's entry in `weights`, which have the points' dtype.
         """
 
     def within_cluster_stats(
@@ -258,9 +266,11 @@ class ColumnKernels(Protocol):
         """The least, the greatest, and 1 if a value is missing, (3, p). With no value, they are
         infinity and minus infinity."""
 
-    def sums(self, rows: Array, terms: Array, *, squared: bool) -> Array:
+    def sums(
+        self, rows: Array, terms: Array, weights: Array | None = None, *, squared: bool
+    ) -> Array:
         """The count of values, and the sum of ``(x - terms[0]) / terms[1] - terms[2]`` or of its
-        square, (2, p)."""
+        square, (2, p). With float64 `weights`, one for each row, both are weighted."""
 
     def standardized(self, rows: Array, terms: Array) -> Array:
         """That expression divided by ``terms[3]``, in the rows' dtype."""

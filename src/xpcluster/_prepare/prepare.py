@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
-from .._core.types import MissingCodes, Names, Table
+from .._core.types import MissingCodes, Names, Table, Values
 from .._distance.moments import Moments
+from .._distance.quartiles import quartiles
 from .._inputs.columns import as_frame, is_number, match, per_column
+from .._read.cells import blank_codes
 from .._read.codes import Codes
 from .adjusted import Adjusted, adjust, read_inputs
 from .advice import advise
+from .checks import Floats, Mask
 from .nondetects import flags_mark_substitutes, require_detection_options_to_act
 from .recipe import Prepared, Recipe
 from .recipe_format import MissingRule
 from .record import LeftOut, Reason
-from .selection import Selection, Steps, checked_limit, require_effect, select
+from .row_values import row_weights
+from .selection import Selection, Steps, checked_limit, require_effect, select, weight_column
 from .variable import SUBSTITUTES, Variable
 
 
@@ -39,6 +43,7 @@ def prepare(
     log: bool | Names = False,
     missing: MissingRule = "drop",
     scale: bool | Names = True,
+    weights: Values | None = None,
 ) -> Prepared:
     """Fit and record the steps from a table to the matrix that is clustered.
 
@@ -86,6 +91,9 @@ def prepare(
     scale : bool, str or list of str, default True
         Subtract the mean and divide by the standard deviation (n - 1), as R's ``scale`` does, in
         all columns or those named.
+    weights : Series, array, list or str, optional
+        A weight for each row, or their column, for the means, medians and standard deviations
+        that impute and scale. A row of weight 0 is prepared, but counts for nothing in those.
 
     Returns
     -------
@@ -114,6 +122,7 @@ def prepare(
         log=log,
         missing=missing,
         scale=scale,
+        weights=weights,
     )
     return fit_recipe(as_frame(frame), steps)
 
@@ -144,14 +153,44 @@ def fit_recipe(
     constant = LeftOut(Reason.CONSTANT_IN_ROWS_KEPT)
     unused |= {v.name: constant for v in remaining if _constant(rows[v.name])}
     remaining = _remaining(remaining, unused)
-    rows = _fitting_rows(adjusted, remaining, steps.missing)
+    if steps.weights is not None:
+        counted = _weights(frame, steps, codes, adjusted.usable_rows(remaining, steps.missing)) > 0
+        constant = LeftOut(Reason.CONSTANT_IN_WEIGHTED_ROWS)
+        unused |= {
+            v.name: constant for v in remaining if _constant(adjusted.values[v.name][counted])
+        }
+        remaining = _remaining(remaining, unused)
+    rows, weights = _fitting_rows(adjusted, remaining, steps.missing), None
+    if steps.weights is not None:
+        kept = adjusted.usable_rows(remaining, steps.missing)
+        weights = _weights(frame, steps, codes, kept)[kept]
     require_detection_options_to_act(adjusted, variables, remaining, steps)
 
     scaled = _named(steps.scale, "scale", names, selection, steps)
-    fitted = tuple(_fit(v, rows, steps.missing, scale=v.name in scaled) for v in remaining)
+    fitted = tuple(_fit(v, rows, weights, steps.missing, scale=v.name in scaled) for v in remaining)
     recipe = Recipe(fitted, steps.missing, codes.only([name for v in fitted for name in v.inputs]))
     unused = {name: unused[name] for name in names if name in unused}
-    return recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
+    prepared = recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
+    if weights is None:
+        return prepared
+    name = weight_column(steps, names)
+    return replace(
+        prepared,
+        weights=pd.Series(weights, rows.index, name=name),
+        _record=replace(prepared._record, weighted=True, weight=name),
+    )
+
+
+def _weights(frame: pd.DataFrame, steps: Steps, codes: Codes, kept: Mask) -> Floats:
+    """With 0 for the rows that are not kept."""
+    stated = steps.weights
+    if name := weight_column(steps, list(frame.columns)):
+        # A weight of 0 means something of its own, whatever 0 means in other columns.
+        stated = blank_codes(frame[name], [code for code in codes.na.get(name, ()) if code != 0])
+    weights = np.where(kept, row_weights(frame, stated, kept), 0)
+    if np.count_nonzero(weights) < 2:
+        raise OptionError("weights", "must be positive in at least two of the rows kept.")
+    return weights
 
 
 def _variables(names: Sequence[str], steps: Steps, selection: Selection) -> list[Variable]:
@@ -243,10 +282,19 @@ def _fitting_rows(adjusted: Adjusted, variables: Sequence[Variable], missing: st
     return adjusted.values[kept]
 
 
-def _fit(variable: Variable, rows: pd.DataFrame, missing: str, *, scale: bool) -> Variable:
+def _fit(
+    variable: Variable, rows: pd.DataFrame, weights: Floats | None, missing: str, *, scale: bool
+) -> Variable:
     if variable.categorical:
         return variable
     values = variable.logged(rows[variable.name].to_numpy(), rows, fitting=True)
+    if weights is None:
+        if missing == "median":
+            variable = replace(variable, fill=float(np.nanmedian(values)))
+        return variable.fitted(Moments.of(values), len(values), missing, scale=scale)
+    values, weights = values[weights > 0], weights[weights > 0] / weights.max()
     if missing == "median":
-        variable = replace(variable, fill=float(np.nanmedian(values)))
-    return variable.fitted(Moments.of(values), len(values), missing, scale=scale)
+        seen = ~np.isnan(values)
+        variable = replace(variable, fill=quartiles(values[seen], weights[seen])["median"])
+    moments = Moments.of(values, weights)
+    return variable.fitted(moments, len(values), missing, scale=scale, weight=float(weights.sum()))

@@ -18,6 +18,7 @@ from . import recipe_format
 from .adjusted import Adjusted, adjust, read_inputs
 from .checks import Mask
 from .record import Detection, LeftOut, Reason, Record
+from .statements import on_weights
 from .variable import Variable
 
 
@@ -193,6 +194,8 @@ class Prepared(Recipe):
         Every row and column left out, with its reason.
     notes : tuple of Note
         Things to look at before trusting the clusters.
+    weights : pandas.Series or None
+        Those of the rows in `data`, to pass on to whatever else should be weighted.
     """
 
     data: pd.DataFrame
@@ -203,6 +206,7 @@ class Prepared(Recipe):
     _record: Record
     _undivided: pd.DataFrame
     _detection: pd.DataFrame
+    weights: pd.Series | None = None
 
     @property
     def nondetects(self) -> pd.DataFrame:
@@ -212,4 +216,5 @@ class Prepared(Recipe):
         size = f"{len(self.data):,} of {counted(len(self.kept), 'row')}"
         columns = f"{counted(len(self.columns), 'column')} ({listed(self.columns)})"
         lines = [f"Prepared: {size}, {columns}", repr(self.excluded)]
+        lines += on_weights(self._record, {})
         return "\n".join([*lines, *(f"Note: {n}" for n in self.notes)])

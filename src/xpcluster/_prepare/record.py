@@ -44,6 +44,7 @@ class Reason(Enum):
     EMPTY = "empty"
     CONSTANT = "constant"
     CONSTANT_IN_ROWS_KEPT = "constant in the rows kept"
+    CONSTANT_IN_WEIGHTED_ROWS = "constant in the rows of positive weight"
     NEVER_DETECTED = "never detected"
     RARELY_DETECTED = "rarely detected"
 
@@ -53,6 +54,7 @@ SCREENED = (
     Reason.EMPTY,
     Reason.CONSTANT,
     Reason.CONSTANT_IN_ROWS_KEPT,
+    Reason.CONSTANT_IN_WEIGHTED_ROWS,
     Reason.NEVER_DETECTED,
     Reason.RARELY_DETECTED,
 )
@@ -105,6 +107,8 @@ class Record:
     missing: str  # what became of the missing values in the rows kept
     codes: tuple[MissingCode, ...]  # in all rows
     left_out: Mapping[str, LeftOut] = field(default_factory=dict)
+    weighted: bool = False  # whether means, medians and SDs were fitted with weights
+    weight: str | None = None  # their column, if they came from one
 
     @property
     def kept(self) -> int:

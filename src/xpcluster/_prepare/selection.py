@@ -43,6 +43,7 @@ class Steps:
     log: bool | Names = False
     missing: str = "drop"
     scale: bool | Names = True
+    weights: Any = None
     barred: Mapping[str, Reason] = field(default_factory=dict)  # columns with another role
     counts: Sequence[str] = ()  # whole numbers, which `log=True` and `scale=True` pass over
     mixed: bool = False  # the method takes categories
@@ -77,6 +78,8 @@ def select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
     columns, categorical, continuous = steps.columns, steps.categorical, steps.continuous
     barred = dict.fromkeys(match(steps.exclude, names, "exclude"), Reason.EXCLUDED)
     barred |= steps.barred
+    if weight := weight_column(steps, names):
+        barred.setdefault(weight, Reason.WEIGHT)
     roles = _supporting_columns(steps, names)
     wanted = names if columns is None else match(columns, names, "columns")
     named = None if isinstance(categorical, bool) else categorical
@@ -113,6 +116,15 @@ def select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
         return Selection(chosen, categories | coded, left_out)
     left_out |= dict.fromkeys(coded, Reason.CATEGORY_CODES)
     return Selection([name for name in chosen if name not in coded], categories, left_out)
+
+
+def weight_column(steps: Steps, names: Sequence[str]) -> str | None:
+    if not isinstance(steps.weights, str):
+        return None
+    found = [steps.weights] if steps.weights in names else match(steps.weights, names, "weights")
+    if len(found) != 1:
+        raise OptionError("weights", f": name one column, not {listed(found)}.")
+    return found[0]
 
 
 def _stray_category_codes(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from .._core.prose import in_prose
-from .record import ColumnRecord
+from .record import ColumnRecord, Record
 from .variable import SUBSTITUTES
 
 MOST_NAMED = 30
@@ -38,6 +38,17 @@ def on_division(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> 
         divided = [column.name for column in columns if column.divide_by == divisor]
         subject = values_of(divided, len(columns), names)
         yield f"{subject} were divided by {names.get(divisor, divisor)}."
+
+
+def on_weights(record: Record, names: Mapping[str, str]) -> Iterator[str]:
+    columns, fitted = record.columns.values(), []
+    if record.missing in ("median", "mean") and any(column.missing for column in columns):
+        fitted.append(f"the {record.missing}s that replaced missing values")
+    if any(column.standardized for column in columns):
+        fitted.append("the means and standard deviations used to standardize")
+    if record.weighted and fitted:
+        by = "" if record.weight is None else f" by {names.get(record.weight, record.weight)}"
+        yield f"T{', and '.join(fitted)[1:]}{',' * (len(fitted) > 1)} were weighted{by}."
 
 
 def values_of(some: Collection[str], of: int, names: Mapping[str, str]) -> str:

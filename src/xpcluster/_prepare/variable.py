@@ -123,12 +123,18 @@ class Variable:
             )
         return np.log(values)
 
-    def fitted(self, seen: Moments, rows: int, missing: str, *, scale: bool) -> Variable:
-        """With the mean and SD of so many rows, of which some have the logged values `seen`."""
+    def fitted(
+        self, seen: Moments, rows: int, missing: str, *, scale: bool, weight: float | None = None
+    ) -> Variable:
+        """With the mean and SD of so many rows, of which some have the logged values `seen`.
+
+        With weights, `rows` counts those that have any, and `weight` is their total.
+        """
         fill = seen.mean if missing == "mean" else self.fill
         if not scale:
             return replace(self, fill=fill)
-        every = seen if fill is None else seen + Moments(rows - seen.n, rows - seen.n, fill)
+        unseen = max(0, (rows if weight is None else weight) - seen.weight)
+        every = seen if fill is None else seen + Moments(rows - seen.n, unseen, fill)
         if not 0 < every.sd < math.inf:
             raise ValueError(
                 f"Column {self.name!r} cannot be scaled: its SD overflows or rounds to 0. Change "

@@ -16,8 +16,6 @@ from .._inputs.levels import levels_of
 from .._prepare.checks import Floats
 from .._prepare.record import Detection
 
-_QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
-
 
 @dataclass(frozen=True)
 class NumericSummary:
@@ -110,21 +108,3 @@ class CategorySummary:
     def shares(self, levels: list[Any]) -> Floats:
         totals = np.array([self.weights[level] for level in levels], dtype=float)
         return totals / totals.sum() if totals.any() else np.full(len(levels), np.nan)
-
-
-def quartiles(values: Floats, weights: Floats | None) -> dict[str, float]:
-    """R's default. With weights they invert the distribution, at the midpoint where it is flat."""
-    levels = np.array(list(_QUARTILES.values()))
-    if not len(values):
-        found = np.full(len(levels), np.nan)
-    elif weights is None:
-        found = np.quantile(values, levels)
-    else:
-        order = np.argsort(values)
-        values, reached = values[order], np.cumsum(weights[order]) / weights.sum()
-        lower, upper = (
-            values[np.minimum(np.searchsorted(reached, levels + slack), len(values) - 1)]
-            for slack in (-1e-12, 1e-12)
-        )
-        found = lower + (upper - lower) / 2
-    return dict(zip(_QUARTILES, found.tolist(), strict=True))

@@ -21,7 +21,7 @@ def bootstrap_jaccard(
 ) -> HostArray:
     """Each cluster's mean similarity to its best match. A resample that lacks it counts 0.
 
-    `weights` says how many rows each stands for, if the rows are a stratified sample.
+    `weights` are positive, and say how much each row stands for in a stratified sample or a survey.
     """
     bound, k, takes_k = bound.narrowed(), int(codes.max()) + 1, bound.method.takes_k
     total, drawn = np.zeros(k), deque[HostArray]()
@@ -39,6 +39,6 @@ def bootstrap_jaccard(
         own = codes[drawn.popleft()]
         counts = cross_counts(own + 1, again.codes + 1, k + 1, again.k + 1, refit.weights)
         union = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
-        total += (counts / np.maximum(union, 1))[1:, 1:].max(axis=1, initial=0)
+        total += (counts / np.where(union > 0, union, 1))[1:, 1:].max(axis=1, initial=0)
         advance(1)
     return total / bootstraps

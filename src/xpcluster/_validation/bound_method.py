@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._cluster.methods import Method, method_named
+from .._cluster.methods import METHODS, Method, method_named
 from .._cluster.mixture.columns import describe, is_mixed
 from .._cluster.weighted_data import distinct_rows
 from .._core.arguments import Seed
 from .._core.devices import HOST, Device, HostArray, to_host
 from .._core.lazy import cached_property
 from .._core.notes import Note
+from .._core.options import OptionError
+from .._core.prose import in_prose
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from .._distance import wide
@@ -23,7 +25,7 @@ from .._distance.dissimilarity import Dissimilarity, check_space
 from .._distance.metrics import spaces
 from .._distance.space import Space
 from .._inputs import frames
-from .._inputs.arrays import check_array
+from .._inputs.arrays import Data, check_array, check_weights
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.output_format import OutputFormat
 from .._kernels.metric import ANGULAR, Formula
@@ -44,6 +46,8 @@ class BoundMethod:
     given: Rows | None = None
     # Whether the rows are a small table that stays on the host until the device needs it.
     _on_host: bool = False
+    # For a method that takes them. A subset or a reference has none until it is given its own.
+    weights: Data | None = None
 
     @cached_property
     def space(self) -> Space:
@@ -70,14 +74,15 @@ class BoundMethod:
         return self._space.source.total
 
     def distinct_rows(self, enough: int) -> int:
-        return distinct_rows(self._space.source, enough)
+        return distinct_rows(self._space.source, enough, self.weights)
 
     def fits(self, ks: Sequence[int | None], rng: Seed) -> Sequence[Any]:
         if self.mixed is not None:
             device = self.space.device.name if self.space.device.is_cuda else "cpu"
             return self.method.fit(self.mixed, ks, rng=rng, device=device, **self.options)
         X = Dissimilarity(self.space) if self.method.takes_distances else self.space.data
-        return self.method.fit(X, ks, rng=rng, **self.options)
+        weights = {} if self.weights is None else {"weights": self.weights}
+        return self.method.fit(X, ks, rng=rng, **weights, **self.options)
 
     def labelling(self, fit: Any) -> Labelling:
         source, counted = self._space.source, None
@@ -144,8 +149,19 @@ class BoundMethod:
             self,
             _space=replace(space, source=source, output=OutputFormat(space.device)),
             _on_host=True,
+            weights=None,
             options=({improving: False} if improving else {}) | self.options,
         )
+
+    def with_weights(self, weights: Any) -> "BoundMethod":
+        if weights is not None and not self.method.takes_weights:
+            others = in_prose(name for name, each in METHODS.items() if each.takes_weights)
+            raise OptionError(
+                "weights",
+                f": {self.method.name} cannot weigh its rows. Leave them out, or use {others}.",
+            )
+        checked = check_weights(weights, self._space.source, self._space.output)
+        return self if checked is self.weights else replace(self, weights=checked)
 
     @contextmanager
     def on(self, device: str | None, pairs: float) -> Iterator["BoundMethod"]:

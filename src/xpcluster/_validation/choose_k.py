@@ -16,7 +16,8 @@ from .._core.notebook import as_html
 from .._core.notes import Note
 from .._core.options import OptionError, OptionTypeError
 from .._core.ranks import together
-from .._core.types import Communicator, Distances, Mirrored, Table
+from .._core.types import Communicator, Distances, Mirrored, Table, Values
+from .._distance.row_weights import count_weighted, weight_unit, weighted_rows, weights_at
 from .._inputs.labels import Labelling, check_labels
 from .bound_method import BoundMethod, bind_method
 from .criteria import CRITERIA
@@ -46,6 +47,8 @@ class ChooseKResult:
         The method's options that give the fit at `k`, such as the covariance that BIC chose.
     silhouette_rows, gap_rows
         The size of the random sample that each of these criteria took, or None if it took none.
+    weights
+        The rows' weights, or None.
     """
 
     table: pd.DataFrame
@@ -57,6 +60,7 @@ class ChooseKResult:
     options: dict[str, Any]
     silhouette_rows: int | None
     gap_rows: int | None
+    weights: Mirrored | None = None
     _fits: dict[int, Any] = field(kw_only=True)
 
     @property
@@ -112,6 +116,7 @@ def choose_k(
     *,
     criteria: Iterable[str] | None = None,
     metric: str | None = None,
+    weights: Values | None = None,
     sample: int | None = None,
     references: int = 50,
     rng: Seed = None,
@@ -138,6 +143,8 @@ def choose_k(
     metric
         Any metric of `dist`; Euclidean by default. A mixture of a table with categories or gaps is
         scored by Gower's distance.
+    weights
+        A non-negative weight for each row, for k-means. The fits and all criteria are weighted.
     sample
         How many rows the silhouette scores: by default all up to 50,000, and 5,000 beyond.
     references
@@ -168,7 +175,7 @@ def choose_k(
     3
     """
     with together(comm) as ranks:
-        bound = bind_method(X, method, metric, options, ranks)
+        bound = bind_method(X, method, metric, options, ranks).with_weights(weights)
         asked = _checked_criteria(criteria, bound)
         tried = _checked_ks(ks, bound)
         sample = (
@@ -213,6 +220,13 @@ def sweep_over(
                 "over it.",
             )
         )
+    weights = None
+    if bound.weights is not None:
+        stated = weights_at(bound.weights, slice(0, bound.weights.n)) * weight_unit(bound.weights)
+        weights = bound.space.output.per_row(stated, "weight")
+        sweep.notes.insert(
+            0, Note("weighted", "The fits and criteria are weighted; counts of rows are not.")
+        )
     notes = (*(bound.notes if asked != ["bic"] else ()), *sweep.notes, *_disagreement(sweep.best))
     found = ChooseKResult(
         table=table,
@@ -224,6 +238,7 @@ def sweep_over(
         options=bound.options,
         silhouette_rows=sweep.sampled.get("silhouette"),
         gap_rows=sweep.sampled.get("gap"),
+        weights=weights,
         _fits=dict(zip(tried, fits, strict=True)),
     )
     tuned = bound.method.tuned if found.best else ()
@@ -250,15 +265,15 @@ class _Sweep:
         return ", ".join(map(str, np.compress(which, self.ks)))
 
     def add_squares(self, criterion: str) -> None:
-        space = self.bound.space
+        space, weights = self.bound.space, self.bound.weights
         if criterion == "wss":
-            values = within_squares(space, self.labellings)
+            values = within_squares(space, self.labellings, weights)
             self._add(criterion, values, _bend(self.ks, values))
         elif criterion == "calinski_harabasz":
-            values = calinski_harabasz(space, self.labellings)
+            values = calinski_harabasz(space, self.labellings, weights)
             self._add(criterion, values, values)
         else:
-            values = davies_bouldin(space, self.labellings)
+            values = davies_bouldin(space, self.labellings, weights)
             self._add(criterion, values, -values)
 
     def add_bic(self, fits: Sequence[Any]) -> None:
@@ -282,9 +297,8 @@ class _Sweep:
         divided = [i for i, labelling in enumerate(self.labellings) if labelling.k > 1]
         means, errors = np.full((2, len(self.ks)), np.nan)
         if divided:
-            found = silhouettes(
-                self.bound.space, [self.labellings[i] for i in divided], sample, rng
-            )
+            scored = [self.labellings[i] for i in divided]
+            found = silhouettes(self.bound.space, scored, sample, rng, self.bound.weights)
             means[divided] = [each.mean for each in found]
             errors[divided] = [each.standard_error for each in found]
         self._add("silhouette", means, means)
@@ -302,19 +316,31 @@ class _Sweep:
             )
 
     def add_gap(self, streams: list[np.random.Generator]) -> None:
-        bound, labellings = self.bound, self.labellings
-        rows = min(bound.n, max(GAP_ROWS, 10 * self.ks[-1]))
-        bound = bound.subset(np.sort(streams[0].choice(bound.n, rows, replace=False)))
-        if rows < self.bound.n:
-            labellings = bound.labellings(self.ks, streams[0])
+        source, weights = self.bound.space.source, self.bound.weights
+        # Rows of weight 0 are not in the sample: they must not stretch the references' box.
+        counted = None if weights is None else weighted_rows(weights)
+        before, n = source.span(source.n if counted is None else len(counted))
+        rows = min(n, max(GAP_ROWS, 10 * self.ks[-1]))
+        drawn = np.sort(streams[0].choice(n, rows, replace=False))
+
+        def everyones(own: HostArray) -> HostArray:
+            return np.concatenate(source.gather([own]))
+
+        mine: slice | HostArray = slice(None)
+        theirs = None
+        if weights is not None and counted is not None:
+            mine = counted[drawn[(before <= drawn) & (drawn < before + len(counted))] - before]
+            drawn, theirs = everyones(source.first + mine), everyones(weights_at(weights, mine))
+        bound = self.bound.subset(drawn)
+        if rows < n:
+            labellings = bound.with_weights(theirs).labellings(self.ks, streams[0])
             self.sampled["gap"] = rows
             self.notes.append(
                 Note("sampled_gap", f"The gap statistic is that of {rows:,} random rows.")
             )
         else:
-            gather = self.bound.space.source.gather
-            labellings = [check_labels(np.concatenate(gather([each.codes]))) for each in labellings]
-        gap, error = gap_statistic(bound, self.ks, labellings, streams)
+            labellings = [check_labels(everyones(each.codes[mine])) for each in self.labellings]
+        gap, error = gap_statistic(bound, self.ks, labellings, streams, theirs)
         self.columns |= {"gap": gap, "gap_se": error}
         if (filled := self.filled).any():
             ks = np.compress(filled, self.ks).tolist()
@@ -354,7 +380,8 @@ def _checked_criteria(criteria: Iterable[str] | None, bound: BoundMethod) -> lis
 
 def _checked_ks(ks: Iterable[int], bound: BoundMethod) -> list[int]:
     if ks is DEFAULT_KS:
-        return list(range(1, max(1, min(bound.distinct_rows(ks[-1]), bound.n - 1)) + 1))
+        n = bound.n if bound.weights is None else count_weighted(bound.weights)
+        return list(range(1, max(1, min(bound.distinct_rows(ks[-1]), n - 1)) + 1))
     if not isinstance(ks, Iterable):
         raise OptionTypeError(
             "ks", f"must list the numbers of clusters to try, as range(1, 11); got {ks!r}"

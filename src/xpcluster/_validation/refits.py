@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ class Refit(NamedTuple):
     def labellings(self) -> list[Labelling]:
         bound = self.bound
         if self.weights is not None and bound.method.takes_weights:
-            bound = replace(bound, options=bound.options | {"weights": self.weights})
+            bound = bound.with_weights(self.weights)
         return bound.labellings(self.ks, self.random)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._cluster.weighted_data import sums_by_label
+from .._core import memory
 from .._core.arguments import Seed, whole_number
 from .._core.devices import (
     HOST,
@@ -20,12 +21,15 @@ from .._core.devices import (
     to_host,
 )
 from .._core.notebook import as_html
+from .._core.options import OptionError
 from .._core.progress import track
 from .._core.ranks import together
 from .._core.rows import Rows
-from .._core.types import Communicator, Distances, Labels, Mirrored, Table
+from .._core.types import Communicator, Distances, Labels, Mirrored, Table, Values
 from .._distance.dissimilarity import check_space
+from .._distance.row_weights import weights_at
 from .._distance.space import Space
+from .._inputs.arrays import Data, check_weights
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.sampling import sample_by_cluster
 from .cluster_sums import ClusterSums
@@ -50,6 +54,8 @@ class SilhouetteResult:
         Positions of the sampled rows, and how many rows each stands for; or None.
     n_excluded
         How many rows were in no cluster, and so left out.
+    weighted
+        Whether the distances and widths were averaged with row weights. `sizes` never are.
     """
 
     widths: Mirrored
@@ -65,9 +71,10 @@ class SilhouetteResult:
     n_excluded: int
     metric: str
     device: str
+    weighted: bool = False
 
     def _facts(self, *by_cluster: str) -> list[str]:
-        facts = [f"mean={self.mean:.4f}"]
+        facts = [f"mean={self.mean:.4f}", *["weighted=True"] * self.weighted]
         if self.standard_error is not None:
             facts += [
                 f"standard_error={self.standard_error:.2g}",
@@ -94,6 +101,7 @@ def silhouette(
     labels: Labels,
     *,
     metric: str | None = None,
+    weights: Values | None = None,
     sample: int | None = None,
     rng: Seed = None,
     device: str | None = None,
@@ -110,9 +118,14 @@ def silhouette(
         A Series is lined up with a frame by index.
     metric
         Any metric of `dist`; Euclidean by default.
+    weights
+        A non-negative weight for each row, in any unit. A row's mean distances to the other rows
+        are then weighted, and so are the means of the widths. A row of weight 0 has a width, but
+        counts for nothing.
     sample
         Score only so many random rows, each against all rows. Every cluster gives some, and
         two at least. Their widths are exact, and the mean is unbiased and has a standard error.
+        With `weights` it is a ratio, and so only nearly unbiased.
     rng, device, comm
         As in `kmeans`. With `comm`, what is given for each row covers this rank's rows.
 
@@ -140,9 +153,9 @@ def silhouette(
             raise ValueError(
                 f"the silhouette needs 2 or more clusters, and labels has {labelling.k}"
             )
-        total = space.source.total
+        checked, total = check_weights(weights, space.source, space.output), space.source.total
         with space.on(device, space.n * min(total, sample or total), stream=True) as space:
-            return silhouettes(space, [labelling], sample, ranks.generator(rng))[0]
+            return silhouettes(space, [labelling], sample, ranks.generator(rng), checked)[0]
 
 
 def usual_sample(n: int) -> int:
@@ -156,13 +169,18 @@ def rows_per_cluster(sample: int, labelling: Labelling) -> int:
 
 
 def silhouettes(
-    space: Space, labellings: Sequence[Labelling], sample: int | None, rng: Seed
+    space: Space,
+    labellings: Sequence[Labelling],
+    sample: int | None,
+    rng: Seed,
+    weights: Data | None = None,
 ) -> list[SilhouetteResult]:
     """Score labellings that leave out the same rows, in one pass over the distances.
 
     A sample is stratified by the last of them.
     """
     device, source = space.device, space.source
+    totals = np.concatenate([_cluster_weights(source, each, weights) for each in labellings])
     drawn = _draw(source, labellings[-1], sample, rng)
     # A sample is summed up on the host, and all the rows where their results are wanted.
     home = HOST if drawn else space.output.assembly_device
@@ -171,7 +189,8 @@ def silhouettes(
         shape = len(labellings), scored.shape[0]
         types = home.xp.float64, home.xp.int32, home.xp.int32
         found = [home.empty(shape, dtype) for dtype in types]
-    sums_to = ClusterSums(space, labellings)
+        row_weights = None if weights is None else weights_at(weights, scored, home)
+    sums_to = ClusterSums(space, labellings, weights)
 
     with track("silhouette", source.span(shape[1])[1] * space.n, "pairs") as advance:
         every = None if drawn else sums_to.of_all(advance)
@@ -180,7 +199,8 @@ def silhouettes(
             if own.start == own.stop:
                 continue
             codes = [labelling.codes_at(scored[own], device) for labelling in labellings]
-            stacks = _scores(sums[:, share], labellings, device.xp.stack(codes))
+            theirs = None if row_weights is None else device.asarray(row_weights[own])
+            stacks = _scores(sums[:, share], labellings, device.xp.stack(codes), totals, theirs)
             stacks = all_to_host(*stacks) if home == HOST else stacks
             with home.activate():
                 for out, stack in zip(found, stacks, strict=True):
@@ -188,10 +208,35 @@ def silhouettes(
     with home.activate():
         return [
             _result(
-                space, labelling, scored, drawn, found[2][-1, :], *(field[i, :] for field in found)
+                space,
+                labelling,
+                scored,
+                drawn,
+                row_weights,
+                found[2][-1, :],
+                *(field[i, :] for field in found),
             )
             for i, labelling in enumerate(labellings)
         ]
+
+
+def _cluster_weights(source: Rows, labelling: Labelling, weights: Data | None) -> HostArray:
+    if weights is None:
+        return labelling.sizes.astype(np.float64)
+    device, k = source.device, labelling.k
+    spans = (slice(*span) for span in memory.spans(source.n, memory.block_rows(64, device)))
+    each = (
+        sums_by_label(weights_at(weights, span, device), None, labelling.codes_at(span, device), k)
+        for span in spans
+    )
+    totals = to_host(source.sum(each, (k, 2)))[:, 0]
+    if not totals.all():
+        raise OptionError(
+            "weights",
+            f"are 0 in all of cluster {labelling.clusters[np.argmin(totals)]}, so there is no mean "
+            "distance to it. Label its rows -1.",
+        )
+    return totals
 
 
 def _draw(source: Rows, strata: Labelling, sample: int | None, rng: Seed) -> "_Sample | None":
@@ -204,24 +249,32 @@ def _draw(source: Rows, strata: Labelling, sample: int | None, rng: Seed) -> "_S
     return _Sample(rows, weights, strata, source) if is_sample else None
 
 
-def _scores(sums: Array, labellings: Sequence[Labelling], codes: Array) -> list[Array]:
+def _scores(
+    sums: Array,
+    labellings: Sequence[Labelling],
+    codes: Array,
+    totals: HostArray,
+    weights: Array | None,
+) -> list[Array]:
     """Widths and neighbouring clusters, from `ClusterSums`. Like the `codes`, which come last,
-    they are (labellings, rows)."""
+    they are (labellings, rows). `totals` are the clusters' weights, and `weights` the rows'."""
     device, ks = device_of(sums), np.array([labelling.k for labelling in labellings])
     xp = device.xp
-    sizes = device.asarray(np.concatenate([each.sizes for each in labellings], dtype=np.float64))
+    sizes = device.asarray(totals)
     # Each labelling's rows of `sums`. One with fewer clusters repeats its last.
     slots = (ks.cumsum() - ks)[:, None] + np.minimum(np.arange(ks.max()), ks[:, None] - 1)
     slots = device.asarray(slots)
     own = codes + slots[:, :1]
-    companions = xp.reshape(xp.take(sizes, xp.reshape(own, (-1,))), own.shape) - 1
-    a = xp.take_along_axis(sums, own, axis=0) / xp.maximum(companions, 1.0)
+    companions = xp.reshape(xp.take(sizes, xp.reshape(own, (-1,))), own.shape)
+    companions -= 1 if weights is None else weights
+    accompanied = companions > 0
+    a = xp.take_along_axis(sums, own, axis=0) / xp.where(accompanied, companions, 1.0)
     means = xp.take(sums / sizes[:, None], xp.reshape(slots, (-1,)), axis=0)
     others = xp.reshape(means, (*slots.shape, -1))
     others = xp.where(slots[..., None] == own[:, None, :], xp.inf, others)
     b = xp.min(others, axis=1)
     # As in R, the width is 0 for a row alone in its cluster, and where a and b are both 0.
-    defined = (companions > 0) & (a != b)
+    defined = accompanied & (a != b)
     widths = xp.where(defined, (b - a) / xp.where(defined, xp.maximum(a, b), 1.0), 0.0)
     short = short_integer(xp, ks.max())
     return [widths, xp.astype(xp.argmin(others, axis=1), short), xp.astype(codes, short)]
@@ -260,6 +313,7 @@ def _result(
     labelling: Labelling,
     scored: Array,
     sample: _Sample | None,
+    row_weights: Array | None,
     strata: Array,
     widths: Array,
     neighbors: Array,
@@ -268,11 +322,20 @@ def _result(
     output, clusters, xp = space.output, labelling.clusters, device_of(widths).xp
     population = int(labelling.sizes.sum())
     weights: Any = None if sample is None else sample.weights
-    sums, counts = _sums(widths, weights, codes, labelling.k, space.source)
-    mean, means = float(sums.sum() / population), sums / np.where(counts > 0, counts, np.nan)
+    both = weights
+    if row_weights is not None:
+        both = row_weights if weights is None else weights * row_weights
+    sums, counts = _sums(widths, both, codes, labelling.k, space.source)
+    if not (total := population if row_weights is None else counts.sum()):
+        raise OptionError("sample", "holds only rows of weight 0. Take more rows.")
+    mean, means = float(sums.sum() / total), sums / np.where(counts > 0, counts, np.nan)
     error = rows = None
     if sample is not None:
-        error = sample.standard_error(widths, strata)
+        # A weighted mean is a ratio, whose error is to first order that of the mean of these.
+        terms = (
+            widths if row_weights is None else (widths - mean) * row_weights * population / total
+        )
+        error = sample.standard_error(terms, strata)
         output, rows, weights = output.of_rows(scored), output.array(scored), output.array(weights)
     elif scored.shape[0] < space.n:
         device = device_of(widths)
@@ -296,4 +359,5 @@ def _result(
         n_excluded=space.source.total - population,
         metric=space.name,
         device=space.device.name,
+        weighted=row_weights is not None,
     )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._cluster.numbering import cluster_means
 from .._cluster.weighted_data import WeightedData, sums_by_label
 from .._core import memory
 from .._core.devices import HOST, Array, HostArray, to_host
 from .._core.rows import Part
 from .._core.types import Distances, Labels, Table
 from .._distance.dissimilarity import check_space
+from .._distance.row_weights import count_weighted, weight_unit, weights_at
 from .._distance.space import Space
 from .._inputs.arrays import Data
 from .._inputs.labels import Labelling, check_labels
@@ -54,17 +54,20 @@ def wss(
         return float(within_squares(space, [labelling])[0])
 
 
-def within_squares(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+def within_squares(
+    space: Space, labellings: Sequence[Labelling], weights: Data | None = None
+) -> HostArray:
     """Each labelling's total. With coordinates, they share two passes over the rows."""
     if not space.is_euclidean:
+        assert weights is None, "only methods on coordinates take weights"
         return np.array([_from_distances(space, labelling).sum() for labelling in labellings])
-    weighted = WeightedData(space.data, step=space.data.part_rows(32 + 8 * len(labellings)))
+    weighted = WeightedData(space.data, weights, space.data.part_rows(32 + 8 * len(labellings)))
     labeller, shape = (
         weighted.labeller(labellings),
         (len(labellings), max(each.k for each in labellings)),
     )
     squares = weighted.squares(labeller, weighted.means(weighted.totals(labeller, shape)))
-    return np.array(
+    return weighted.unit * np.array(
         [own[: each.k].sum() for own, each in zip(to_host(squares), labellings, strict=True)]
     )
 
@@ -83,28 +86,32 @@ def _from_distances(space: Space, labelling: Labelling) -> HostArray:
     return squares
 
 
-def calinski_harabasz(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+def calinski_harabasz(
+    space: Space, labellings: Sequence[Labelling], weights: Data | None = None
+) -> HostArray:
     """The ratio of between-cluster to within-cluster mean squares."""
     if space.is_euclidean:
-        total = WeightedData(space.data).overall.squares
+        total = WeightedData(space.data, weights).overall.squares * weight_unit(weights)
     else:
         total = within_squares(space, [check_labels(np.zeros(space.n, np.int32))])[0]
-    within = within_squares(space, labellings)
+    within = within_squares(space, labellings, weights)
+    n = space.source.total if weights is None else count_weighted(weights)
     k = np.array([each.k for each in labellings])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(
-            k > 1, (total - within) / (k - 1) / (within / (space.source.total - k)), np.nan
-        )
+        return np.where(k > 1, (total - within) / (k - 1) / (within / (n - k)), np.nan)
 
 
-def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
+def davies_bouldin(
+    space: Space, labellings: Sequence[Labelling], weights: Data | None = None
+) -> HostArray:
     """The mean, over clusters, of the worst ratio of two clusters' scatter to their separation."""
-    indices = np.full(len(labellings), np.nan)
+    indices, weighted = np.full(len(labellings), np.nan), WeightedData(space.data, weights)
     for i, labelling in enumerate(labellings):
         if labelling.k > 1:
             memory.require_free(24 * labelling.k**2, HOST, "Davies-Bouldin", "Try a smaller k.")
-            means = cluster_means(space.data, labelling)
-            scatter = _mean_radii(space.data, labelling, means)
+            totals = weighted.totals(weighted.labeller([labelling]), (1, labelling.k))
+            means = to_host(weighted.means(totals))[0]
+            scatter = _mean_radii(space.data, weights, labelling, means)
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratios = (scatter[:, None] + scatter) / cdist(means, means)
             np.fill_diagonal(ratios, 0)
@@ -112,12 +119,16 @@ def davies_bouldin(space: Space, labellings: Sequence[Labelling]) -> HostArray:
     return indices
 
 
-def _mean_radii(data: Data, labelling: Labelling, means: HostArray) -> HostArray:
+def _mean_radii(
+    data: Data, weights: Data | None, labelling: Labelling, means: HostArray
+) -> HostArray:
     xp, centers = data.device.xp, data.device.asarray(means)
 
     def sums(block: Part) -> Array:
         codes = labelling.codes_at(block.span, data.device)
         diffs = xp.astype(block.rows, xp.float64) - xp.take(centers, codes, axis=0)
-        return sums_by_label(xp.sqrt(xp.sum(diffs * diffs, axis=1)), None, codes, labelling.k)
+        own = None if weights is None else weights_at(weights, block.span, data.device)
+        return sums_by_label(xp.sqrt(xp.sum(diffs * diffs, axis=1)), own, codes, labelling.k)
 
-    return to_host(data.sum(map(sums, data.blocks()), (labelling.k, 2)))[:, 0] / labelling.sizes
+    radii, sizes = to_host(data.sum(map(sums, data.blocks()), (labelling.k, 2))).T
+    return radii / sizes

@@ -13,9 +13,11 @@ from .._core.arguments import Seed, child_streams, generator, whole_number
 from .._core.devices import HostArray, to_host
 from .._core.notebook import as_html
 from .._core.notes import Note
+from .._core.options import OptionError
 from .._core.progress import track
-from .._core.types import Distances, Labels, Mirrored, Table
-from .._inputs.arrays import check_array
+from .._core.types import Distances, Labels, Mirrored, Table, Values
+from .._distance.row_weights import count_weighted, weighted_rows, weights_at
+from .._inputs.arrays import Data, check_array
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.sampling import sample_by_cluster
 from .bootstrap import bootstrap_jaccard
@@ -27,16 +29,21 @@ from .refits import Refit, labelled
 from .separation import TEST_ROWS, SeparationTest, could_be_group, is_small, separation_test
 from .silhouette import rows_per_cluster, silhouettes, usual_sample
 
-Untested: TypeAlias = Literal["not_asked", "distances", "one_column", "one_group", "rare_clusters"]
+Untested: TypeAlias = Literal[
+    "not_asked", "distances", "one_column", "one_group", "rare_clusters", "uneven_weights"
+]
 
 STABLE = 0.75  # Hennig's guide to the mean Jaccard similarity
 # So many references are resampled too, each once for every so many resamples of the data.
 _RESAMPLED_REFERENCES, _ONE_IN = 5, 10
+# Below so many rows, a small part of the table would leave the test with hardly any power.
+_FEWEST_THINNED = 100
 _WHY_UNTESTED = {
     "distances": "There is no reference, which needs the columns behind the distances.",
     "one_column": "There is no reference: one with the same values in one column is the data.",
     "one_group": "Outliers aside, the rows are not divided, so there are no groups to test.",
     "rare_clusters": "There is no reference: the test needs two clusters with 1% of the rows each.",
+    "uneven_weights": "There is no reference: drawing by these weights leaves too few rows.",
 }
 
 
@@ -59,14 +66,16 @@ class StabilityResult:
         can be no test they are None.
     test, untested
         The `SeparationTest`, or else why there is none: "not_asked", "distances", "one_column",
-        "one_group" or "rare_clusters".
+        "one_group", "rare_clusters" or "uneven_weights".
     small_clusters
         The labels of the clusters that were too small to count as groups in the test.
     reference_jaccard, reference_silhouette
         The mean Jaccard similarity of each reference that was resampled, and the test's widths.
     bootstraps, rows, resampled_rows
         The number of resamples, of rows, and of rows that the resamples were drawn from. If those
-        are fewer, they are a random sample stratified by cluster.
+        are fewer, they are a random sample stratified by cluster. Rows of weight 0 are not counted.
+    weighted
+        Whether the rows had weights. If those differ, no reference is resampled.
     """
 
     table: pd.DataFrame
@@ -83,6 +92,7 @@ class StabilityResult:
     rows: int
     resampled_rows: int
     method: str
+    weighted: bool = False
     _about_metric: tuple[Note, ...]
 
     @property
@@ -114,6 +124,7 @@ def stability(
     *,
     labels: Labels | None = None,
     metric: str | None = None,
+    weights: Values | None = None,
     bootstraps: int = 100,
     references: int = 39,
     sample: int = 5_000,
@@ -133,10 +144,15 @@ def stability(
         As in `choose_k`; k-means by default. DBSCAN takes no k, but ``eps=``.
     k
         The number of clusters or, if the data chose it, the result of `choose_k`. Each reference
-        then chooses too. The result brings its method, metric and options, other than `nstart`,
-        `recombine` and `split_merge`. Resamples use those two only if they are set here.
+        then chooses too. The result brings its method, metric, weights and options, other
+        than `nstart`, `recombine` and `split_merge`. Resamples use those two only if they are set
+        here.
     labels
         The clusters to assess, if the method has found them already. They imply `k`.
+    weights
+        A non-negative weight for each row, for k-means. The fits, similarities and widths are
+        weighted. The test keeps each row with a chance in proportion to its weight, so that it has
+        a sample of the population that needs no weights.
     bootstraps
         Resamples of the data. A row drawn twice is used once, as in R's `fpc::clusterboot`. For
         DBSCAN it is used twice, since thinner data would have other clusters at the same eps.
@@ -171,12 +187,14 @@ def stability(
             raise ValueError("choose_k suggests a single cluster, so there is nothing to assess")
         labels = sweep.labels(sweep.k) if labels is None else labels
     bound = bind_method(X, "kmeans" if method is None else method, metric, options)
+    bound = bound.with_weights(weights) if sweep is None else _weighted_as(sweep, bound, weights)
+    n = bound.n if bound.weights is None else count_weighted(bound.weights)
     bootstraps = whole_number(bootstraps, "bootstraps")
     references = whole_number(references, "references", least=0)
     sample = whole_number(sample, "sample", least=10)
     base = None if labels is None else check_labels(labels, bound.n, bound.space.output.index)
     if bound.method.takes_k:
-        k = _checked_k(k, base, min(bound.n, sample))
+        k = _checked_k(k, base, min(n, sample))
     elif k is not None:
         raise ValueError(f"{method} finds its own number of clusters; leave out k")
     else:
@@ -189,30 +207,37 @@ def stability(
             raise ValueError("no row is in a cluster, so there is nothing to assess")
         own, matching, *streams = child_streams(random, 3 + references)
         widths, mean_width = _widths(bound, base, own)
-        rows, weights = sample_by_cluster(
-            base, sample, own, at_least=rows_per_cluster(sample, base)
-        )
+        rows, stands_for = _to_resample(base, bound.weights, sample, own)
         pool, codes = bound.subset(rows), base.codes_at(rows)
-        small = is_small(base.sizes, bound.n)
-        groups, group_codes = _without(small, pool, codes)
-        untested = _why_untested(pool, groups, base.sizes, small) if references else "not_asked"
-
+        untested: Untested | None = None if references else "not_asked"
+        alike, alike_codes, small = pool, codes, is_small(base.sizes, bound.n)
         resampled, each = min(references, _RESAMPLED_REFERENCES), -(-bootstraps // _ONE_IN)
+        if references and bound.weights is not None and bound.weights.low < bound.weights.high:
+            # Unweighted references of fewer rows say nothing of a weighted Jaccard similarity.
+            resampled = 0
+            if thinned := _thinned(base, bound.weights, sample, own):
+                kept, small = thinned
+                alike, alike_codes = bound.subset(kept), base.codes_at(kept)
+            else:
+                untested = "uneven_weights"
+        groups, group_codes = _without(small, alike, alike_codes)
+        untested = untested or _why_untested(alike, groups, base.sizes, small)
+
         steps = bootstraps + (0 if untested else references + resampled * each)
         with track("stability", steps, "fits") as advance:
-            uneven = weights if len(rows) < bound.n else None
-            jaccard = bootstrap_jaccard(pool, codes, bootstraps, own, advance, uneven)
+            jaccard = bootstrap_jaccard(pool, codes, bootstraps, own, advance, stands_for)
             columns = {"size": base.sizes, "jaccard": jaccard, "silhouette": widths}
             test, reference_jaccard = None, np.empty(0)
             if not untested:
                 tested, ks = _to_test(groups, group_codes, small, sweep, own)
                 copula = tested.copula(streams[0])
                 test = separation_test(tested, copula, ks, criterion, streams, advance)
-                copula = copula if tested.n == groups.n else groups.copula(matching)
                 by_cluster = np.full((2, base.k), np.nan)
-                by_cluster[:, ~small], reference_jaccard = _resampled_references(
-                    groups, copula, group_codes, resampled, each, matching, advance
-                )
+                if resampled:
+                    copula = copula if tested.n == groups.n else groups.copula(matching)
+                    by_cluster[:, ~small], reference_jaccard = _resampled_references(
+                        groups, copula, group_codes, resampled, each, matching, advance
+                    )
                 columns["reference_jaccard"], columns["reference_silhouette"] = by_cluster
 
     p_value, distinct = (1.0, False) if untested == "one_group" else (None, None)
@@ -228,9 +253,10 @@ def stability(
         reference_jaccard=reference_jaccard,
         reference_silhouette=test.reference_silhouette if test else np.empty(0),
         bootstraps=bootstraps,
-        rows=bound.n,
+        rows=n,
         resampled_rows=len(rows),
         method=bound.method.name,
+        weighted=bound.weights is not None,
         _about_metric=tuple(bound.notes),
     )
 
@@ -246,6 +272,51 @@ def _as_in_sweep(
     return sweep.method, sweep.metric, inherited | options
 
 
+def _weighted_as(sweep: ChooseKResult, bound: BoundMethod, weights: Any) -> BoundMethod:
+    inherited = bound.with_weights(sweep.weights)
+    if (given := bound.with_weights(weights).weights) is not None:
+        used, every = inherited.weights, slice(0, bound.n)
+        if used is None or not np.array_equal(weights_at(given, every), weights_at(used, every)):
+            raise OptionError(
+                "weights", "are not those with which k was chosen. Give them to choose_k."
+            )
+    return inherited
+
+
+def _to_resample(
+    base: Labelling, weights: Data | None, sample: int, rng: Seed
+) -> tuple[HostArray, HostArray | None]:
+    """The rows that resamples are drawn from, and how much each stands for, if that differs."""
+    floor = rows_per_cluster(sample, base)
+    if weights is None:
+        rows, stands_for = sample_by_cluster(base, sample, rng, at_least=floor)
+        return rows, stands_for if len(rows) < base.own_sizes.sum() else None
+    counted = weighted_rows(weights)
+    rows, stands_for = sample_by_cluster(base.codes_at(counted), sample, rng, at_least=floor)
+    return counted[rows], stands_for * weights_at(weights, counted[rows])
+
+
+def _thinned(
+    base: Labelling, weights: Data, most: int, random: np.random.Generator
+) -> tuple[HostArray, HostArray] | None:
+    """Rows that are an equal-probability sample of the population, and which clusters are small
+    in it. None if it is too small to test, or has lost the groups that the table has.
+
+    Drawing by weight with replacement would repeat rows, and repeats pass for clusters.
+    """
+    own = weights_at(weights, slice(0, weights.n))
+    kept = np.flatnonzero(random.random(len(own)) * own.max() < own)
+    if len(kept) < min(_FEWEST_THINNED, np.count_nonzero(own) / 2):
+        return None
+    before, small = (
+        is_small(np.bincount(base.codes[rows] + 1, minlength=base.k + 1)[1:], len(rows))
+        for rows in (np.flatnonzero(own), kept)
+    )
+    if np.count_nonzero(~small) < 2 <= np.count_nonzero(~before):
+        return None
+    return kept[sample_by_cluster(base.codes[kept], most, random, at_least=1)[0]], small
+
+
 def _checked_k(k: int | None, base: Labelling | None, rows: int) -> int:
     k = base.k if k is None and base is not None else whole_number(k, "k", least=2)
     if base is not None and (base.k != k or k < 2):
@@ -259,7 +330,7 @@ def _widths(bound: BoundMethod, labelling: Labelling, rng: Seed) -> tuple[HostAr
     """Each cluster's mean silhouette width, and the mean of all rows."""
     if labelling.k < 2:
         return np.full(labelling.k, np.nan), np.nan
-    (scored,) = silhouettes(bound.space, [labelling], usual_sample(bound.n), rng)
+    (scored,) = silhouettes(bound.space, [labelling], usual_sample(bound.n), rng, bound.weights)
     return to_host(scored.cluster_means), scored.mean
 
 
@@ -347,6 +418,11 @@ def _comparisons(result: StabilityResult) -> Iterator[Note]:
 def remarks(result: StabilityResult) -> Iterator[Note]:
     """The notes that a figure of the result does not draw."""
     yield from result._about_metric
+    if result.weighted:
+        yield Note(
+            "weighted",
+            "The fits, and each cluster's similarity and width, are weighted; counts are not.",
+        )
     if result.untested in _WHY_UNTESTED:
         yield Note("untested", _WHY_UNTESTED[result.untested])
     if test := result.test:
@@ -363,6 +439,12 @@ def remarks(result: StabilityResult) -> Iterator[Note]:
                 f"reference{'s' * (test.references > 1)} of {test.rows:,} rows).",
             )
         )
+        if result.weighted:
+            yield Note(
+                "thinned",
+                "The test's rows were drawn with chances in proportion to their weights, and then "
+                "counted alike.",
+            )
         if not test.divided:
             yield Note(
                 "undivided",

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from .._core.devices import HostArray
-from .._core.types import Labels, Table
+from .._core.types import Labels, Table, Values
+from .._distance.quartiles import quartiles
 from .._prepare.recipe import Prepared
 from ._canvas import NORMAL, PAGE, SMALL, grid, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups, tinted
@@ -18,13 +18,13 @@ from ._variables import check_variables, most_telling, standard_means
 
 _MOST_OUTLIERS = 12  # on each side of a box
 _MOST_PANELS = 100
-_FIVE = "whislo", "q1", "med", "q3", "whishi"
 
 
 def boxplots(
     X: Table,
     labels: Labels,
     *,
+    weights: Values | None = None,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     log: bool = False,
@@ -43,6 +43,8 @@ def boxplots(
         Missing values are skipped.
     labels, cluster_names, colors
         As in `clusters`. Rows labelled -1 are left out.
+    weights
+        A non-negative weight for each row. The quartiles are then those of `xpcluster.table1`.
     log
         Whether to use log axes. The boxes are then those of the logarithms.
     top
@@ -63,8 +65,9 @@ def boxplots(
     >>> fit = xc.kmeans(X, 3, rng=0)
     >>> fig = xc.plot.boxplots(X, fit)
     """
-    variables = check_variables(X.original if isinstance(X, Prepared) else X)
+    variables = check_variables(X.original if isinstance(X, Prepared) else X, weights)
     groups = check_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    groups = groups.weighted(variables.weights)
     most_across = int(np.clip(PAGE // (0.12 * groups.k + 0.5), 1, 4))
     top = 6 * most_across if top is None else top
     kept, selection = most_telling(standard_means(variables, groups), groups, top)
@@ -85,7 +88,7 @@ def boxplots(
     members, thinned = groups.members(), False
     for place, (ax, j) in enumerate(zip(axes, kept, strict=True)):
         column = np.ascontiguousarray(variables.values[:, j], np.float64)
-        thinned |= _draw(ax, [column[rows] for rows in members], groups, log)
+        thinned |= _draw(ax, column, members, groups, log)
         inches = room(ax)[0] - 0.55
         title = wrapped(variables.names[j], inches, NORMAL)
         # A fixed height spares measuring the ticks, but a linear axis may have a multiplier there.
@@ -97,21 +100,25 @@ def boxplots(
         else:
             ax.set_xticks(range(groups.k), [""] * groups.k)
     outliers = "Outliers are thinned; the most extreme are shown." * thinned
-    note(fig, [selection, outliers, groups.exclusion])
+    weighted = "Medians and quartiles are weighted." * (groups.weights is not None)
+    note(fig, [weighted, selection, outliers, groups.exclusion])
     return fig
 
 
-def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) -> bool:
+def _draw(
+    ax: Axes, column: HostArray, members: list[HostArray], groups: ClusterStyles, log: bool
+) -> bool:
     """Returns whether any outlier was left out."""
     thinned = False
-    for code, (sample, color) in enumerate(zip(samples, groups.colors, strict=True)):
-        if not len(sample := sample[~np.isnan(sample)]):
+    for code, (rows, color) in enumerate(zip(members, groups.colors, strict=True)):
+        if not len(rows := rows[~np.isnan(column[rows])]):
             continue
-        (box,) = boxplot_stats(np.log10(sample) if log else sample)
-        sides = np.split(fliers := np.sort(box["fliers"]), np.searchsorted(fliers, [box["med"]]))
+        sample = np.log10(column[rows]) if log else column[rows]
+        box = _box(sample, None if groups.weights is None else groups.weights[rows])
+        sides = np.sort(sample[sample < box[0]]), np.sort(sample[sample > box[-1]])
         thinned |= max(map(len, sides)) > _MOST_OUTLIERS
         outliers = np.concatenate([_some(side) for side in sides])
-        low, first, median, third, high = (10 ** box[key] if log else box[key] for key in _FIVE)
+        low, first, median, third, high = 10**box if log else box
         edge = tinted(color, -0.3)
         # Axes.bxp would draw these, but it imports pyplot and starts the user's backend.
         ax.plot([code] * 5, [low, first, np.nan, third, high], lw=0.7, color=edge, gid="whiskers")
@@ -134,6 +141,15 @@ def _draw(ax: Axes, samples: list[HostArray], groups: ClusterStyles, log: bool) 
     else:
         ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return thinned
+
+
+def _box(sample: HostArray, weights: HostArray | None) -> HostArray:
+    """Tukey's: the end of a whisker, the three quartiles, and the end of the other."""
+    first, median, third = quartiles(sample, weights).values()
+    reach = 1.5 * (third - first)
+    low = sample[sample >= first - reach].min(initial=first)
+    high = sample[sample <= third + reach].max(initial=third)
+    return np.array([low, first, median, third, high])
 
 
 class _LogsInView(LogLocator):

@@ -179,8 +179,8 @@ def _draw(ax: Axes, sweep: ChooseKResult, name: str) -> None:
 
 
 def _remarks(sweep: ChooseKResult, names: list[str]) -> list[str]:
-    """The sweep's own words on what it sampled for these criteria."""
-    kinds = [f"sampled_{name}" for name in names]
+    """The sweep's own words on its weights, and on what it sampled for these criteria."""
+    kinds = ["weighted", *(f"sampled_{name}" for name in names)]
     sampled = [each for each in sweep.notes if each.kind in kinds]
     errors = any(f"{name}_se" in sweep.table for name in names)
     return ["Bars are \N{PLUS-MINUS SIGN}1 standard error." * errors, *sampled]

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 
 from .._core.devices import HostArray
+from .._core.options import OptionError
 from .._core.types import Labels
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.levels import by_cluster
@@ -32,6 +33,8 @@ class ClusterStyles:
     names: list[str]
     colors: list[str]
     sizes: HostArray
+    weights: HostArray | None = None  # one for each of `codes`
+    weightless: int = 0  # rows whose code is -1 only because their weight is 0
 
     @property
     def k(self) -> int:
@@ -39,7 +42,14 @@ class ClusterStyles:
 
     @property
     def n_excluded(self) -> int:
-        return int(np.sum(self.codes < 0))
+        return int(np.sum(self.codes < 0)) - self.weightless
+
+    @property
+    def totals(self) -> HostArray:
+        """Each cluster's weight, or else its size."""
+        if self.weights is None:
+            return self.sizes
+        return np.bincount(self.codes + 1, self.weights, self.k + 1)[1:]
 
     @property
     def captions(self) -> list[str]:
@@ -47,7 +57,19 @@ class ClusterStyles:
 
     @property
     def exclusion(self) -> str:
-        return left_out(self.n_excluded)
+        weightless = left_out(self.weightless, "with a weight of 0")
+        return f"{left_out(self.n_excluded)} {weightless}".strip()
+
+    def weighted(self, weights: HostArray | None) -> "ClusterStyles":
+        """Rows of weight 0 leave their clusters, as they do in `table1`."""
+        if weights is None:
+            return self
+        codes = np.where(weights > 0, self.codes, -1)
+        sizes = np.bincount(codes + 1, minlength=self.k + 1)[1:]
+        if not sizes.any():
+            raise OptionError("weights", "are 0 in all clusters, so there is nothing to draw")
+        weightless = int(self.sizes.sum() - sizes.sum())
+        return replace(self, codes=codes, sizes=sizes, weights=weights, weightless=weightless)
 
     def members(self) -> list[HostArray]:
         """The rows of each cluster."""
@@ -128,10 +150,10 @@ def tinted(color: str, amount: float) -> str:
     return to_hex((red, green, blue))
 
 
-def left_out(count: int) -> str:
+def left_out(count: int, why: str = "in no cluster") -> str:
     if count == 1:
-        return "1 row in no cluster is left out."
-    return f"{count:,} rows in no cluster are left out." if count else ""
+        return f"1 row {why} is left out."
+    return f"{count:,} rows {why} are left out." if count else ""
 
 
 def thinned(codes: HostArray, most: int, *others: HostArray) -> HostArray:

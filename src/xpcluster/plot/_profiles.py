@@ -6,7 +6,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from .._core.devices import HostArray
-from .._core.types import Labels, Table
+from .._core.types import Labels, Table, Values
 from ._canvas import INK, NORMAL, PAGE, SMALL, grid, panel, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups
 from ._heat import BELOW, BESIDE, heat_map
@@ -21,6 +21,7 @@ def profiles(
     X: Table,
     labels: Labels,
     *,
+    weights: Values | None = None,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     top: int = MOST_PROFILED,
@@ -34,6 +35,8 @@ def profiles(
         Numeric rows, in any units. Missing values are skipped, and a cell with no value is grey.
     labels, cluster_names, colors, ax
         As in `clusters`. Rows labelled -1 are left out, of the overall mean too.
+    weights
+        A non-negative weight for each row, for all means and standard deviations.
     top
         Draw only so many variables: those with most of their variance between clusters.
 
@@ -49,8 +52,9 @@ def profiles(
     >>> fit = xc.kmeans(X, 3, rng=0)
     >>> ax = xc.plot.profiles(X, fit)
     """
-    variables = check_variables(X)
+    variables = check_variables(X, weights)
     groups = check_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    groups = groups.weighted(variables.weights)
     return draw_profiles(standard_means(variables, groups), variables.names, groups, top, ax)
 
 
@@ -74,7 +78,8 @@ def draw_profiles(
     ax.bar(range(groups.k), chip, 0.92, foot, color=groups.colors, linewidth=0, gid="chip")
     ax.set(xlim=(-0.5, groups.k - 0.5), ylim=(foot + chip, -0.5), xlabel="Cluster")
     ax.tick_params(length=0)
-    note(ax, [selection, groups.exclusion])
+    weighted = "Means and SDs are weighted." * (groups.weights is not None)
+    note(ax, [weighted, selection, groups.exclusion])
     return ax
 
 
@@ -82,6 +87,7 @@ def profile_bars(
     X: Table,
     labels: Labels,
     *,
+    weights: Values | None = None,
     cluster_names: ByCluster = None,
     colors: ByCluster = None,
     top: int | None = None,
@@ -91,7 +97,7 @@ def profile_bars(
 
     Parameters
     ----------
-    X, labels, cluster_names, colors
+    X, labels, weights, cluster_names, colors
         As in `profiles`.
     top
         As in `profiles`; by default as many as fit a page, and 40 at most.
@@ -110,8 +116,9 @@ def profile_bars(
     >>> fit = xc.kmeans(X, 3, rng=0)
     >>> fig = xc.plot.profile_bars(X, fit)
     """
-    variables = check_variables(X)
+    variables = check_variables(X, weights)
     groups = check_groups(labels, len(variables.values), variables.index, cluster_names, colors)
+    groups = groups.weighted(variables.weights)
     down, across = grid(groups.k, 6 if groups.k <= 18 else 8)
     means = standard_means(variables, groups)
     kept, selection = most_telling(means, groups, min(40, 56 // down) if top is None else top)
@@ -137,7 +144,8 @@ def profile_bars(
         ax.set_title(title, fontsize=NORMAL, pad=3, **verbatim(title))
         if code % across == 0:
             name_ticks(ax.yaxis, range(len(kept)), names, (room(ax)[1] - 0.7) / len(kept))
-    remarks = " ".join(filter(None, [selection, groups.exclusion]))
+    weighted = "Means and SDs are weighted; counts are not." * (groups.weights is not None)
+    remarks = " ".join(filter(None, [weighted, selection, groups.exclusion]))
     lines = f"Cluster mean, in {_SCALE}", wrapped(remarks, 0.9 * fig.bbox.width / fig.dpi, NORMAL)
     fig.supxlabel("\n".join(filter(None, lines)), fontsize=NORMAL)
     return fig

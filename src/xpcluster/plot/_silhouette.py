@@ -89,7 +89,8 @@ def silhouette(
             f"A random sample of {scored:,} rows, with some of every cluster, each scored against "
             f"all {groups.sizes.sum():,}. The mean's standard error is {result.standard_error:.2g}."
         )
-    note(ax, [sampled, left_out(result.n_excluded)])
+    weighted = "Mean distances and mean widths are weighted; counts are not." * result.weighted
+    note(ax, [weighted, sampled, left_out(result.n_excluded)])
     return ax
 
 

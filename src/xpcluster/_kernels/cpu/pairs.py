@@ -47,10 +47,12 @@ def cluster_sums(
     ends: HostArray,
     targets: HostArray,
     k: int,
+    weights: HostArray | None = None,
 ) -> HostArray:
     lanes = lane_count(queries)
     sums = np.zeros((-(-len(queries) // lanes), k, lanes))
-    over_tiles(_cluster_sums, queries, points, metric, ends, targets, sums)
+    weights = np.empty(0, points.dtype) if weights is None else weights
+    over_tiles(_cluster_sums, queries, points, metric, ends, targets, weights, sums)
     return sums.transpose(1, 0, 2).reshape(k, -1)[:, : len(queries)]
 
 
@@ -152,6 +154,7 @@ def _cluster_sums(
     points: HostArray,
     ends: HostArray,
     targets: HostArray,
+    weights: HostArray,  # empty if there are none
     sums: HostArray,
 ) -> None:
     for base in range(first, last, width(tile)):
@@ -161,7 +164,7 @@ def _cluster_sums(
             total = ahead = filled(tile, 0)
             for i in range(begin, ends[run]):
                 found, ahead = scan(metric, tile, points, turn(begin, i, ends[run]), ahead)
-                total += found
+                total += found * weights[i] if len(weights) else found
             for labelling in range(targets.shape[1]):
                 add_to(sums, base * sums.shape[1] + targets[run, labelling] * width(tile), total)
             begin = ends[run]

@@ -41,17 +41,26 @@ struct Reduction {
 };
 
 // `out` is (stride / p, 2, p): the count of values, and their sum or sum of squares.
+// `weights` may be null.
 template <class T>
 KERNEL
 column_sums(const T* __restrict__ data, i64 cells, i64 stride, i64 p,
-            const double* __restrict__ terms, bool squared, double* __restrict__ out) {
+            const double* __restrict__ terms, const double* __restrict__ weights, bool squared,
+            double* __restrict__ out) {
   if (thread() >= stride) return;
   const Reduction reduced(terms, p);
   double count = 0, total = 0;
+  if (weights) {
+    for (i64 i = thread(), row = i / p; i < cells; i += stride, row += stride / p) {
+      const double x = reduced(data[i]), w = weights[row];
+      if (!isnan(x)) count += w, total += w * (squared ? x * x : x);
+    }
+  } else {
 #pragma unroll 4
-  for (i64 i = thread(); i < cells; i += stride) {
-    const double x = reduced(data[i]);
-    if (!isnan(x)) count += 1, total += squared ? x * x : x;
+    for (i64 i = thread(); i < cells; i += stride) {
+      const double x = reduced(data[i]);
+      if (!isnan(x)) count += 1, total += squared ? x * x : x;
+    }
   }
   double* own = out + thread() / p * 2 * p + thread() % p;
   own[0] = count, own[p] = total;

@@ -16,9 +16,9 @@ def bounds(rows: Array) -> Array:
     return out
 
 
-def sums(rows: Array, terms: Array, *, squared: bool) -> Array:
+def sums(rows: Array, terms: Array, weights: Array | None = None, *, squared: bool) -> Array:
     partials = cupy.empty((_rows_at_once(rows), 2, rows.shape[1]))
-    _stride("column_sums", rows, rows.shape[1], terms, squared, partials)
+    _stride("column_sums", rows, rows.shape[1], terms, weights, squared, partials)
     return merged(partials)
 
 

@@ -48,17 +48,17 @@ nearest(PAIRS, i64* __restrict__ positions, T* __restrict__ least) {
 }
 
 // `sums` is (grid.y, k, m), zeroed. There are `runs` runs, each with `labellings` targets.
-template <class T, class Rows>
-KERNEL
-cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restrict__ targets,
-             int labellings, i64 k, double* __restrict__ sums) {
-  OWN_ROWS;
+template <bool WEIGHTED, class T, class Rows>
+__device__ __forceinline__ void sum_runs(const Rows& rows, const T* streamed, const T* weights,
+                                         i64 m, const i64* ends, i64 runs, const int* targets,
+                                         int labellings, i64 k, double* sums) {
+  constexpr int Q = Rows::Q;
   const Share share(runs);
   for (i64 run = share.begin; run < share.end; ++run) {
     T total[Q] = {};
-    rows.template scan<4>(streamed, run ? ends[run - 1] : 0, ends[run], [&](i64, const T (&d)[Q]) {
+    rows.template scan<4>(streamed, run ? ends[run - 1] : 0, ends[run], [&](i64 i, const T (&d)[Q]) {
 #pragma unroll
-      for (int q = 0; q < Q; ++q) total[q] += d[q];
+      for (int q = 0; q < Q; ++q) total[q] += WEIGHTED ? weights[i] * d[q] : d[q];
     });
     for (int l = 0; l < labellings; ++l) {
       double* cluster = sums + (blockIdx.y * k + targets[run * labellings + l]) * m;
@@ -68,6 +68,24 @@ cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restric
         if (rows.has(q)) atomicAdd(cluster + rows.row(q), (double)total[q]);
     }
   }
+}
+
+template <class T, class Rows>
+KERNEL
+cluster_sums(PAIRS, const i64* __restrict__ ends, i64 runs, const int* __restrict__ targets,
+             int labellings, i64 k, double* __restrict__ sums) {
+  OWN_ROWS;
+  sum_runs<false, T>(rows, streamed, nullptr, m, ends, runs, targets, labellings, k, sums);
+}
+
+// A kernel of its own, so that the one above pays no register for weights.
+template <class T, class Rows>
+KERNEL
+weighted_cluster_sums(PAIRS, const T* __restrict__ weights, const i64* __restrict__ ends, i64 runs,
+                      const int* __restrict__ targets, int labellings, i64 k,
+                      double* __restrict__ sums) {
+  OWN_ROWS;
+  sum_runs<true, T>(rows, streamed, weights, m, ends, runs, targets, labellings, k, sums);
 }
 
 // Shares take the runs of points in turn. `sums` is (grid.y, 2, m), and `peaks` is (grid.y, m).

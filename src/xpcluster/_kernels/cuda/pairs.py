@@ -41,7 +41,13 @@ def nearest(queries: Array, points: Array, metric: Metric) -> tuple[Array, Array
 
 
 def cluster_sums(
-    queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ends: Array,
+    targets: Array,
+    k: int,
+    weights: Array | None = None,
 ) -> Array:
     parts, sums = _sum_shares(len(ends)), []
     for first, last in memory.spans(
@@ -49,7 +55,11 @@ def cluster_sums(
     ):
         partials = cupy.zeros((parts, k, last - first))
         scan = Scan(queries[first:last], points, metric)
-        scan.run("cluster_sums", parts, ends, len(ends), targets, targets.shape[1], k, partials)
+        runs = ends, len(ends), targets, targets.shape[1], k, partials
+        if weights is None:
+            scan.run("cluster_sums", parts, *runs)
+        else:
+            scan.run("weighted_cluster_sums", parts, weights, *runs)
         sums.append(merged(partials))
     return side_by_side(sums)
 

@@ -31,13 +31,18 @@ def _bounds(rows: Array) -> Array:
     return xp.stack([low, high, xp.astype(lacking, rows.dtype)])
 
 
-def sums(rows: Array, terms: Array, *, squared: bool) -> Array:
+def sums(rows: Array, terms: Array, weights: Array | None = None, *, squared: bool) -> Array:
     device = device_of(rows)
     xp, found = device.xp, device.full((2, rows.shape[1]), 0.0, device.xp.float64)
     for first, last, block, _ in Rows.of(rows).blocks(_block_rows(rows)):
         values = _reduced(block, terms)
         if squared:
             values *= values
+        if weights is not None:
+            own = xp.where(xp.isnan(values), 0.0, weights[first:last][:, None])
+            found[0, :] += xp.sum(own, axis=0)
+            found[1, :] += xp.sum(own * xp.where(xp.isnan(values), 0.0, values), axis=0)
+            continue
         total = xp.sum(values, axis=0)
         if xp.any(xp.isnan(total)):
             missing = xp.isnan(values)

@@ -37,7 +37,13 @@ def nearest(queries: Array, points: Array, metric: Metric) -> tuple[Array, Array
 
 
 def cluster_sums(
-    queries: Array, points: Array, metric: Metric, ends: Array, targets: Array, k: int
+    queries: Array,
+    points: Array,
+    metric: Metric,
+    ends: Array,
+    targets: Array,
+    k: int,
+    weights: Array | None = None,
 ) -> Array:
     device = device_of(queries)
     xp = device.xp
@@ -47,7 +53,8 @@ def cluster_sums(
     bounds = np.searchsorted(cluster_of_point.ravel()[order], np.arange(k + 1)).tolist()
     sums = []
     for _, block in _blocks(queries, points, metric):
-        grouped = xp.take(xp.astype(block, xp.float64), members, axis=1)
+        terms = xp.astype(block if weights is None else block * weights, xp.float64)
+        grouped = xp.take(terms, members, axis=1)
         sums.append(
             xp.stack([xp.sum(grouped[:, bounds[c] : bounds[c + 1]], axis=1) for c in range(k)])
         )
