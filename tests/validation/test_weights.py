@@ -41,12 +41,13 @@ def test_pca_is_that_of_rs_covariance(backend, unit):
 
 
 def test_equal_weights_change_nothing():
+    sweep = SWEEP | {"nstart": 40}  # k-means draws other seeds, so must have enough to converge
     for call in (
         xc.scale,
         lambda X, **weights: xc.pca(X, **weights).sdev,
         lambda X, **weights: xc.silhouette(X, PROFILE, **weights).widths,
         lambda X, **weights: xc.silhouette(X, PROFILE, sample=40, rng=0, **weights).standard_error,
-        lambda X, **weights: xc.choose_k(X, **SWEEP, **weights).table.drop(columns="wss"),
+        lambda X, **weights: xc.choose_k(X, **sweep, **weights).table.drop(columns="wss"),
         lambda X, **weights: xc.stability(X, 3, bootstraps=5, references=2, rng=0, **weights).table,
     ):
         assert_close(call(X, weights=np.full(150, 0.003)), call(X))

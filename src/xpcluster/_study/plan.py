@@ -22,7 +22,9 @@ from .labels import NOISE_NAME
 
 # The options that a study hands on to read_table, prepare and table1.
 READING = tuple(read_table.__kwdefaults__ or ())
-PREPARING = tuple(n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale"))
+PREPARING = tuple(
+    n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale", "weights")
+)
 DESCRIBING = ("names", "cluster_names", "stats", "smd", "tests", "weights", "min_cell", "digits")
 MIN_CELL = 5
 

@@ -55,7 +55,7 @@ class Tabulation:
                 "tests",
                 ": p-values for weighted data need the survey's strata and PSUs. Give "
                 f"{spell('strata')} and {spell('psu')}, or leave out the tests. If the rows were "
-                f"sampled one by one, their id is the PSU.",
+                "sampled one by one, their id is the PSU.",
             )
         self._tests = chosen_tests(options.tests, self.records, available)
         if design and (named := next(filter(None, self._tests.values()), None)):

@@ -118,7 +118,7 @@ def _draw(
         sides = np.sort(sample[sample < box[0]]), np.sort(sample[sample > box[-1]])
         thinned |= max(map(len, sides)) > _MOST_OUTLIERS
         outliers = np.concatenate([_some(side) for side in sides])
-        low, first, median, third, high = 10**box if log else box
+        low, first, median, third, high = (10**each if log else each for each in box)
         edge = tinted(color, -0.3)
         # Axes.bxp would draw these, but it imports pyplot and starts the user's backend.
         ax.plot([code] * 5, [low, first, np.nan, third, high], lw=0.7, color=edge, gid="whiskers")
