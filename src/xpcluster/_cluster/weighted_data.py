@@ -1,6 +1,5 @@
 """The rows and weights to be partitioned, and sums over groups of them."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -12,6 +11,7 @@ from .._core.devices import HOST, Array, all_to_host, device_of, to_host
 from .._core.lazy import cached_property
 from .._core.rows import Part, Rows
 from .._core.threads import serial_blas
+from .._distance.row_weights import weight_unit, weights_at
 from .._inputs.arrays import Data
 from .._inputs.labels import Labelling
 
@@ -38,12 +38,7 @@ class WeightedData:
 
     @cached_property
     def unit(self) -> float:
-        """Kernels may hold weights as float32, so they are given in units of this power of two."""
-        return (
-            1.0
-            if self.weights is None
-            else math.ldexp(1.0, math.frexp(self.weights.high[0])[1] - 1)
-        )
+        return weight_unit(self.weights)
 
     def parts(self) -> Iterable[Part]:
         return [self._whole] if self._whole else self._in_parts()
@@ -103,11 +98,7 @@ class WeightedData:
         device = self.data.device
         for part in self.data.parts(self._step):
             if self.weights is not None:
-                with self.weights.device.activate():
-                    own = self.weights.read(part.first, part.last)
-                part = part._replace(
-                    weights=device.asarray(own, device.xp.float64)[:, 0] / self.unit
-                )
+                part = part._replace(weights=weights_at(self.weights, part.span, device))
             yield part
 
     def _everyone(self, part: Part) -> Array:
