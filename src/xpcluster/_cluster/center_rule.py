@@ -15,6 +15,7 @@ from .._distance.space import Space
 from .._distance.undefined import check_defined
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
+from .common import label_type
 
 
 class _SavedCenters(schema.Saved):
@@ -48,8 +49,7 @@ class CenterRule:
 
     def _labels(self, space: Space, points: Array, counts: HostArray | None = None) -> Any:
         xp, output = space.device.xp, space.output
-        # Labels for a table on disk could themselves fill the memory, so they are kept short.
-        integer = np.min_scalar_type(-len(self.centers) - 1) if space.source.on_disk else np.int64
+        integer = label_type(space.source, len(self.centers))
         numbers = space.device.asarray(self._numbers.astype(integer))
 
         def label(nearest: Array, _: Array) -> Array:

@@ -1,7 +1,8 @@
 """What the methods do alike, before and after the fit."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from .._core.arguments import Seed, generator
 from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
+from .._core.ranks import ALONE
+from .._core.rows import Rows
+
+SomeRows = TypeVar("SomeRows", bound=Rows)
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -36,6 +41,17 @@ def lasting_seed(rng: Seed) -> int:
 
 def random_rows(n: int, size: int, random: np.random.Generator) -> HostArray:
     return np.sort(random.choice(n, size, replace=False)) if size < n else np.arange(n)
+
+
+def shared_sample(rows: SomeRows, size: int, random: np.random.Generator) -> SomeRows:
+    """So many random rows at most, at hand, and the same wherever the rows are kept."""
+    values = rows.take_anywhere(random_rows(rows.total, size, random))
+    return replace(rows, values=values, on_disk=False, ranks=ALONE, first=0, others=0)
+
+
+def label_type(rows: Rows, k: int) -> np.dtype[Any]:
+    """Labels for a table on disk could themselves fill the memory, so they are kept short."""
+    return np.min_scalar_type(-k - 1) if rows.on_disk else np.dtype(np.int64)
 
 
 def empty_clusters(sizes: HostArray) -> list[Note]:

@@ -1,25 +1,29 @@
 """Fuzzy c-means (Bezdek 1981): memberships from centres, centres from memberships."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from .. import _kernels
-from .._core import memory
 from .._core.arguments import Seed, child_streams, number_above, whole_number
-from .._core.devices import Array, HostArray, to_host
+from .._core.devices import Array, Device, HostArray, to_host
 from .._core.notes import Note
 from .._core.progress import track
-from .._core.rows import Part
-from .._core.types import Mirrored, Table
+from .._core.ranks import together
+from .._core.rows import Part, Rows
+from .._core.sources import LazyArray
+from .._core.types import Communicator, Mirrored, Table
 from .._inputs.arrays import Data, check_array, check_range
 from .._kernels.metric import SQEUCLIDEAN
 from .center_rule import CenterRule, given_centers
-from .common import empty_clusters, lasting_seed, random_rows, warn_unconverged
+from .common import empty_clusters, lasting_seed, shared_sample, warn_unconverged
 from .kmeans.seeding import seed
+from .memberships import MembershipTable, lazy_source
 from .numbering import rising_order
 from .result import Fit
 from .weighted_data import WeightedData, require_distinct
@@ -42,7 +46,8 @@ class FuzzyResult(Fit):
     Attributes
     ----------
     memberships
-        Each row's share in each cluster, (n, k). A row's shares add up to 1.
+        Each row's share in each cluster, (n, k). A row's shares add up to 1. For a table on disk
+        it is a `LazyArray` if it would take more than half the memory.
     labels, sizes, centers
         The cluster of each row's largest share; each cluster's number of such rows, and centre.
     objective
@@ -57,7 +62,7 @@ class FuzzyResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    memberships: Mirrored
+    memberships: Mirrored | LazyArray
     centers: Mirrored
     objective: float
     partition_coefficient: float
@@ -80,13 +85,15 @@ def fuzzy(
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
     device: str | None = None,
+    comm: Communicator | None = None,
 ) -> FuzzyResult:
     """Share each row among `k` clusters, by fuzzy c-means.
 
     Parameters
     ----------
     X
-        Complete numeric rows. Standardize them first with `scale`.
+        Complete numeric rows: an array, a frame, a memory map, or an HDF5 or Zarr array.
+        Standardize them first with `scale`.
     k
         The number of clusters.
     m
@@ -98,8 +105,8 @@ def fuzzy(
     tol, max_iter
         Stop once no centre moves by more than `tol` times the rows' root mean square distance
         from their mean, or with a `ConvergenceWarning` after `max_iter` passes.
-    rng, device
-        As in `kmeans`.
+    rng, device, comm
+        As in `kmeans`. Each rank gets its own rows' memberships.
 
     Returns
     -------
@@ -116,47 +123,48 @@ def fuzzy(
     >>> xc.fuzzy([0, 1, 5, 9, 10], 2, rng=1).memberships[2].round(2)
     array([0.5, 0.5])
     """
-    options: dict[str, Any] = {"m": m, "nstart": nstart, "init": init, "max_iter": max_iter}
-    return fuzzy_for_each(X, [whole_number(k, "k")], **options, tol=tol, rng=rng, device=device)[0]
+    options: dict[str, Any] = {"m": m, "nstart": nstart, "tol": tol, "max_iter": max_iter}
+    with together(comm) as ranks:
+        ks, data = [whole_number(k, "k")], check_array(X, stream=True, ranks=ranks)
+        options["init"] = None if init is None else given_centers(init, data, k)
+        ranks.agree(k=k, **options)
+        return fuzzy_for_each(data, ks, **options, rng=ranks.generator(rng), device=device)[0]
 
 
 def fuzzy_for_each(
-    X: Any,
+    data: Data,
     ks: Sequence[int],
     *,
     m: float = 2.0,
     nstart: int = DEFAULT_STARTS,
-    init: Any = None,
+    init: HostArray | None = None,
     tol: float = 1e-6,
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
     device: str | None = None,
 ) -> list[FuzzyResult]:
-    data, entropy = check_array(X), lasting_seed(rng)
+    entropy = lasting_seed(rng)
     m, tol = number_above(m, "m", 1), number_above(tol, "tol", 0, or_equal=True)
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
     check_range(data.low, data.high, data.dtype, data.output)
     require_distinct(data, max(ks))
-    given = None if init is None else given_centers(init, data, max(ks))
-    memory.require_free(
-        8 * data.n * sum(ks), data.output.assembly_device, "The table of memberships", "Use kmeans."
-    )
+    source = lazy_source(data, sum(ks), "memberships")
 
     fits = []
     with (
-        data.on(device, 200 * data.n * data.p * sum(ks)) as data,
+        data.on(device, 200 * data.n * data.p * sum(ks), stream=True) as data,
         track("fuzzy c-means", None, "passes") as advance,
     ):
         overall = WeightedData(data).overall
-        spread = (overall.squares / data.n) ** 0.5
+        spread = (overall.squares / data.total) ** 0.5
         means = _CMeans(data, m, to_host(overall.mean), spread, advance)
         for k in ks:
-            if given is None:
+            if init is None:
                 start = _best_start(means, k, child_streams(entropy, 1 + nstart), max_iter)
             else:
-                start = given - means.mean
+                start = init - means.mean
             centers, _, n_iter, converged = means.iterate(start[None], tol, max_iter)
-            fits.append(_result(means, centers[0], n_iter, converged))
+            fits.append(_result(means, centers[0], source, n_iter, converged))
     if not all(fit.converged for fit in fits):
         warn_unconverged("fuzzy c-means", max_iter)
     return fits
@@ -191,8 +199,8 @@ class _CMeans:
 
     def sums(self, centers: HostArray) -> HostArray:
         """Weighted by membership ** m, the sums of the rows, of 1, and of squared distances."""
-        device, (starts, k, p) = self.data.device, centers.shape
-        xp, memberships = device.xp, self.memberships_under(centers)
+        xp, (starts, k, p) = self.data.device.xp, centers.shape
+        memberships = _memberships(self.data.device, centers, self.mean, self.m)
 
         def sums(block: Part) -> Array:
             _, rows, squares, u = memberships(block)
@@ -203,49 +211,61 @@ class _CMeans:
 
         return to_host(self.data.sum(self.data.map(sums, 2 * starts * k + p), (starts, k, p + 2)))
 
-    def memberships_under(
-        self, centers: HostArray
-    ) -> Callable[[Part], tuple[slice, Array, Array, Array]]:
-        """A block's span, rows, squared distances, and memberships u, (starts, k, rows)."""
-        device, xp = self.data.device, self.data.device.xp
-        mean, points = device.asarray(self.mean), device.asarray(centers.reshape(-1, self.data.p))
 
-        def memberships(block: Part) -> tuple[slice, Array, Array, Array]:
-            rows = xp.astype(block.rows, xp.float64, copy=False) - mean
-            squares = _kernels.at(device).distances(points, rows, SQEUCLIDEAN)
-            squares = xp.reshape(squares, (*centers.shape[:2], -1))
-            # Ratios to the nearest cannot overflow, and a row on a centre belongs wholly to it.
-            apart = xp.maximum(squares, float(np.finfo(np.float64).tiny))
-            u = (xp.min(apart, axis=1, keepdims=True) / apart) ** (1 / (self.m - 1))
-            return block.span, rows, squares, u / xp.sum(u, axis=1, keepdims=True)
+def _memberships(
+    device: Device, centers: HostArray, origin: HostArray, m: float
+) -> Callable[[Part], tuple[slice, Array, Array, Array]]:
+    """A block's span, rows, squared distances, and memberships u, (starts, k, rows)."""
+    xp = device.xp
+    mean, points = device.asarray(origin), device.asarray(centers.reshape(-1, len(origin)))
 
-        return memberships
+    def memberships(block: Part) -> tuple[slice, Array, Array, Array]:
+        rows = xp.astype(block.rows, xp.float64, copy=False) - mean
+        squares = _kernels.at(device).distances(points, rows, SQEUCLIDEAN)
+        squares = xp.reshape(squares, (*centers.shape[:2], -1))
+        # Ratios to the nearest cannot overflow, and a row on a centre belongs wholly to it.
+        apart = xp.maximum(squares, float(np.finfo(np.float64).tiny))
+        u = (xp.min(apart, axis=1, keepdims=True) / apart) ** (1 / (m - 1))
+        return block.span, rows, squares, u / xp.sum(u, axis=1, keepdims=True)
+
+    return memberships
+
+
+def _of_one_start(
+    centers: HostArray, origin: HostArray, m: float, rows: Rows
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Each block's span, and its memberships and squared distances, (k, rows)."""
+    memberships = _memberships(rows.device, centers[None], origin, m)
+    for span, _, squares, u in rows.map(memberships, 4 * len(centers) + 2 * rows.p):
+        yield span, u[0, ...], squares[0, ...]
 
 
 def _best_start(
     means: _CMeans, k: int, streams: list[np.random.Generator], max_iter: int
 ) -> HostArray:
-    data = means.data
-    rows = random_rows(data.n, max(_TRIAL_ROWS, 100 * k), streams[0])
-    trial = replace(means, data=replace(data, values=data.take(rows)))
+    trial = replace(means, data=shared_sample(means.data, max(_TRIAL_ROWS, 100 * k), streams[0]))
     seeds = seed(WeightedData(trial.data), "k-means++", streams[1:], k) - means.mean
     centers, objectives, _, _ = trial.iterate(seeds, _TRIAL_TOLERANCE, max_iter)
-    return centers[np.argmin(objectives)]
+    return means.data.from_first_rank(centers[np.argmin(objectives)])
 
 
-def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) -> FuzzyResult:
-    data, output, k = means.data, means.data.output, len(centers)
+def _result(
+    means: _CMeans, centers: HostArray, source: Any, n_iter: int, converged: bool
+) -> FuzzyResult:
+    data, output, k, xp = means.data, means.data.output, len(centers), means.data.device.xp
     centers = centers[rising_order(centers)]
     rule = CenterRule(centers + means.mean, output.columns)
-    sizes, home, xp = np.zeros(k, np.int64), output.assembly_device, data.device.xp
-    labels, sums = rule.labels(data, sizes), np.zeros(2)
-    with home.activate():
-        memberships = home.empty((data.n, k), getattr(home.xp, data.dtype.name))
-    for span, _, squares, u in data.map(means.memberships_under(centers[None]), 4 * k + 2 * data.p):
-        sums += to_host(xp.stack([xp.sum(u**means.m * squares), xp.sum(u * u)]))
-        with home.activate():
-            memberships[span, :] = home.asarray(u[0, ...], memberships.dtype).T
-    objective, coefficient = float(sums[0]), float(sums[1]) / data.n
+    labels = rule.labels(data, own_sizes := np.zeros(k, np.int64))
+    sizes = np.sum(data.gather([own_sizes]), axis=0)
+    blocks = partial(_of_one_start, centers, means.mean, means.m)
+    table = MembershipTable(data, k, data.dtype, source)
+
+    def sums(span: slice, u: Array, squares: Array) -> Array:
+        table.fill(span, u)
+        return xp.stack([xp.sum(u**means.m * squares), xp.sum(u * u)])
+
+    objective, crispness = to_host(data.sum(starmap(sums, blocks(data)), (2,))).tolist()
+    coefficient = crispness / data.total
 
     notes = empty_clusters(sizes)
     remedy = f"Try an m nearer 1 than {means.m:g}, fewer columns, or another method."
@@ -258,7 +278,7 @@ def _result(means: _CMeans, centers: HostArray, n_iter: int, converged: bool) ->
         notes.append(Note("coincident", message))
     return FuzzyResult(
         labels=labels,
-        memberships=output.table(memberships, output.index, range(k)),
+        memberships=table.result(blocks),
         centers=output.table(rule.centers.astype(data.dtype), range(k), output.columns, "cluster"),
         sizes=output.vector(sizes, "size", range(k), "cluster"),
         objective=objective,

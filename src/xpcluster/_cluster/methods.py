@@ -134,6 +134,7 @@ METHODS = {
             tuned=("covariance",),
             takes_distances=False,
             takes_mixed=True,
+            streams=True,
             rule=MixtureRule,
         ),
         Method(
@@ -147,6 +148,7 @@ METHODS = {
                 **_PASSES,
             },
             takes_distances=False,
+            streams=True,
             rule=CenterRule,
         ),
         Method(

@@ -152,12 +152,16 @@ class Rows:
                 yield Part(part.first + first, part.first + last, part.rows[first:last, :])
 
     def map(self, function: Callable[[Part], Item], width: int) -> Iterator[Item]:
-        """`function` of each block in order. Neither threads nor memory change the blocks."""
-        blocks, wave = self.blocks(step := self._usual_block(width)), 1
+        """`function` of each block in order. Threads do not change the blocks, nor does memory
+        unless it is too short for one."""
+        step, wave = self._usual_block(width), 1
         scratch = 32 * width * min(self.n, step)
-        memory.require(scratch, self.device, "Work on a block of rows", "Allow more memory.")
-        if self.device == HOST and memory.fits(2 * scratch * threads.count(), HOST):
-            wave = _BLOCKS_PER_THREAD * threads.count() if self.resident else 1
+        if not memory.fits(scratch if self.resident else 2 * scratch, self.device):
+            memory.require(64 * width, self.device, "Work on a single row", "Allow more memory.")
+            step = max(1, min(step, memory.budget(self.device) // (64 * width)))
+        elif self.device == HOST and memory.fits(2 * scratch * threads.count(), HOST):
+            wave = (_BLOCKS_PER_THREAD if self.resident else 1) * threads.count()
+        blocks = self.blocks(step)
         while some := list(islice(blocks, wave)):
             with threads.serial_blas:
                 found = threads.map(function, some)

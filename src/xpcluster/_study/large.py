@@ -44,7 +44,8 @@ def gather_large(source: Source, plan: Plan, out: File | None) -> tuple[Cohort, 
 
     Until `with_sample_of_each_cluster`, its rows shown are a sample and each column's extremes.
     """
-    if not plan.method.streams and plan.micro_clusters is None:
+    # Categories and missing values are scored by Gower's distance, which needs the rows in memory.
+    if (not plan.method.streams or plan.method.takes_mixed) and plan.micro_clusters is None:
         needed = memory.in_words(source.n * len(source.columns) * BYTES_PER_CELL)
         raise MemoryError(
             f"{plan.method.name} needs all of {source.name} in memory, about {needed}, and "

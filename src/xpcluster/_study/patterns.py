@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._cluster.mixture.point_masses import find_point_masses
+from .._cluster.mixture.point_masses import point_mass_positions
 from .._core.devices import HostArray
 from .._prepare.record import Detection
 from .._table1.derived import may_have_same_order, same_order
@@ -69,7 +69,7 @@ def find_patterns(cohort: Cohort, labels: HostArray) -> Patterns:
             mostly_filled.append(column.name)
         if column.divide_by is not None:
             common = distinct[counts >= _MASS_SHARE * counts.sum()]
-            masses = {mass.value for mass in find_point_masses(distinct, counts, 1.0)}
+            masses = {*distinct[point_mass_positions(counts, counts.sum())]}
             filled = (masses & {*common}) | {*distinct[counts > counts.sum() / 2]}
             unmeasured[column.name] |= own.isin(filled - {0.0})  # 0 stays 0, whatever divides it
     return Patterns(

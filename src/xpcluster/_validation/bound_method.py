@@ -169,9 +169,14 @@ def bind_method(
     if chosen.takes_mixed and (
         metric == "gower"
         or kinds is not None
-        or is_mixed(X)
-        or check_array(X, allow_missing=True).has_missing
+        or any(ranks.gather(is_mixed(X)))
+        or check_array(X, allow_missing=True, stream=True, ranks=ranks).has_missing
     ):
+        if ranks is not ALONE:
+            raise ValueError(
+                "kinds, categories or missing values are scored by Gower's distance, which cannot "
+                "take comm. Call xc.mixture for each k, and compare their bic."
+            )
         if metric == "euclidean":
             raise ValueError(
                 "kinds, categories or missing values are scored by Gower's distance; omit metric"
@@ -197,6 +202,8 @@ def _rows_of(X: Any, positions: HostArray) -> pd.DataFrame:
 def _gower_space(X: Any, kinds: Any) -> Space:
     """With each column taken as the model takes it. Every pair has a distance."""
     data, columns = describe(X, kinds)
+    with data.device.activate():
+        data = data.at(data.device)
     kinds = [column.kind for column in columns]
     (space,) = spaces({"X": data}, "gower", allow_missing=True, kinds=kinds)
     metric = replace(space.metric, undefined=1.0)

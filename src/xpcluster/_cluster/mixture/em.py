@@ -49,7 +49,7 @@ class EM:
             likelihood, sums = self.expect(before)
             totals = sums[0].sum(axis=0)
             found = likelihood - (penalties * (evidence[moving] > 0)).sum(axis=1)
-            going = np.abs(found - scores[moving]) > tol * self.rows.n
+            going = np.abs(found - scores[moving]) > tol * self.rows.total
             scores[moving], moving = found, moving[going]
             history.append(float(scores[0]))
             self.advance(1)
@@ -77,13 +77,13 @@ class EM:
         total = self._total(sums, starts * k, (starts + width * starts * k,))
         return total[:starts], total[starts:].reshape(width, starts, k).transpose(1, 2, 0)
 
-    def posteriors(self, parameters: Parameters) -> Iterator[tuple[slice, Array, Array]]:
+    def posteriors(self, parameters: Parameters) -> Iterator[tuple[Part, Array, Array]]:
         """For one start: blocks of rows, their memberships, (k, rows), and their log densities."""
         posterior, k = self._posterior(parameters), parameters.proportions.shape[1]
 
-        def of(block: Part) -> tuple[slice, Array, Array]:
+        def of(block: Part) -> tuple[Part, Array, Array]:
             _, responsibilities, densities = posterior(block)
-            return block.span, responsibilities[0, ...], densities[0, ...]
+            return block, responsibilities[0, ...], densities[0, ...]
 
         return self.rows.map(of, self.model.width + k)
 
@@ -135,4 +135,5 @@ class EM:
         numbers = self.rows.n * self.model.width
         device = self.rows.device
         small = 4 * numbers <= memory.block_bytes(device) and memory.fits(32 * numbers, device)
-        return self.model.features(self.rows.values) if small else None
+        held = small and numbers and self.rows.resident
+        return self.model.features(self.rows.values) if held else None

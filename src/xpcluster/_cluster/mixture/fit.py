@@ -13,17 +13,19 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.options import OptionError, spell
 from ..._core.progress import track
-from ..._core.types import Kinds, Labels, Table
+from ..._core.ranks import ALONE, Ranks, together
+from ..._core.types import Communicator, Kinds, Labels, Table
 from ..._inputs.arrays import Data
 from ..._inputs.labels import check_labels
-from ..common import lasting_seed, warn_unconverged
+from ..common import label_type, lasting_seed, warn_unconverged
+from ..memberships import lazy_source
 from ..weighted_data import require_distinct
 from .columns import Column, describe
-from .em import EM
+from .em import EM, Run
 from .fitter import Fitter
 from .model import MixtureModel
 from .result import MixtureResult, summarize
-from .rule import missing_measurement, model_for, values_per_row
+from .rule import Census, missing_measurement, model_for
 from .starts import rows_needed
 
 DEFAULT_STARTS = 20
@@ -50,16 +52,18 @@ def mixture(
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
     device: str | None = None,
+    comm: Communicator | None = None,
 ) -> MixtureResult:
     """Fit a mixture of `k` clusters by EM: Gaussian, or a latent class model for mixed columns.
 
-    Missing values are left out of the likelihood, not imputed. A pile of equal values at either end
-    of a column, as at a detection limit, is taken as censored.
+    Missing values are left out of the likelihood, not imputed. A point mass of equal values at
+    either end of a column, as at a detection limit, is taken as censored.
 
     Parameters
     ----------
     X
-        An array or a frame. It may have missing values, and a frame may have text and categories.
+        An array, a frame, a memory map, or an HDF5 or Zarr array. It may have missing values, and a
+        frame may have text and categories.
     k
         The number of clusters.
     covariance
@@ -82,8 +86,8 @@ def mixture(
     tol, max_iter
         Stop once a step gains at most `tol` of log-likelihood for each row, or with a
         `ConvergenceWarning` after `max_iter` steps.
-    rng, device
-        As in `kmeans`.
+    rng, device, comm
+        As in `kmeans`. Each rank gives `init` for its own rows, and gets their probabilities.
 
     Returns
     -------
@@ -105,10 +109,13 @@ def mixture(
     >>> fit.labels, fit.predict([3, 9])
     (array([1, 0, 0, 1, 0, 1]), array([0, 1]))
     """
-    model: dict[str, Any] = {"covariance": covariance, "kinds": kinds, "select": select}
-    search: dict[str, Any] = {"nstart": nstart, "init": init, "split_merge": split_merge}
-    search |= {"tol": tol, "max_iter": max_iter}
-    return mixture_for_each(X, [whole_number(k, "k")], **model, **search, rng=rng, device=device)[0]
+    options: dict[str, Any] = {"covariance": covariance, "kinds": kinds, "select": select}
+    options |= {"nstart": nstart, "split_merge": split_merge, "tol": tol, "max_iter": max_iter}
+    with together(comm) as ranks:
+        ks = [whole_number(k, "k")]
+        ranks.agree(k=k, **options, **{"whether init is given": init is not None})
+        options |= {"init": init, "rng": ranks.generator(rng), "device": device}
+        return mixture_for_each(X, ks, **options, ranks=ranks)[0]
 
 
 def mixture_for_each(
@@ -125,6 +132,7 @@ def mixture_for_each(
     max_iter: int = DEFAULT_MAX_ITER,
     rng: Seed = None,
     device: str | None = None,
+    ranks: Ranks = ALONE,
 ) -> list[MixtureResult]:
     full = one_of(covariance, "covariance", ("diagonal", "full", "auto")) == "full"
     nstart, max_iter = whole_number(nstart, "nstart"), whole_number(max_iter, "max_iter")
@@ -133,38 +141,43 @@ def mixture_for_each(
         raise OptionError(
             "select", f"judges each column alone, so it needs {spell('covariance', 'diagonal')}"
         )
-    data, columns = describe(X, kinds, device)
+    data, columns = describe(X, kinds, device, ranks)
     require_distinct(data, max(ks))
     given = None if init is None else _given_labels(init, data, max(ks))
-    memory.require_free(
-        8 * data.n * sum(ks),
-        data.output.assembly_device,
-        "The table of probabilities",
-        "Use kmeans.",
-    )
+    source = lazy_source(data, sum(ks), "probabilities")
 
     split_merge = yes_or_no(split_merge, "split_merge") and nstart > 1
     fitter = Fitter(seed, nstart, tol, max_iter, split_merge)
+
+    def result(em: EM, run: Run) -> MixtureResult:
+        return summarize(data, em, run, census, source)
 
     def fit(em: EM, ks: Sequence[int]) -> list[MixtureResult]:
         numbers = max(ks, default=0) * data.p ** (1 + em.model.full)
         remedy = "Use fewer columns, or diagonal covariance."
         memory.require(128 * numbers, HOST, "The mixture", remedy)
         if given is not None:
-            return [
-                summarize(data, em, em.run(em.from_labels(given, k), tol, max_iter), n) for k in ks
-            ]
-        runs = fitter.runs(em, ks)
-        return [replace(summarize(data, em, run, n), **asdict(tally)) for run, tally in runs]
+            return [result(em, em.run(em.from_labels(given, k), tol, max_iter)) for k in ks]
+        return [replace(result(em, run), **asdict(tally)) for run, tally in fitter.runs(em, ks)]
+
+    def like_full(diagonal: MixtureResult, full: EM) -> MixtureResult:
+        """That fit with point masses filled in as in `full`, which lowers any likelihood."""
+        if not full.model.point_masses or diagonal.degenerate:
+            return diagonal
+        model = MixtureModel(columns, full=True, has_missing=data.has_missing, uncorrelated=True)
+        em = replace(full, model=model)
+        start = em.from_labels(to_host(diagonal.labels)[None], diagonal.proportions.shape[0])
+        return result(em, em.run(start, tol, max_iter))
 
     operations = 100 * data.n * sum(ks) * data.p ** (1 + (covariance != "diagonal"))
     with (
-        data.on(device, operations) as data,
+        data.on(device, operations, stream=True) as data,
         track("mixture", None, "steps") as advance,
         threads.serial_blas,
     ):
-        n = int(data.device.xp.count_nonzero(values_per_row(data, data.device)))
-        em = EM(model_for(data, columns, full), data, advance, math.log(n) / 2 if select else None)
+        census = Census.of(data, columns)
+        penalty = math.log(census.n) / 2 if select else None
+        em = EM(model_for(data, columns, full), data, advance, penalty)
         fits = fit(em, ks)
         if covariance == "auto" and _measurements(columns) > 1:
             if why := _against_full(data, em):
@@ -172,10 +185,10 @@ def mixture_for_each(
                 fits = [replace(each, notes=(*each.notes, note)) for each in fits]
             else:
                 em = EM(model_for(data, columns, True), data, advance)
-                possible = [k for k in ks if k * rows_needed(em.model) <= n]
+                possible = [k for k in ks if k * rows_needed(em.model) <= census.n]
                 full_fits = fit(em, possible)
-                rivals = [_like_full(each, data, em, n, tol, max_iter) for each in fits]
-                bics = {"diagonal": _least_bic(rivals), "full": _least_bic(full_fits)}
+                diagonal_fits = (like_full(each, em) for each in fits)
+                bics = {"diagonal": _least_bic(diagonal_fits), "full": _least_bic(full_fits)}
                 if bics["full"] < bics["diagonal"]:
                     fits = full_fits + fit(em, ks[len(possible) :])
                 if possible:
@@ -203,24 +216,11 @@ def _least_bic(fits: Iterable[MixtureResult]) -> float:
     return min((fit.bic for fit in fits if not fit.degenerate), default=math.inf)
 
 
-def _like_full(
-    diagonal: MixtureResult, data: Data, em: EM, n: int, tol: float, max_iter: int
-) -> MixtureResult:
-    """The diagonal fit with point masses filled in as in `em`, which lowers any likelihood."""
-    if not em.model.point_masses or diagonal.degenerate:
-        return diagonal
-    em = replace(
-        em,
-        model=MixtureModel(
-            em.model.columns, full=True, has_missing=data.has_missing, uncorrelated=True
-        ),
-    )
-    start = em.from_labels(to_host(diagonal.labels)[None], diagonal.proportions.shape[0])
-    return summarize(data, em, em.run(start, tol, max_iter), n)
-
-
 def _given_labels(init: Any, data: Data, k: int) -> HostArray:
-    labelling = check_labels(init, data.n, data.output.index, "init")
+    labelling = check_labels(init, data, data.output.index, "init")
     if labelling.k != k:
         raise OptionError("init", f"must hold k = {k} clusters, and holds {labelling.k}")
-    return labelling.codes.astype(np.int64)[None, :]
+    labels = np.empty((1, data.n), label_type(data, k))
+    for first, last in memory.spans(data.n, memory.block_rows(32, HOST, data.n)):
+        labels[0, first:last] = labelling.codes_at(slice(first, last))
+    return labels

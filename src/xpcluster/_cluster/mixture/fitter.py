@@ -32,7 +32,7 @@ class Fitter(NamedTuple):
     def _run(self, em: EM, k: int, fewer: Run | None) -> tuple[Run, Tally]:
         tol, max_iter = self.tol, self.max_iter
         if k == 1:
-            everyone = em.from_labels(np.zeros((1, em.rows.n), np.int64), 1)
+            everyone = em.from_labels(np.broadcast_to(np.int64(0), (1, em.rows.n)), 1)
             return em.run(everyone, tol, max_iter), Tally()
         own, *streams = child_streams(self.seed, 1 + self.nstart)
         search = Search(em, k, own, max_iter)
@@ -50,4 +50,4 @@ class Fitter(NamedTuple):
 
 
 def _is_degenerate(em: EM, run: Run) -> bool:
-    return bool(is_degenerate(run.parameters, em.model, em.rows.n)[0])
+    return bool(is_degenerate(run.parameters, em.model, em.rows.total)[0])

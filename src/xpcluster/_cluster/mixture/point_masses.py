@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import erfcx, ndtri
 
 from ..._core.devices import HostArray
+from .value_counts import NEIGHBOURS, ValueCounts
 
 # A point mass holds this share of a column at least, and is so many times as common as the values
 # around it. Censoring does no harm to ordinary ties, so one at either end needs less.
 _LEAST_SHARE = 0.005
 _AT_AN_END, _INSIDE = 3, 10
-_AROUND = 4
 # With fewer distinct values than this, the mode of a rounded column could pass for one.
 _FEWEST_VALUES = 12
 
@@ -28,22 +28,31 @@ class PointMass(NamedTuple):
     variance: float
 
 
-def find_point_masses(
-    values: HostArray, counts: HostArray, variance: float
-) -> tuple[PointMass, ...]:
-    """From a column's distinct values, sorted, and how often each occurs."""
-    if len(values) < 3:
-        return ()
-    point_masses, last = [], len(values) - 1
-    for i in np.flatnonzero(counts >= max(_AT_AN_END, _LEAST_SHARE * counts.sum())).tolist():
-        around = np.median(np.r_[counts[max(0, i - _AROUND) : i], counts[i + 1 : i + 1 + _AROUND]])
-        if i in (0, last) and counts[i] >= _AT_AN_END * around:
-            point_masses.append(_censored(values, counts, i))
-        elif len(values) >= _FEWEST_VALUES and counts[i] >= _INSIDE * around:
-            value, others = float(values[i]), np.delete(values, i)
-            nearest = float(others[np.argmin(np.abs(others - value))])
-            point_masses.append(PointMass(value, 0, nearest, value, variance))
-    return tuple(point_masses)
+def point_mass_positions(counts: HostArray, rows: int) -> list[int]:
+    """From how often each of a column's distinct values occurs, in their order."""
+    if len(counts) < 3:
+        return []
+    positions, last = [], len(counts) - 1
+    for i in np.flatnonzero(counts >= max(_AT_AN_END, _LEAST_SHARE * rows)).tolist():
+        below, above = counts[max(0, i - NEIGHBOURS) : i], counts[i + 1 : i + 1 + NEIGHBOURS]
+        around = np.median(np.r_[below, above])
+        if i in (0, last):
+            stands_out = counts[i] >= _AT_AN_END * around
+        else:
+            stands_out = len(counts) >= _FEWEST_VALUES and counts[i] >= _INSIDE * around
+        positions += [i] if stands_out else []
+    return positions
+
+
+def find_point_masses(column: ValueCounts, variance: float) -> tuple[PointMass, ...]:
+    def at(i: int) -> PointMass:
+        if i in (0, len(column.values) - 1):
+            return _censored(column, i)
+        below, value, above = column.values[i - 1 : i + 2].tolist()
+        nearest = below if value - below <= above - value else above
+        return PointMass(value, 0, nearest, value, variance)
+
+    return tuple(map(at, point_mass_positions(column.counts, column.rows)))
 
 
 def tail(edge: HostArray) -> tuple[HostArray, HostArray]:
@@ -61,11 +70,9 @@ def entropy(mass: PointMass, share: float) -> float:
     return gaussian + float(np.log(share / np.sqrt(variance)) + edge * mean / 2)
 
 
-def _censored(values: HostArray, counts: HostArray, i: int) -> PointMass:
-    side = 1 if i else -1
-    bound, edge = float(values[i - side]), ndtri(counts[i] / counts.sum())
-    rest, weights = np.delete(values, i), np.delete(counts, i)
-    spread = np.average((rest - np.average(rest, weights=weights)) ** 2, weights=weights)
-    sd, (mean, variance) = np.sqrt(spread / tail(-edge)[1]), tail(edge)
+def _censored(column: ValueCounts, i: int) -> PointMass:
+    values, side = column.values, 1 if i else -1
+    bound, edge = float(values[i - side]), ndtri(column.counts[i] / column.rows)
+    sd, (mean, variance) = column.moments(without=i).spread / np.sqrt(tail(-edge)[1]), tail(edge)
     beyond = float(sd * (edge - mean))
     return PointMass(float(values[i]), side, bound, bound + side * beyond, float(sd**2 * variance))

@@ -6,16 +6,15 @@ the floor depends on where the cluster lies.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.devices import Array, HostArray, to_host
+from ..._core.devices import HostArray
+from .value_counts import ValueCounts
 
 # Sums of squares in float64 cannot resolve a variance far below this share of the column's.
 _LEAST_VARIANCE = 1e-10
-# A column's usual step is the median of at most so many of the steps between its values.
-_STEPS_SEEN = 4096
 # Only a value that recurs in this share of the rows is taken to be rounded.
 _LEAST_SHARE = 0.001
 # A step over so many times the next one is a stretch with no rows, and says nothing of rounding.
@@ -32,38 +31,24 @@ class Floor(NamedTuple):
 UNIT_FLOOR = Floor((0.0,), (1.0,))
 
 
-def usual_step(values: Array, scale: float) -> float:
-    """Between a column's distinct values, which are sorted; in standard units."""
-    count = values.shape[0]
-    every = 1 + count // _STEPS_SEEN
-    seen = np.sort(to_host(values[1::every] - values[: count - 1 : every])) / scale
-    return max(float(seen[(len(seen) - 1) // 2]), math.sqrt(2 * math.pi * _LEAST_VARIANCE))
-
-
-def is_recurring(count: Any, rows: int) -> Any:
-    """Whether a value that so many rows hold may have been rounded, or be a point mass."""
-    return count >= max(2, _LEAST_SHARE * rows)
-
-
-def even_floor(step: float) -> Floor:
-    return Floor((0.0,), (step**2 / (2 * math.pi),))
-
-
-def variance_floor(
-    values: HostArray, counts: HostArray, center: float, scale: float, usual: float
-) -> Floor:
-    """From a column's distinct values, sorted, how often each occurs, and their `usual_step`."""
-    steps = np.diff(values) / scale
+def variance_floor(column: ValueCounts, center: float, scale: float) -> Floor:
+    values, usual = column.values, _usual_step(column, scale)
     widths = np.full(len(values), usual)
     if len(values) > 2:
-        rounded = np.flatnonzero(is_recurring(counts, counts.sum()))
-        widths[rounded] = np.maximum(_cell_widths(steps, rounded), usual)
+        rounded = np.flatnonzero(column.counts >= max(2, _LEAST_SHARE * column.rows))
+        widths[rounded] = np.maximum(_cell_widths(np.diff(values) / scale, rounded), usual)
     wider = widths > usual * (1 + 1e-6)
     if not wider.any():
-        return even_floor(usual)
+        return Floor((0.0,), (usual**2 / (2 * math.pi),))
     knots = np.convolve(wider, [True] * 3, "same")
     at, variances = (values[knots] - center) / scale, widths[knots] ** 2 / (2 * math.pi)
     return Floor(tuple(at.tolist()), tuple(variances.tolist()))
+
+
+def _usual_step(column: ValueCounts, scale: float) -> float:
+    """The median step between distinct values, in standard units."""
+    steps = np.sort(column.steps) / scale
+    return max(float(steps[(len(steps) - 1) // 2]), math.sqrt(2 * math.pi * _LEAST_VARIANCE))
 
 
 def _cell_widths(steps: HostArray, at: HostArray) -> HostArray:

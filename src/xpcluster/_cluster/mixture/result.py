@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._core import memory
-from ..._core.devices import Array, HostArray, device_of
+from ..._core.devices import HostArray
 from ..._core.notes import Note
+from ..._core.sources import LazyArray
 from ..._core.types import Mirrored, Table
 from ..._inputs.arrays import Data
 from ..._inputs.output_format import OutputFormat
@@ -20,7 +20,7 @@ from .em import EM, Run
 from .identification import undetermined
 from .model import MixtureModel, Parameters
 from .notes import fit_notes, identification_note, selection_note
-from .rule import MixtureRule, log_factorials
+from .rule import Census, MixtureRule
 from .starts import is_degenerate
 
 
@@ -32,7 +32,8 @@ class MixtureResult(Fit):
     ----------
     labels, probabilities
         Each row's likeliest cluster, and its probability of being in each, (n, k). A row with no
-        value at all is labelled -1.
+        value at all is labelled -1. For a table on disk the probabilities are a `LazyArray` if they
+        would take more than half the memory.
     sizes, proportions
         Each cluster's number of labelled rows, and its share in the model.
     centers
@@ -65,7 +66,7 @@ class MixtureResult(Fit):
         What a reader must be told, in sentences.
     """
 
-    probabilities: Mirrored
+    probabilities: Mirrored | LazyArray
     proportions: Mirrored
     centers: Mirrored
     covariances: Mirrored
@@ -91,32 +92,31 @@ class MixtureResult(Fit):
     def identified(self) -> bool:
         return self.n_identified == self.n_parameters
 
-    def predict_proba(self, X: Table, *, device: str | None = None) -> Mirrored:
+    def predict_proba(self, X: Table, *, device: str | None = None) -> Mirrored | LazyArray:
         """Each row's probability of being in each cluster, (n, k)."""
-        data, placed = self._rule.apply(X, device)
-        clusters = range(placed.probabilities.shape[1])
-        return data.output.table(placed.probabilities, data.output.index, clusters)
+        return self._rule.predict_proba(X, device)
 
     def _facts(self) -> list[str]:
         doubt = ["not settled"] * (self.settled is False)
         return [f"covariance={self.covariance!r}", f"bic={self.bic:.7g}", *doubt]
 
 
-def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
-    """`n` counts the rows that have any value."""
+def summarize(data: Data, em: EM, run: Run, census: Census, source: Any) -> MixtureResult:
+    """`source` is the `lazy_source` of the probabilities."""
+    n = census.n
     model, output, k = em.model, data.output, run.parameters.proportions.shape[1]
     names = np.fromiter(range(data.p) if output.columns is None else output.columns, object)
     numeric = np.union1d(model.continuous, model.counts)
     ranked = numeric if len(numeric) else model.categorical
     fitted = run.parameters.of_clusters(rising_order(_means(model, run.parameters)[:, ranked]))
     rule = MixtureRule(tuple(model.columns), output.columns, model.full, fitted)
-    labels, probabilities, _ = rule.classify(data)
-    sizes = cluster_sizes(labels, k)
+    labels, probabilities, entropy = rule.classify(data, source)
+    sizes = np.sum(data.gather([cluster_sizes(labels, k)]), axis=0)
 
     differs, free, c = run.evidence[0] > 0, model.free_parameters, len(model.continuous)
     correlations = k * c * (c - 1) // 2 if model.full and not model.uncorrelated else 0
     count = k - 1 + int(free @ np.where(differs, k, 1)) + correlations
-    shift = model.change_of_units(run.totals) - float(log_factorials(data, model).sum())
+    shift = model.change_of_units(run.totals) - census.log_factorials
     shift += float(model.entropy_of_point_masses(run.totals))
     penalty = (k - 1) * int(free @ differs) * (em.penalty or 0.0)
     likelihood = float(run.scores[0]) + penalty + shift
@@ -133,17 +133,17 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         notes.append(identification_note(count, identified))
     if selected is not None and k > 1:
         notes.append(selection_note(names, differs))
-    if n < data.n:
+    if n < data.total:
         notes.append(
             Note(
                 "no_values",
-                f"{data.n - n:,} of the rows have no value at all, and are in no cluster.",
+                f"{data.total - n:,} of the rows have no value at all, and are in no cluster.",
             )
         )
     clusters = pd.RangeIndex(k, name="cluster")
     return MixtureResult(
         labels=output.per_row(labels, "cluster"),
-        probabilities=output.table(probabilities, output.index, range(k)),
+        probabilities=probabilities,
         sizes=output.vector(sizes, "size", clusters),
         proportions=output.vector(fitted.proportions[0].copy(), "proportion", clusters),
         centers=output.table(_means(model, fitted)[:, numeric], clusters, list(names[numeric])),
@@ -158,7 +158,7 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         n_parameters=count,
         n_identified=identified,
         bic=bic,
-        icl=bic + 2 * _entropy(probabilities, labels),
+        icl=bic + 2 * entropy,
         selected=selected,
         evidence=None
         if selected is None
@@ -173,17 +173,6 @@ def summarize(data: Data, em: EM, run: Run, n: int) -> MixtureResult:
         device=data.device.name,
         _rule=rule,
     )
-
-
-def _entropy(probabilities: Array, labels: Array) -> float:
-    device = device_of(labels)
-    xp, (n, k), total = device.xp, probabilities.shape, 0.0
-    with device.activate():
-        for first, last in memory.spans(n, memory.block_rows(32 * k, device, n)):
-            shares = probabilities[first:last, :]
-            own = xp.sum(shares * xp.log(xp.where(shares > 0, shares, 1.0)), axis=1)
-            total -= float(xp.sum(xp.where(labels[first:last] >= 0, own, 0.0)))
-    return total
 
 
 def _means(model: MixtureModel, parameters: Parameters) -> HostArray:

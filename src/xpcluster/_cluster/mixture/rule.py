@@ -1,8 +1,11 @@
 """A fitted mixture as a rule for new rows, and its saved form."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import starmap
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -10,8 +13,9 @@ from msgspec import Meta, structs
 from scipy.special import gammaln
 
 from ..._core import memory, threads
-from ..._core.devices import HOST, Array, Device, HostArray, to_host
+from ..._core.devices import Array, HostArray, all_to_host, to_host
 from ..._core.options import spell
+from ..._core.rows import Part, Rows
 from ..._core.schema import (
     Distinct,
     Number,
@@ -24,13 +28,15 @@ from ..._core.schema import (
     shaped,
 )
 from ..._inputs.arrays import Data, first_cell
+from ..common import label_type
+from ..memberships import MembershipTable, lazy_source
 from .columns import Column, encode
 from .em import EM
 from .model import MixtureModel, Parameters
 from .point_masses import PointMass
 
 
-class _SavedPile(Saved):
+class _SavedPointMass(Saved):
     value: Number
     side: Literal[-1, 0, 1]
     bound: Number
@@ -49,7 +55,7 @@ class _SavedCategorical(_SavedColumn, tag="categorical"):
 class _SavedContinuous(_SavedColumn, tag="continuous"):
     center: Number
     scale: Annotated[float, Meta(gt=1e-154, lt=1e154)]
-    piles: list[_SavedPile]
+    piles: list[_SavedPointMass]
 
 
 class _SavedMixture(Saved):
@@ -66,11 +72,9 @@ class _SavedMixture(Saved):
 
 
 class Placement(NamedTuple):
-    """Each field is where the results for its data are assembled."""
-
-    labels: Array  # -1 for a row with no value at all
-    probabilities: Array
-    log_density: Array  # in standard units, and without `log_factorials`
+    labels: Array  # where the results are assembled; -1 for a row with no value at all
+    probabilities: Any  # as the user gets them
+    entropy: float  # of the probabilities of all the rows that have a value
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,41 +85,71 @@ class MixtureRule:
     parameters: Parameters  # a stack of one
 
     def predict(self, X: Any, device: str | None) -> Any:
-        data, placed = self.apply(X, device)
-        return data.output.per_row(placed.labels, "cluster")
+        with self._on(encode(X, self.columns, self.names), device) as data:
+            labels = self._empty_labels(data)
+            for block, shares, _ in self._posteriors(data):
+                _fill_labels(labels, data, block, shares)
+        return data.output.per_row(labels, "cluster")
+
+    def predict_proba(self, X: Any, device: str | None) -> Any:
+        given = encode(X, self.columns, self.names)
+        source = lazy_source(given, self.k, "probabilities")
+        with self._on(given, device) as data:
+            return self.classify(data, source).probabilities
 
     def assign(self, frame: Any, *, device: str | None = None) -> tuple[HostArray, HostArray]:
         """Each row's likeliest cluster, and minus its log density for each value that it has."""
-        data, placed = self.apply(frame, device)
-        with data.device.activate():
-            constant = log_factorials(data, model_for(data, self.columns, self.full))
-            values = np.maximum(to_host(values_per_row(data, HOST)), 1)
-        return to_host(placed.labels), (constant - to_host(placed.log_density)) / values
+        with self._on(encode(frame, self.columns, self.names), device) as data:
+            labels, scores = np.empty(data.n, np.int64), np.empty(data.n)
+            for block, shares, densities in self._posteriors(data):
+                own = _likeliest(data, block, shares), densities, _values_per_row(data, block)
+                labels[block.span], densities, values = all_to_host(*own)
+                constant = _log_factorials(block, self.columns)
+                scores[block.span] = (constant - densities) / np.maximum(values, 1)
+        return labels, scores
 
-    def apply(self, X: Any, device: str | None) -> tuple[Data, Placement]:
-        data = encode(X, self.columns, self.names)
-        with data.on(device, 4 * data.n * sum(field.size for field in self.parameters)) as data:
-            return data, self.classify(data)
+    def classify(self, data: Data, source: Any) -> Placement:
+        """In one pass. `source` is the `lazy_source` of the probabilities."""
+        labels, xp = self._empty_labels(data), data.device.xp
+        table = MembershipTable(data, self.k, np.dtype(np.float64), source)
 
-    def classify(self, data: Data) -> Placement:
-        model, k = model_for(data, self.columns, self.full), self.parameters.proportions.shape[1]
-        home, xp = data.output.assembly_device, data.output.assembly_device.xp
-        memory.require_free(8 * data.n * (k + 3), home, "The probabilities", "Take fewer rows.")
+        def entropy(block: Part, shares: Array, _: Array) -> Array:
+            table.fill(block.span, shares)
+            own = _fill_labels(labels, data, block, shares)
+            # No share is 0: see `_LEAST_LOG`.
+            terms = xp.sum(shares * xp.log(shares), axis=0)
+            return -xp.sum(xp.where(own >= 0, terms, 0.0), keepdims=True)
+
+        total = to_host(data.sum(starmap(entropy, self._posteriors(data)), (1,))).item()
+        return Placement(labels, table.result(partial(self._shares, data.has_missing)), total)
+
+    @property
+    def k(self) -> int:
+        return self.parameters.proportions.shape[1]
+
+    @contextmanager
+    def _on(self, given: Data, device: str | None) -> Iterator[Data]:
+        operations = 4 * given.n * sum(field.size for field in self.parameters)
+        with given.on(device, operations, stream=True) as data, threads.serial_blas:
+            yield data
+
+    def _posteriors(self, data: Data) -> Iterator[tuple[Part, Array, Array]]:
+        return EM(model_for(data, self.columns, self.full), data).posteriors(self.parameters)
+
+    def _shares(self, has_missing: bool, rows: Rows) -> Iterator[tuple[slice, Array, Array]]:
+        em = EM(MixtureModel(self.columns, full=self.full, has_missing=has_missing), rows)
+        return (
+            (block.span, u, densities) for block, u, densities in em.posteriors(self.parameters)
+        )
+
+    def _empty_labels(self, data: Data) -> Array:
+        home, integer = data.output.assembly_device, label_type(data, self.k)
+        memory.require_free(data.n * integer.itemsize, home, "The labels", "Take fewer rows.")
         with home.activate():
-            probabilities = home.empty((data.n, k), xp.float64)
-            densities = home.empty((data.n,), xp.float64)
-        with threads.serial_blas:
-            for rows, shares, own in EM(model, data).posteriors(self.parameters):
-                with home.activate():
-                    probabilities[rows, :] = home.asarray(shares).T
-                    densities[rows] = home.asarray(own)
-        values = values_per_row(data, home)
-        with home.activate():
-            labels = xp.where(values > 0, xp.argmax(probabilities, axis=1), -1)
-        return Placement(labels, probabilities, densities)
+            return home.empty((data.n,), getattr(home.xp, integer.name))
 
     def to_dict(self) -> dict[str, Any]:
-        """Means and variances are in each column's standard units; piles are in its own."""
+        """Means and variances are in each column's standard units; point masses are in its own."""
         return {
             "covariance": "full" if self.full else "diagonal",
             "names": save_names(self.names),
@@ -149,26 +183,52 @@ def missing_measurement(data: Data, model: MixtureModel) -> str | None:
         return None
     xp = data.device.xp
     gaussian = data.device.asarray(np.isin(np.arange(data.p), model.continuous))
-    if not any(xp.any(xp.isnan(block.rows) & gaussian) for block in data.blocks()):
+    own = any(xp.any(xp.isnan(block.rows) & gaussian) for block in data.blocks())
+    if not any(data.gather([own])):
         return None
     return first_cell(data, lambda block: xp.isnan(block) & gaussian)
 
 
-def values_per_row(data: Data, device: Device) -> Array:
-    if not data.has_missing:
-        with device.activate():
-            return device.full((data.n,), data.p, device.xp.int32)
-    return data.collect(
-        lambda rows: data.device.xp.count_nonzero(rows == rows, axis=1), device, 1 << 16
-    )
+class Census(NamedTuple):
+    """What every fit of a table has alike."""
+
+    n: int  # rows that have any value
+    log_factorials: float  # the part of the Poisson likelihood that no parameter affects
+
+    @classmethod
+    def of(cls, data: Data, columns: Sequence[Column]) -> Self:
+        if not (data.has_missing or any(column.kind == "count" for column in columns)):
+            return cls(data.total, 0.0)
+        n, constant = 0, 0.0
+        for block in data.blocks():
+            n += int(data.device.xp.count_nonzero(_values_per_row(data, block)))
+            constant += float(_log_factorials(block, columns).sum())
+        return cls(data.span(n)[1], data.span(constant)[1])
 
 
-def log_factorials(data: Data, model: MixtureModel) -> HostArray:
-    """The part of each row's Poisson likelihood that no parameter affects."""
-    total = np.zeros(data.n if len(model.counts) else 1)
-    for j in model.counts.tolist():
-        total += gammaln(np.nan_to_num(to_host(data.values[:, j])).astype(np.float64) + 1)
+def _values_per_row(data: Data, block: Part) -> Array:
+    return data.device.xp.count_nonzero(block.rows == block.rows, axis=1)
+
+
+def _log_factorials(block: Part, columns: Sequence[Column]) -> HostArray:
+    total = np.zeros(block.last - block.first)
+    for j in (j for j, column in enumerate(columns) if column.kind == "count"):
+        total += gammaln(np.nan_to_num(to_host(block.rows[:, j])).astype(np.float64) + 1)
     return total
+
+
+def _likeliest(data: Data, block: Part, shares: Array) -> Array:
+    xp = data.device.xp
+    labels = xp.argmax(shares, axis=0)
+    return xp.where(_values_per_row(data, block) > 0, labels, -1) if data.has_missing else labels
+
+
+def _fill_labels(labels: Array, data: Data, block: Part, shares: Array) -> Array:
+    """Returns the block's own, on the device."""
+    own, home = _likeliest(data, block, shares), data.output.assembly_device
+    with home.activate():
+        labels[block.span] = home.asarray(own, labels.dtype)
+    return own
 
 
 def _save_column(column: Column) -> dict[str, Any]:

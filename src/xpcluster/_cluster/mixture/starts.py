@@ -11,7 +11,7 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.rows import Rows
 from ..._inputs.arrays import check_array
 from ..._kernels.metric import SQEUCLIDEAN
-from ..common import Tally, have_agreed, random_rows
+from ..common import Tally, have_agreed, shared_sample
 from ..kmeans.seeding import seed
 from ..weighted_data import WeightedData
 from .em import EM, Run
@@ -43,10 +43,10 @@ class Search:
 
     def __init__(self, em: EM, k: int, random: np.random.Generator, max_iter: int) -> None:
         self._em, self._k, self._random, self._max_iter = em, k, random, max_iter
-        rows = random_rows(em.rows.n, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), random)
-        trial, self._sampled = replace(em, rows=Rows.of(em.rows.take(rows))), len(rows) < em.rows.n
+        rows = shared_sample(em.rows, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), random)
+        trial, self._sampled = replace(em, rows=rows), rows.n < em.rows.total
         if em.penalty is not None and self._sampled:
-            trial = replace(trial, penalty=math.log(len(rows)) / 2)
+            trial = replace(trial, penalty=math.log(rows.n) / 2)
         # Starts are made on the host, so that they are the same for all devices.
         self._trial, self._host = trial, replace(trial, rows=Rows.of(to_host(trial.rows.values)))
         self._points = _locations(self._host)
@@ -85,10 +85,10 @@ class Search:
             tally.n_recurred, tally.settled = 0, None
 
     def best(self) -> Parameters:
-        ended, scores = self._ranked()
-        if self._sampled and len(rivals := _rivals(scores, self._trial.rows.n)) > 1:
+        ended, scores, self.tally = self._em.rows.from_first_rank((*self._ranked(), self.tally))
+        if self._sampled and len(close := _close_maxima(scores, self._trial.rows.n)) > 1:
             steps = min(self._max_iter, _FIRST_STEPS)
-            run = self._em.run(ended.of_starts(rivals), _SAME_MAXIMUM, steps)
+            run = self._em.run(ended.of_starts(close), _SAME_MAXIMUM, steps)
             return run.parameters.of_starts(_ranking(self._em, run.parameters, run.scores)[:1])
         return ended.of_starts([0])
 
@@ -136,10 +136,10 @@ def rows_needed(model: MixtureModel) -> float:
 
 def _ranking(em: EM, starts: Parameters, scores: HostArray) -> HostArray:
     # Rounded, so that the last bits, which differ between devices, do not choose among equals.
-    return np.lexsort((-scores.round(6), is_degenerate(starts, em.model, em.rows.n)))
+    return np.lexsort((-scores.round(6), is_degenerate(starts, em.model, em.rows.total)))
 
 
-def _rivals(scores: HostArray, rows: int) -> HostArray:
+def _close_maxima(scores: HostArray, rows: int) -> HostArray:
     """A start for each maximum that may be behind only by the luck of a sample of so many rows."""
     distinct = np.r_[True, np.abs(np.diff(scores)) > _SAME_MAXIMUM * rows]
     return np.flatnonzero(distinct & (scores > scores[0] - 2 * math.sqrt(rows)))
