@@ -256,7 +256,7 @@ def _result(
     centers = centers[rising_order(centers)]
     rule = CenterRule(centers + means.mean, output.columns)
     labels = rule.labels(data, own_sizes := np.zeros(k, np.int64))
-    sizes = np.sum(data.gather([own_sizes]), axis=0)
+    sizes = data.span(own_sizes)[1]
     blocks = partial(_of_one_start, centers, means.mean, means.m)
     table = MembershipTable(data, k, data.dtype, source)
 

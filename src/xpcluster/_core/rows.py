@@ -160,7 +160,9 @@ class Rows:
             memory.require(64 * width, self.device, "Work on a single row", "Allow more memory.")
             step = max(1, min(step, memory.budget(self.device) // (64 * width)))
         elif self.device == HOST and memory.fits(2 * scratch * threads.count(), HOST):
-            wave = (_BLOCKS_PER_THREAD if self.resident else 1) * threads.count()
+            wave = threads.count()
+            if self.resident and memory.fits(_BLOCKS_PER_THREAD * wave * scratch, HOST):
+                wave *= _BLOCKS_PER_THREAD
         blocks = self.blocks(step)
         while some := list(islice(blocks, wave)):
             with threads.serial_blas:

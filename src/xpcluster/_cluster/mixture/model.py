@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from ..._core.devices import Array, Device, HostArray, device_of
+from ..._core.rows import Part, Rows
 from .columns import Column
 from .point_masses import PointMass, entropy, tail
 
@@ -178,16 +179,25 @@ class MixtureModel:
             out[at : at + c - j, :] = z[j:, :] * z[j, :]
             at += c - j
 
-    def locations(self, features: HostArray) -> HostArray:
-        """Rows in which starts can be seeded, with missing values at their column's mean."""
-        z, x = features[self._z].copy(), np.sqrt(features[self._x])
-        for i, (j, mass) in enumerate(self.point_masses):
-            z[j, features[self._mass.start + i] > 0] = mass.mean
-        for values, counted in zip(x, features[self._counted] > 0, strict=True):
-            if counted.any():
-                values[counted] -= values[counted].mean()
+    def locations(self, rows: Rows) -> HostArray:
+        """Of rows on the host: points among which starts can be seeded, with missing values at
+        their column's mean."""
+
+        def of(block: Part) -> HostArray:
+            features = self.features(block.rows)
+            z, x = features[self._z], np.sqrt(features[self._x])
+            for i, (j, mass) in enumerate(self.point_masses):
+                z[j, features[self._mass.start + i] > 0] = mass.mean
+            x[features[self._counted] == 0] = np.nan
+            return np.concatenate([z, x, features[self._level]])
+
+        points = np.hstack(list(rows.map(of, self.width)))
+        for values in points[len(self.continuous) :][: len(self.counts)]:
+            if (counted := values == values).any():
+                values -= values[counted].mean()
                 values /= values[counted].std() or 1.0
-        return np.ascontiguousarray(np.concatenate([z, x, features[self._level]]).T)
+            values[~counted] = 0.0
+        return np.ascontiguousarray(points.T)
 
     def weights(self, parameters: Parameters) -> HostArray:
         """Weights on the features that give log(proportion times density), (starts, k, width)."""

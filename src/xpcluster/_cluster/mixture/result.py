@@ -111,7 +111,7 @@ def summarize(data: Data, em: EM, run: Run, census: Census, source: Any) -> Mixt
     fitted = run.parameters.of_clusters(rising_order(_means(model, run.parameters)[:, ranked]))
     rule = MixtureRule(tuple(model.columns), output.columns, model.full, fitted)
     labels, probabilities, entropy = rule.classify(data, source)
-    sizes = np.sum(data.gather([cluster_sizes(labels, k)]), axis=0)
+    sizes = data.span(cluster_sizes(labels, k))[1]
 
     differs, free, c = run.evidence[0] > 0, model.free_parameters, len(model.continuous)
     correlations = k * c * (c - 1) // 2 if model.full and not model.uncorrelated else 0

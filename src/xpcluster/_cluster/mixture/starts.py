@@ -49,7 +49,7 @@ class Search:
             trial = replace(trial, penalty=math.log(rows.n) / 2)
         # Starts are made on the host, so that they are the same for all devices.
         self._trial, self._host = trial, replace(trial, rows=Rows.of(to_host(trial.rows.values)))
-        self._points = _locations(self._host)
+        self._points = em.model.locations(self._host.rows)
         self._runs: list[Run] = []
         self.tally = Tally()
 
@@ -143,9 +143,3 @@ def _close_maxima(scores: HostArray, rows: int) -> HostArray:
     """A start for each maximum that may be behind only by the luck of a sample of so many rows."""
     distinct = np.r_[True, np.abs(np.diff(scores)) > _SAME_MAXIMUM * rows]
     return np.flatnonzero(distinct & (scores > scores[0] - 2 * math.sqrt(rows)))
-
-
-def _locations(em: EM) -> HostArray:
-    model, rows = em.model, em.rows.values
-    blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // model.width))
-    return np.concatenate([model.locations(model.features(rows[a:b])) for a, b in blocks])
