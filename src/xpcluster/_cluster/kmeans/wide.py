@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..._core.devices import Array, to_host
+from ..._core.devices import Array, all_to_host
 from ..._core.rows import Part
 from ..._distance.wide import is_wide, narrowed
 from ..._inputs.arrays import check_array
@@ -29,14 +29,20 @@ def finished_in(
     advance: Callable[[int], object],
 ) -> list[Start]:
     """Starts from `narrow`, at the means of the same clusters in the table's own columns."""
-    data, xp, widened = weighted.data, weighted.data.device.xp, []
-    for start in starts:
+    data = weighted.data
+
+    def means(start: Start) -> Array:
         centers = data.device.asarray(start.assigned_to)
         labels = narrow.kernels.nearest(narrow.data.values, centers, SQEUCLIDEAN)[0]
-        stack = xp.astype(labels, xp.int32)[None, :]
-        totals = weighted.totals(partial(_same_labels, stack), (1, start.k))
-        means = to_host(weighted.means(totals))[0].astype(data.dtype)
-        widened.append(Start.at(start.number, means, max(1, start.steps_left)))
+        labeller = partial(
+            _same_labels, data.device.xp.astype(labels, data.device.xp.int32)[None, :]
+        )
+        return weighted.means(weighted.totals(labeller, (1, start.k)))
+
+    widened = [
+        Start.at(start.number, own[0].astype(data.dtype), max(1, start.steps_left))
+        for start, own in zip(starts, all_to_host(*map(means, starts)), strict=True)
+    ]
     # One that has no step left gets one, to be measured, and is still not converged.
     spent = {(start.k, start.number) for start in starts if not start.steps_left}
     ended = converge(weighted, widened, advance, hartigan=True)
