@@ -63,7 +63,7 @@ class Search:
 
     def grow(self, fewer: Parameters) -> None:
         """Starts from a solution with fewer clusters."""
-        self._move(fewer)
+        self._move(self._memberships(fewer))
 
     def split_and_merge(self) -> None:
         """Move on from the best solution, for as long as that finds a better one."""
@@ -72,8 +72,11 @@ class Search:
         agreed = have_agreed(int(np.sum(np.abs(scores - scores[0]) <= same)), len(scores))
         # On a sample the next maximum is often better by luck alone.
         patience, idle = 0 if agreed else 1 if self._sampled else _PATIENCE, 0
+        before = None
         while idle < patience and tally.n_offspring < 4 * patience * _OFFSPRING:
-            before, found = scores[0], self._move(ended.of_starts([0]))
+            if scores[0] != before:
+                memberships = self._memberships(ended.of_starts([0]))
+            before, found = scores[0], self._move(memberships)
             ended, scores = self._ranked()
             if abs(scores[0] - before) > same:
                 idle = tally.n_recurred = 0
@@ -92,8 +95,10 @@ class Search:
             return run.parameters.of_starts(_ranking(self._em, run.parameters, run.scores)[:1])
         return ended.of_starts([0])
 
-    def _move(self, parent: Parameters) -> HostArray:
-        memberships = np.hstack([own for _, own, _ in self._host.posteriors(parent)])
+    def _memberships(self, parent: Parameters) -> HostArray:
+        return np.hstack([own for _, own, _ in self._host.posteriors(parent)])
+
+    def _move(self, memberships: HostArray) -> HostArray:
         self.tally.n_offspring += _OFFSPRING
         labels = moved(memberships, self._points, self._k, _OFFSPRING, self._random)
         return self._try(labels, _MOVE_BLEND, 0)
