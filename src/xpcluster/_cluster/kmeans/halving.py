@@ -17,7 +17,7 @@ from ..._kernels.metric import SQEUCLIDEAN
 from ..weighted_data import WeightedData, distinct_rows
 from . import sample
 from .recombination import MOST_ROWS, Recombination
-from .starts import Start, converge, measured, ranked_by_optimum
+from .starts import Start, converge, measured, ranked
 
 THOROUGH_ROWS = 5_000
 # Samples have these sizes. The first that a k uses has so many rows for each cluster, and more
@@ -102,7 +102,7 @@ class SuccessiveHalving:
         chosen = []
         for k in self._ks:
             kept: list[Start] = []
-            for start in ranked_by_optimum(starts, k):
+            for start in ranked(starts, k):
                 fits = len(kept) < max(_SURVIVORS, round(room))
                 fits = fits and not (kept and _apart(start, kept) <= _MERGED * start.wss / weight)
                 (kept if fits else self.dropped).append(start)

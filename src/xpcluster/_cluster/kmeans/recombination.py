@@ -18,7 +18,7 @@ from ..common import Tally, have_agreed
 from ..weighted_data import WeightedData
 from .offspring import RECIPES, bred, perturbed
 from .seeding import far_rows
-from .starts import SAME_WSS, Start, by_optimum, converge, ranked_by_optimum
+from .starts import SAME_WSS, Start, by_optimum, converge, ranked
 
 # Offspring are taken to the end on up to so many rows. Beyond, they run on the first sample alone.
 MOST_ROWS = 250_000
@@ -89,13 +89,11 @@ class Recombination:
         """
         populations = []
         for k in sorted({start.k for start in starts}):
-            own = ranked_by_optimum(starts, k)
+            own = ranked(starts, k)
             if k <= _MOST_CLUSTERS and own[0].steps_left:
                 random = np.random.default_rng([self._entropy, k, self.tallies[k].n_offspring])
                 effort = Effort.of(weighted.data, k, tolerance, self._nstart)
-                populations.append(
-                    _Population([*own, *ranked_by_optimum(others, k)], effort, random)
-                )
+                populations.append(_Population([*own, *ranked(others, k)], effort, random))
         if searching := [each for each in populations if not each.done]:
             self._evolve(weighted, searching, tolerance)
 
@@ -112,7 +110,7 @@ class Recombination:
         for the smaller one's solution mend it."""
         starts, ks = list(starts), sorted({start.k for start in starts})
         for fewer, more in pairwise(ks):
-            before, best = (ranked_by_optimum(starts, k)[0] for k in (fewer, more))
+            before, best = (ranked(starts, k)[0] for k in (fewer, more))
             if best.wss > before.wss and best.steps_left:
                 uniforms = np.random.default_rng([self._entropy, more]).random(more - fewer)
                 (rows,) = far_rows(weighted, [before.centers], [uniforms])

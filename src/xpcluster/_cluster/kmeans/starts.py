@@ -45,12 +45,6 @@ class Start:
         return math.fsum(self.withinss.tolist())
 
 
-def ranked(starts: Sequence[Start], k: int) -> list[Start]:
-    """Those with `k` clusters, best first."""
-    own = (start for start in starts if start.k == k)
-    return sorted(own, key=lambda start: (start.wss, start.steps_left == 0, start.number))
-
-
 def by_optimum(starts: Sequence[Start]) -> list[list[Start]]:
     """Those that found each optimum, best first. Within one they keep their order, in which
     rounding then has no say."""
@@ -61,9 +55,10 @@ def by_optimum(starts: Sequence[Start]) -> list[list[Start]]:
     return [[starts[at] for at in sorted(same)] for same in optima.values()]
 
 
-def ranked_by_optimum(starts: Sequence[Start], k: int) -> list[Start]:
-    """`ranked`, with those that found one optimum in the order of their numbers."""
-    own = sorted((start for start in starts if start.k == k), key=lambda start: start.number)
+def ranked(starts: Sequence[Start], k: int) -> list[Start]:
+    """Those with `k` clusters, best first. At one optimum the converged lead, by their numbers."""
+    own = [start for start in starts if start.k == k]
+    own.sort(key=lambda start: (start.steps_left == 0, start.number))
     return [start for same in by_optimum(own) for start in same]
 
 
