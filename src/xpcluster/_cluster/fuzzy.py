@@ -172,7 +172,7 @@ def fuzzy_for_each(
 
 @dataclass(frozen=True, eq=False)
 class _CMeans:
-    """Centres come in stacks, (starts, k, p), and are measured from the mean, like the rows."""
+    """Centres come in batches, (starts, k, p), and are measured from the mean, like the rows."""
 
     data: Data
     m: float

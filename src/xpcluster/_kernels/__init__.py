@@ -19,7 +19,7 @@ _FEW_CELLS, _BYTES_PER_CELL = 1 << 16, 128
 
 
 class CenterAssignment(Protocol):
-    """The nearest centre of every row, for a stack of k-means starts.
+    """The nearest centre of every row, for a batch of k-means starts.
 
     The compiled ones keep one margin per row, after Hamerly (2010): how much farther its second
     centre is than its first. It cannot change cluster until the centres have drifted by that much,
@@ -138,7 +138,7 @@ class Kernels(Protocol):
 
     def recenter(
         self,
-        stack: LloydState,
+        state: LloydState,
         totals: Array,
         anchor: Array,
         earlier: Array | None,

@@ -31,9 +31,9 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
         if not (pieces := data.gather(_watched(lloyd, active, device.asarray(starts)))):
             break
         (own_totals, *_), *fields = zip(*pieces, strict=True)
-        positions, rows, weights, rivals, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
+        positions, rows, weights, targets, before = map(np.concatenate, fields, (0, 0, 0, 1, 1))
         own_totals, after, totals = own_totals.copy(), before.copy(), np.zeros(lloyd.totals.shape)
-        quick_transfer(rows, weights, data.anchor, rivals, after, own_totals)
+        quick_transfer(rows, weights, data.anchor, targets, after, own_totals)
         totals[starts] = own_totals
 
         # Centres rounded to float32 can undo a move of next to no gain: do not insist.
@@ -53,22 +53,22 @@ def transfer_rows(lloyd: BatchedLloyd) -> None:
 
 def _watched(lloyd: BatchedLloyd, ks: Array, starts: Array) -> Iterator[tuple[HostArray, ...]]:
     """By part: the totals of the `starts`; the watched rows' positions, values and weights; and
-    their rivals and labels in those starts."""
+    their targets and labels in those starts."""
     weighted, data, xp = lloyd.weighted, lloyd.weighted.data, lloyd.weighted.data.device.xp
     sizes, totals_there = lloyd.totals[..., -2], xp.take(lloyd.totals, starts, axis=0)
     inverse_sizes = 1 / xp.where(sizes > 0, sizes, 1.0)
     for part in weighted.parts():
         labels = lloyd.labels(part, ks)
-        rivals = weighted.kernels.transfer_candidates(
+        targets = weighted.kernels.transfer_candidates(
             part.rows, part.weights, labels, lloyd.state.centers, ks, inverse_sizes, LENIENCE
         )
-        picks = xp.nonzero(xp.max(rivals, axis=0) >= 0)[0]
+        picks = xp.nonzero(xp.max(targets, axis=0) >= 0)[0]
         if count := picks.shape[0]:
             fields = [
                 xp.astype(picks, short_integer(xp, part.last - part.first)),
                 xp.take(part.rows, picks, axis=0),
             ]
-            both = xp.stack([xp.take(each, picks, axis=1) for each in (rivals, labels)])
+            both = xp.stack([xp.take(each, picks, axis=1) for each in (targets, labels)])
             fields += [xp.astype(xp.take(both, starts, axis=1), short_integer(xp, sizes.shape[1]))]
             fields += [] if part.weights is None else [xp.take(part.weights, picks)]
             totals, positions, rows, both, *own = all_to_host(totals_there, *fields)

@@ -20,7 +20,7 @@ class MemoryPlan:
 def plan_memory(weighted: WeightedData, k: int, starts: int, scratch: int = 0) -> MemoryPlan:
     """`scratch` is further bytes for each start, however many rows there are."""
     data, device = weighted.data, weighted.data.device
-    # A label, a margin and a rival, and a share of the partial sums; then copies of the centres.
+    # A label, a margin and a target, and a share of the partial sums; then copies of the centres.
     per_row = 8 + data.dtype.itemsize + -(-(data.p + 2) // 6)
     per_start = 64 * k * (data.p + 2) + scratch
     room = _room(data, starts * (data.n * per_row + per_start))

@@ -116,7 +116,7 @@ def _plus_plus(plan: MemoryPlan, streams: list[np.random.Generator], k: int) -> 
     with track("k-means++", k, "centres") as advance:
         for step in range(k):
             mass = seeds.potentials(candidates)
-            if step:  # the first centre has no rival
+            if step:  # the first centre has a single candidate
                 potential = weighted.data.sum([mass], mass.shape)
                 level = xp.min(potential, axis=1, keepdims=True) * SAME_POTENTIAL
                 best = xp.argmin(xp.maximum(potential, level), axis=1, keepdims=True)

@@ -38,5 +38,5 @@ def starts_at_once(kernels: SmallTableKernels, device: Device, n: int, p: int, k
 
 
 def _start_bytes(n: int, p: int, k: int) -> int:
-    """A label, a margin and a rival for each row; then centres, and partial totals."""
+    """A label, a margin and a target for each row; then centres, and partial totals."""
     return 16 * n + 112 * k * (p + 2)

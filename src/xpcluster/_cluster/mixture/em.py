@@ -1,4 +1,4 @@
-"""EM for a stack of starts, which share every pass over the rows.
+"""EM for a batch of starts, which share every pass over the rows.
 
 A row's features are its sufficient statistics: each cluster's log density is linear in them.
 """
@@ -20,7 +20,7 @@ _LEAST_LOG = -300.0
 
 
 class Run(NamedTuple):
-    """Where a stack of starts ended."""
+    """Where a batch of starts ended."""
 
     parameters: Parameters
     scores: HostArray  # the log-likelihood in standard units, less any penalty for selection

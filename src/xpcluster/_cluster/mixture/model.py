@@ -30,7 +30,7 @@ _MASS_WIDTH = 1e-6
 
 
 class Parameters(NamedTuple):
-    """Of a stack of mixtures: each field begins with the axes (starts, k)."""
+    """Of a batch of mixtures: each field begins with the axes (starts, k)."""
 
     proportions: HostArray
     means: HostArray  # of the continuous columns, in standard units

@@ -82,7 +82,7 @@ class MixtureRule:
     columns: tuple[Column, ...]
     names: Sequence[Any] | None
     full: bool
-    parameters: Parameters  # a stack of one
+    parameters: Parameters  # a batch of one
 
     def predict(self, X: Any, device: str | None) -> Any:
         with self._on(encode(X, self.columns, self.names), device) as data:

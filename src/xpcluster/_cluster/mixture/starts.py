@@ -35,7 +35,7 @@ _OFFSPRING, _PATIENCE = 16, 3
 # A best value that has recurred less often is in doubt.
 _SETTLING_RECURRENCES = 5
 # Numbers in the parameters of the starts that run together.
-_STACK_NUMBERS = 1 << 20
+_BATCH_NUMBERS = 1 << 20
 
 
 class Search:
@@ -106,7 +106,7 @@ class Search:
     def _try(self, labels: HostArray, blend: float, least: int) -> HostArray:
         """Take each labelling a few steps, and the better ones to the end. Returns their scores."""
         trial, k, runs = self._trial, self._k, []
-        for a, b in memory.spans(len(labels), max(1, _STACK_NUMBERS // (k * trial.model.width))):
+        for a, b in memory.spans(len(labels), max(1, _BATCH_NUMBERS // (k * trial.model.width))):
             steps = min(self._max_iter, _FIRST_STEPS)
             run = trial.run(
                 trial.from_labels(labels[a:b], k, blend), _TRIAL_TOLERANCE, steps, select=False

@@ -39,14 +39,14 @@ def transfer_candidates(
             last,
             chosen,
         )
-        find_rivals(*inputs(rows, weights), labels, *work, *scratch, out)
+        find_targets(*inputs(rows, weights), labels, *work, *scratch, out)
 
     over_chunks(task, rows, centers.shape[1], np.flatnonzero(ks > 1))
     return out
 
 
 @compiled
-def find_rivals(
+def find_targets(
     rows: HostArray,
     weights: HostArray,
     labels: HostArray,
@@ -71,7 +71,7 @@ def find_rivals(
             for lane in range(used):
                 own[0, lane] = labels[s, base + lane]
             stay = own_share = ahead = filled(tile, 0)
-            cost, rival = filled(tile, np.inf), filled(own, 0)
+            cost, target = filled(tile, np.inf), filled(own, 0)
             for c in range(ks[s]):
                 found, ahead = next_squares(
                     tile, centers, turn(s * k, s * k + c, s * k + ks[s]), ahead
@@ -79,8 +79,8 @@ def find_rivals(
                 share, is_own = load(weight, 0) * inverse_sizes[s, c], load(own, 0) == c
                 stay, own_share = where(is_own, found, stay), where(is_own, share, own_share)
                 joining = where(is_own, np.inf, found / (1 + share))
-                cost, rival = minimum(joining, cost), where(joining < cost, c, rival)
-            store(own, 0, where(stay > cost * (1 - slack - own_share * lenience), rival, -1))
+                cost, target = minimum(joining, cost), where(joining < cost, c, target)
+            store(own, 0, where(stay > cost * (1 - slack - own_share * lenience), target, -1))
             for lane in range(used):
                 out[s, base + lane] = own[0, lane]
 
@@ -90,14 +90,14 @@ def sweep(
     rows: HostArray,
     weights: HostArray,
     anchor: HostArray,
-    rivals: HostArray,
+    targets: HostArray,
     labels: HostArray,
     totals: HostArray,
     starts: HostArray,
     checked: HostArray,
     changed: HostArray,
 ) -> None:
-    """Move rows to their rivals and back, in row order, for as long as any gains. A row is checked
+    """Move rows to their targets and back, in row order, for as long as any gains. A row is checked
     again only if one of its two clusters has changed, which the count of moves tells."""
     p, moves = rows.shape[1], 1
     for s in starts:
@@ -106,25 +106,25 @@ def sweep(
         for _ in range(MOST_SWEEPS):
             earlier = moves
             for i in range(len(rows)):
-                own, rival = labels[s, i], rivals[s, i]
-                if rival < 0 or (checked[i] >= changed[own] and checked[i] >= changed[rival]):
+                own, target = labels[s, i], targets[s, i]
+                if target < 0 or (checked[i] >= changed[own] and checked[i] >= changed[target]):
                     continue
                 weight = weights[i] if len(weights) else 1.0
-                left, joined = totals[s, own, p], totals[s, rival, p]
+                left, joined = totals[s, own, p], totals[s, target, p]
                 if weight > 0 and totals[s, own, p + 1] > 1 and left > weight and joined > 0:
-                    own_scale, rival_scale, stay, leave = 1 / left, 1 / joined, 0.0, 0.0
+                    own_scale, target_scale, stay, leave = 1 / left, 1 / joined, 0.0, 0.0
                     for j in range(p):
                         x = rows[i, j] - anchor[j]
                         a = x - totals[s, own, j] * own_scale
-                        b = x - totals[s, rival, j] * rival_scale
+                        b = x - totals[s, target, j] * target_scale
                         stay, leave = stay + a * a, leave + b * b
                     saved = stay * left * (1 - LEAST_GAIN) / (left - weight)
                     if leave * joined / (joined + weight) < saved:
-                        labels[s, i], rivals[s, i] = rival, own
+                        labels[s, i], targets[s, i] = target, own
                         move_row(
-                            totals, s, np.int64(own), np.int64(rival), rows, weights, anchor, i
+                            totals, s, np.int64(own), np.int64(target), rows, weights, anchor, i
                         )
-                        changed[own] = changed[rival] = moves = moves + 1
+                        changed[own] = changed[target] = moves = moves + 1
                 checked[i] = moves
             if moves == earlier:
                 break

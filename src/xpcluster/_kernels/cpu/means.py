@@ -87,14 +87,14 @@ class assignment:
 
 
 def recenter(
-    stack: LloydState,
+    state: LloydState,
     totals: HostArray,
     anchor: HostArray,
     earlier: HostArray | None,
     tolerance: float,
 ) -> None:
     move_centers(
-        *stack, totals, anchor, stack.assigned_to if earlier is None else earlier, tolerance
+        *state, totals, anchor, state.assigned_to if earlier is None else earlier, tolerance
     )
 
 

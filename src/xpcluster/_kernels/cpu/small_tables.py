@@ -28,7 +28,7 @@ _LLOYD, _TRANSFERS, _SETTLING, _RECOUNT, _CHECK, _DONE = range(6)
 assign_rows, move_centers, add_squares = map(
     callee, (means.assign_rows, means.move_centers, means.add_squares)
 )
-find_rivals, sweep = map(callee, (transfers.find_rivals, transfers.sweep))
+find_targets, sweep = map(callee, (transfers.find_targets, transfers.sweep))
 
 
 def suits(n: int, p: int, k: int) -> bool:
@@ -85,7 +85,7 @@ def converge(
 
 
 class _Scratch(NamedTuple):
-    """In the shapes that the steps take for a stack of one start."""
+    """In the shapes that the steps take for a batch of one start."""
 
     labels: HostArray
     due: HostArray
@@ -93,7 +93,7 @@ class _Scratch(NamedTuple):
     totals: HostArray
     status: HostArray
     start: HostArray  # the number of that start
-    rivals: HostArray  # these are for Hartigan's transfers
+    targets: HostArray  # these are for Hartigan's transfers
     inverse_sizes: HostArray
     moved_labels: HostArray
     moved_totals: HostArray
@@ -115,7 +115,7 @@ class _Scratch(NamedTuple):
             totals=np.zeros((1, k, p + 2)),
             status=np.zeros((2, 1), np.int32),
             start=np.zeros(1, np.int64),
-            rivals=np.empty((1, n), np.int32),
+            targets=np.empty((1, n), np.int32),
             inverse_sizes=np.zeros((1, k)),
             moved_labels=np.empty((1, n), np.int32),
             moved_totals=np.zeros((1, k, p + 2)),
@@ -242,12 +242,12 @@ def _transfer(
         for j in range(p + 2):
             work.moved_totals[0, c, j] = work.totals[0, c, j]
     test = points, work.status[0], work.inverse_sizes, slack, LENIENCE, zero, n, work.start
-    find_rivals(
-        rows, weights, work.labels, *test, work.tile, work.reals, work.integers, work.rivals
+    find_targets(
+        rows, weights, work.labels, *test, work.tile, work.reals, work.integers, work.targets
     )
     for i in range(n):
         work.moved_labels[0, i], work.stamps[0, i] = work.labels[0, i], 0
-    moves = work.rivals, work.moved_labels, work.moved_totals
+    moves = work.targets, work.moved_labels, work.moved_totals
     sweep(rows, weights, anchor, *moves, work.start, work.stamps[0], work.stamps[1])
     moved = False
     for i in range(n):

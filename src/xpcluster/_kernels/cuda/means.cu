@@ -187,14 +187,14 @@ squares(const T* __restrict__ data, i64 n, int p, const double* __restrict__ wei
   }
 }
 
-// Hartigan's test, for the `k` centres from `first` on. Each row's rival, or -1, goes to `out`.
+// Hartigan's test, for the `k` centres from `first` on. Each row's target, or -1, goes to `out`.
 template <class T, class Rows, class InverseSize>
-__device__ __forceinline__ void find_rivals(const Rows& rows, const double* weights,
+__device__ __forceinline__ void find_targets(const Rows& rows, const double* weights,
                                             const T* centers, i64 first, int k, const int* labels,
                                             InverseSize inverse_size, T slack, T lenience, int* out) {
   constexpr int Q = Rows::Q;
   T weight[Q], stay[Q] = {}, cost[Q];
-  int own[Q], rival[Q] = {};
+  int own[Q], target[Q] = {};
 #pragma unroll
   for (int q = 0; q < Q; ++q) {
     weight[q] = weights ? T(weights[rows.safe_row(q)]) : T(1);
@@ -207,13 +207,13 @@ __device__ __forceinline__ void find_rivals(const Rows& rows, const double* weig
     for (int q = 0; q < Q; ++q) {
       const T joining = d[q] / (1 + weight[q] * inverse);
       if (c == own[q]) stay[q] = d[q];
-      else if (joining < cost[q]) cost[q] = joining, rival[q] = c;
+      else if (joining < cost[q]) cost[q] = joining, target[q] = c;
     }
   });
 #pragma unroll
   for (int q = 0; q < Q; ++q) {
     const T rest = 1 - slack - lenience * weight[q] * inverse_size(own[q]);
-    if (rows.has(q)) out[rows.row(q)] = stay[q] > cost[q] * rest ? rival[q] : -1;
+    if (rows.has(q)) out[rows.row(q)] = stay[q] > cost[q] * rest ? target[q] : -1;
   }
 }
 
@@ -231,7 +231,7 @@ transfer_candidates(const T* __restrict__ data, i64 n, int p, const T* __restric
   for (i64 s = share.begin; s < share.end; ++s) {
     const auto inverse_size = [&](int c) { return T(inverse_sizes[s * k + c]); };
     if (ks[s] > 1)
-      find_rivals(rows, weights, centers, s * k, ks[s], labels + s * n, inverse_size, slack,
+      find_targets(rows, weights, centers, s * k, ks[s], labels + s * n, inverse_size, slack,
                   lenience, out + s * n);
   }
 }

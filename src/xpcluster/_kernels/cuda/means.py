@@ -99,7 +99,7 @@ class assignment:
 
 
 def recenter(
-    stack: LloydState,
+    state: LloydState,
     totals: Array,
     anchor: Array,
     earlier: Array | None,
@@ -107,8 +107,8 @@ def recenter(
     changes: Array | None = None,
 ) -> None:
     count, warps = 0 if changes is None else len(changes), warps_for(source.constant("MERGERS"))
-    arguments = *stack, *stack.centers.shape, totals, anchor, earlier, tolerance, changes, count
-    dtype = stack.centers.dtype.name
+    arguments = *state, *state.centers.shape, totals, anchor, earlier, tolerance, changes, count
+    dtype = state.centers.dtype.name
     launch("recenter", arguments, warps=len(totals) * warps, dtype=dtype, block="MERGERS")
 
 

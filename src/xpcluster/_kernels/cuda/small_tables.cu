@@ -88,7 +88,7 @@ struct Start {
   i64 n;
   int k, padded;
   T *centers, *assigned_to;
-  int *labels, *rivals;
+  int *labels, *targets;
   double* totals;  // the start's, then each warp's changes to them
   T *due, slack;
   double drift;
@@ -135,14 +135,14 @@ struct Start {
   }
 
   __device__ __forceinline__ bool gains(i64 row, double least_gain) const {
-    const double *own = of_cluster(labels[row]), *rival = of_cluster(rivals[row]);
-    const double weight = terms.weight(row), left = own[p()], joined = rival[p()];
+    const double *own = of_cluster(labels[row]), *target = of_cluster(targets[row]);
+    const double weight = terms.weight(row), left = own[p()], joined = target[p()];
     if (!(weight > 0 && own[p() + 1] > 1 && left > weight && joined > 0)) return false;
-    const double own_scale = 1 / left, rival_scale = 1 / joined;
+    const double own_scale = 1 / left, target_scale = 1 / joined;
     double stay = 0, leave = 0;
     for (int j = 0; j < p(); ++j) {
       const double x = terms.data[row * p() + j] - terms.anchor[j];
-      const double a = x - own[j] * own_scale, b = x - rival[j] * rival_scale;
+      const double a = x - own[j] * own_scale, b = x - target[j] * target_scale;
       stay = fma(a, a, stay), leave = fma(b, b, leave);
     }
     return leave * joined / (joined + weight) < stay * left * (1 - least_gain) / (left - weight);
@@ -154,17 +154,17 @@ struct Start {
     bool any = false;
     for (i64 next = 0; next < n;) {
       const i64 own = next + threadIdx.x;
-      const bool moves = own < n && rivals[own] >= 0 && gains(own, least_gain);
+      const bool moves = own < n && targets[own] >= 0 && gains(own, least_gain);
       if (!__syncthreads_or(moves)) {
         next += TEAM;
         continue;
       }
       const i64 row = i64(team_reduce(moves ? own : n, [](double a, double b) { return fmin(a, b); }));
-      const int from = labels[row], to = rivals[row];
+      const int from = labels[row], to = targets[row];
       for (int j = threadIdx.x; j < p() + 2; j += TEAM)
         of_cluster(to)[j] += terms.at(row, j), of_cluster(from)[j] -= terms.at(row, j);
       __syncthreads();
-      if (threadIdx.x == 0) labels[row] = to, rivals[row] = from, due[row] = 0;
+      if (threadIdx.x == 0) labels[row] = to, targets[row] = from, due[row] = 0;
       next = row + 1, any = true;
     }
     __syncthreads();
@@ -175,7 +175,7 @@ struct Start {
     const auto inverse_size = [&](int c) { return T(1 / of_cluster(c)[p()]); };
     for (i64 first = threadIdx.x / WARP * WARP * Rows::Q; first < n; first += TEAM * Rows::Q) {
       const Rows rows(terms.data, n, p(), first, Metric<T>{SQEUCLIDEAN});
-      find_rivals(rows, terms.weights, centers, 0, k, labels, inverse_size, slack, lenience, rivals);
+      find_targets(rows, terms.weights, centers, 0, k, labels, inverse_size, slack, lenience, targets);
     }
     __syncthreads();
     int sweeps = 0;
@@ -204,13 +204,13 @@ converge(const T* __restrict__ all_rows, int p, const double* __restrict__ all_w
          const double* __restrict__ anchor, const i64* __restrict__ spans,
          const int* __restrict__ ks, i64 most_k, int padded, i64 most_rows, double tolerance,
          bool hartigan, T slack, T lenience, double least_gain, int most_sweeps, int most_passes,
-         int most_rounds, T* centers, T* assigned_to, i64* steps_left, int* labels, int* rivals,
+         int most_rounds, T* centers, T* assigned_to, i64* steps_left, int* labels, int* targets,
          T* due, double* scratch, double* __restrict__ withinss) {
   const i64 s = blockIdx.x, first = spans[2 * s], at = s * most_k * padded;
   Start<T, Rows> start{
       {all_rows + first * p, p, all_weights ? all_weights + first : nullptr, anchor},
       spans[2 * s + 1] - first, ks[s], padded, centers + at, assigned_to + at,
-      labels + s * most_rows, rivals + s * most_rows,
+      labels + s * most_rows, targets + s * most_rows,
       scratch + s * (1 + TEAM_WARPS) * most_k * (p + 2), due + s * most_rows, slack, 0.0};
   // One loop serves every stage, so that each step is compiled once. Rounding builds up in running
   // totals, so the last means come from a RECOUNT, and a CHECK sees that they move no row.

@@ -45,14 +45,14 @@ def converge(
     scanner = source.scanner(dtype, p, SQEUCLIDEAN)
     both = cupy.zeros((2, starts, k, scanner.point_columns), dtype)
     both[0, :, :, :p] = centers
-    labels, rivals = (cupy.empty((starts, tables.most_rows), cupy.int32) for _ in range(2))
+    labels, targets = (cupy.empty((starts, tables.most_rows), cupy.int32) for _ in range(2))
     steps_left, withinss = cupy.asarray(steps, np.int64), cupy.empty((starts, k))
     totals = cupy.empty((starts, 1 + _warps(), k, p + 2))
     arguments = (
         *(rows, p, tables.weights, tables.anchor, cupy.asarray(tables.spans)),
         *(cupy.asarray(ks, np.int32), k, scanner.point_columns, tables.most_rows, tolerance),
         *(hartigan, rounding_slack(p, np.finfo(dtype).eps), LENIENCE, LEAST_GAIN, MOST_SWEEPS),
-        *(MOST_PASSES, MOST_ROUNDS, both[0], both[1], steps_left, labels, rivals),
+        *(MOST_PASSES, MOST_ROUNDS, both[0], both[1], steps_left, labels, targets),
         *(cupy.empty(labels.shape, dtype), totals, withinss),
     )
     launch("converge", arguments, warps=starts * _warps(), dtype=dtype, rows=scanner, block="TEAM")

@@ -53,24 +53,24 @@ class assignment:
 
 
 def recenter(
-    stack: LloydState, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
+    state: LloydState, totals: Array, anchor: Array, earlier: Array | None, tolerance: float
 ) -> None:
-    xp, centers = device_of(totals).xp, stack.centers
-    active, filled = stack.active > 0, (totals[..., -1:] > 0) & (totals[..., -2:-1] > 0)
+    xp, centers = device_of(totals).xp, state.centers
+    active, filled = state.active > 0, (totals[..., -1:] > 0) & (totals[..., -2:-1] > 0)
     means = anchor + totals[..., :-2] / xp.where(filled, totals[..., -2:-1], 1.0)
     means = xp.where(filled, xp.astype(means, centers.dtype), centers)
     moved = active & xp.any(means != centers, axis=(1, 2))
     if earlier is not None:
         moved &= xp.any(means != earlier, axis=(1, 2))
     shift = xp.sum(xp.astype(means - centers, xp.float64) ** 2, axis=(1, 2))
-    stack.steps_left[...] -= xp.astype(moved, xp.int64)
-    in_use = device_of(totals).arange(centers.shape[1]) < stack.active[:, None]
-    needy = xp.any(in_use & (totals[..., -1] == 0), axis=1) & (stack.steps_left > 0)
-    stack.status[1, :] = xp.where(active, xp.astype(needy, xp.int32), stack.status[1, :])
-    stack.status[0, :] = xp.where(
-        moved & (stack.steps_left > 0) & (shift >= tolerance), stack.active, 0
+    state.steps_left[...] -= xp.astype(moved, xp.int64)
+    in_use = device_of(totals).arange(centers.shape[1]) < state.active[:, None]
+    needy = xp.any(in_use & (totals[..., -1] == 0), axis=1) & (state.steps_left > 0)
+    state.status[1, :] = xp.where(active, xp.astype(needy, xp.int32), state.status[1, :])
+    state.status[0, :] = xp.where(
+        moved & (state.steps_left > 0) & (shift >= tolerance), state.active, 0
     )
-    stack.assigned_to[...] = xp.where(active[:, None, None], centers, stack.assigned_to)
+    state.assigned_to[...] = xp.where(active[:, None, None], centers, state.assigned_to)
     centers[...] = xp.where(moved[:, None, None], means, centers)
 
 
@@ -122,8 +122,8 @@ def transfer_candidates(
             own = _members(labels[s, first:last], k) > 0
             costs = xp.where(own, xp.inf, block / (1 + share))
             near = own & (block > xp.min(costs, axis=0) * (1 - slack - lenience * share))
-            rival = xp.astype(xp.argmin(costs, axis=0), xp.int32)
-            result[s, first:last] = xp.where(xp.any(near, axis=0), rival, -1)
+            target = xp.astype(xp.argmin(costs, axis=0), xp.int32)
+            result[s, first:last] = xp.where(xp.any(near, axis=0), target, -1)
     return result
 
 

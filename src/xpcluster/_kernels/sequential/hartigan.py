@@ -17,13 +17,13 @@ def quick_transfer(
     rows: HostArray,
     weights: HostArray,
     anchor: HostArray,
-    rivals: HostArray,
+    targets: HostArray,
     labels: HostArray,
     totals: HostArray,
 ) -> None:
     """For each start, make every move that gains, in `labels` and `totals`."""
     starts = np.arange(len(labels))
     groups = min(len(starts), 1 + int(len(starts) * rows.size / _TASK_OPERATIONS))
-    work = partial(sweep, read_only(rows), read_only(weights), anchor, rivals, labels, totals)
+    work = partial(sweep, read_only(rows), read_only(weights), anchor, targets, labels, totals)
     stamps = np.zeros((groups, 2, max(len(rows), totals.shape[1])), np.int64)
     threads.run(work, [(starts[g::groups].copy(), *stamps[g]) for g in range(groups)])
