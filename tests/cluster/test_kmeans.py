@@ -10,7 +10,10 @@ import xpcluster as xc
 from tests import oracles
 from tests.backends import assert_close, assert_same, by_first_appearance, host
 from tests.r import ANSWERS
-from xpcluster._cluster.kmeans import halving
+from xpcluster._cluster.kmeans import halving, seeding
+from xpcluster._cluster.weighted_data import WeightedData
+from xpcluster._core.arguments import child_streams
+from xpcluster._inputs.arrays import check_array
 
 X, RUGGED = ANSWERS["x"], ANSWERS["rugged"]
 
@@ -53,7 +56,7 @@ def test_optima_are_as_good_as_rs(k):
     fit, in_r = xc.kmeans(RUGGED["x"], k, nstart=400, rng=0), RUGGED["kmeans"][str(k)]
     # Both are random searches: 400 starts fix the mean to about a part in a thousand.
     assert fit.start_withinss.mean() <= in_r["mean"] * 1.002
-    assert fit.tot_withinss <= in_r["best"] * 1.002
+    assert fit.tot_withinss <= in_r["best"] * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("init", ["k-means++", "random"])
@@ -100,13 +103,18 @@ def test_small_lattices_full_of_ties(seed, algorithm, init, weighted):
         assert_no_row_can_move(values, fit.labels, weights)
 
 
+@pytest.mark.filterwarnings("ignore::xpcluster.ConvergenceWarning")
+@pytest.mark.parametrize("way", ["one worker", "by_passes"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_skipping_rows_changes_no_step_of_lloyd(dtype):
+def test_skipping_rows_changes_no_label_early_or_late_in_lloyd(request, dtype, way):
+    if way == "by_passes":
+        request.getfixturevalue(way)
     values, _ = xc.datasets.simulate_exposures(20_000, 9, dtype=dtype, rng=1)
-    fit = xc.kmeans(values, 7, init=values[:7], algorithm="lloyd")
-    expected = oracles.lloyd(values.astype(float), values[:7])
-    assert fit.n_iter > 30
-    assert_same(by_first_appearance(fit.labels), by_first_appearance(expected))
+    for steps in (3, 10, 30, 1000):
+        fit = xc.kmeans(values, 7, init=values[:7], algorithm="lloyd", max_iter=steps)
+        expected = oracles.lloyd(values.astype(float), values[:7], steps)
+        assert fit.converged == (steps == 1000)
+        assert_same(by_first_appearance(fit.labels), by_first_appearance(expected))
 
 
 @pytest.mark.parametrize("sizes", [(), (20, 40)])
@@ -124,7 +132,7 @@ def test_large_data_converges_its_survivors(backend, monkeypatch, sizes):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_halving_loses_nothing_to_running_every_start_out(monkeypatch, seed):
+def test_halving_loses_under_a_part_in_10_000_to_running_every_start_out(monkeypatch, seed):
     values, _ = xc.datasets.simulate_exposures(100_000, dtype=np.float32, rng=seed)
     fit = xc.kmeans(values, 8, rng=0)
     assert_converged(fit, values, 8)
@@ -234,16 +242,11 @@ def test_weights_equal_repeated_rows(backend):
 
 
 def test_seeds_are_drawn_by_weight_and_squared_distance(backend):
-    from xpcluster._cluster.kmeans import seeding
-    from xpcluster._cluster.weighted_data import WeightedData
-    from xpcluster._core.arguments import child_streams
-    from xpcluster._inputs.arrays import check_array
-
-    values, weights = np.zeros(600), np.ones(600)
-    values[[10, 599]], weights[599] = [2, -1], 4  # equal chances, and equal potentials
-    problem = WeightedData(check_array(backend(values)), check_array(backend(weights)))
-    second = host(seeding.seed(problem, "k-means++", child_streams(0, 200), 2))[:, 1, 0]
-    assert 70 < np.sum(second == 2) < 130
+    values, weights = np.zeros(600), np.full(600, 1e4)  # so that the first seed is at 0
+    values[[10, 599]], weights[[10, 599]] = [8, -1], [1, 64]  # equal chances, and equal potentials
+    weighted = WeightedData(check_array(backend(values)), check_array(backend(weights)))
+    second = host(seeding.seed(weighted, "k-means++", child_streams(0, 200), 2))[:, 1, 0]
+    assert 70 < np.sum(second == 8) < 130
     assert 70 < np.sum(second == -1) < 130
 
 

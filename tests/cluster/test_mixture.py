@@ -19,7 +19,7 @@ INFORMATIVE = ("lead", "pfos", "smoker", "region", "visits")
 COUNTS = {"visits": "count", "noise_count": "count"}
 
 
-def mixed(n=600, gaps=0.2, rng=0):
+def mixed(n=600, missing=0.2, rng=0):
     """Three classes that differ in the `INFORMATIVE` columns alone."""
     random = np.random.default_rng(rng)
     group = random.choice(3, n, p=[0.45, 0.35, 0.2])
@@ -37,7 +37,7 @@ def mixed(n=600, gaps=0.2, rng=0):
         },
         index=np.arange(n) * 2 + 7,
     )
-    return frame.mask(random.random(frame.shape) < gaps), group
+    return frame.mask(random.random(frame.shape) < missing), group
 
 
 def censored(share=0.3, n=500):
@@ -120,7 +120,7 @@ def test_the_likelihood_never_falls(table, options):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_mixed_data_with_gaps_gives_back_its_classes_and_columns(seed):
+def test_mixed_data_with_missing_values_gives_back_its_classes_and_columns(seed):
     frame, group = mixed(rng=seed)
     fit = xc.mixture(frame, 3, kinds=COUNTS, select=True, rng=0)
     assert adjusted_rand_score(group, fit.labels) > 0.9
@@ -132,7 +132,7 @@ def test_mixed_data_with_gaps_gives_back_its_classes_and_columns(seed):
     assert adjusted_rand_score(group, xc.mixture(frame, 3, rng=0).labels) > 0.85
 
 
-def test_mixed_columns_with_gaps_on_every_backend(backend):
+def test_mixed_columns_with_missing_values_on_every_backend(backend):
     frame = mixed(200)[0]
     coded = frame.assign(
         **{c: frame[c].astype("category").cat.codes for c in ("region", "noise_level")}
@@ -173,17 +173,17 @@ def test_the_likelihood_is_that_of_the_observed_cells(select):
 
 @pytest.mark.parametrize("covariance", ["diagonal", "full"])
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.8])
-def test_a_pile_at_a_detection_limit_wins_no_cluster(covariance, share):
+def test_a_point_mass_at_a_detection_limit_wins_no_cluster(covariance, share):
     rows = censored(share)
     one = xc.mixture(rows, 1, covariance=covariance)
-    on_the_pile = rows[:, 0] == rows[:, 0].min()
-    for options in ({"init": on_the_pile}, {"nstart": 5, "rng": 0}):
+    at_the_limit = rows[:, 0] == rows[:, 0].min()
+    for options in ({"init": at_the_limit}, {"nstart": 5, "rng": 0}):
         assert xc.mixture(rows, 2, covariance=covariance, **options).bic > one.bic
     assert "detection limit, in column 0" in repr(one)
 
 
 @pytest.mark.parametrize("side", [1, -1])
-def test_a_pile_is_fitted_as_censored(backend, side):
+def test_a_point_mass_is_fitted_as_censored(backend, side):
     x = censored()[:, 0]
     seen = x[x > x.min()]
 
@@ -205,7 +205,7 @@ def test_imputed_values_and_rounding_win_no_cluster():
         assert xc.mixture(table, 3, nstart=5, rng=0).bic > xc.mixture(table, 1).bic
 
 
-def test_an_outlier_does_not_widen_a_pile():
+def test_an_outlier_does_not_widen_a_point_mass():
     x = np.r_[np.zeros(20), np.linspace(1, 2, 50), 1e8]
     rule = xc.mixture(x, 1)._rule
     neg_log_density = rule.assign(np.array([0.0, 1.0, 1.5]))[1]
@@ -229,8 +229,8 @@ def test_nondetects_divided_by_a_shared_measure_are_reported():
     assert xc.mixture(X, 3, covariance="full", rng=0).notes == ()
 
 
-def test_full_covariance_beside_categories_with_gaps():
-    frame, group = mixed(gaps=0)
+def test_full_covariance_beside_categories_with_missing_values():
+    frame, group = mixed(missing=0)
     frame["region"] = frame["region"].mask(frame.index % 5 == 0)
     for table in (frame, frame[["smoker", "region", "visits"]]):
         fit = xc.mixture(table, 3, covariance="full", kinds={"visits": "count"}, nstart=4, rng=0)
@@ -268,9 +268,12 @@ def test_a_row_with_no_value_is_in_no_cluster(backend):
     assert host(fit.labels)[-1] == -1
     assert_close(host(fit.probabilities)[-1], fit.proportions)
     assert fit.bic == pytest.approx(xc.mixture(X, 2, init=np.arange(400) % 2).bic, 1e-5)
+    assert fit.bic + 2 * fit.log_likelihood == pytest.approx(fit.n_parameters * np.log(400))
+    assert fit.icl - fit.bic == pytest.approx(2 * entr(host(fit.probabilities)[:-1]).sum())
+    assert fit.notes == ("1 of the rows have no value at all, and are in no cluster.",)
 
 
-def test_gaps_of_every_spelling():
+def test_missing_values_of_every_spelling():
     x = X[:150, 0]
     expected = xc.mixture(np.r_[x, np.nan], 2, rng=0).bic
     masked = np.ma.masked_equal(np.r_[x, -999], -999)

@@ -61,7 +61,7 @@ def test_a_study_names_the_covariance_that_was_fitted():
 
 
 @pytest.mark.parametrize(("p", "first"), [(4, np.nan), (41, 0)])
-def test_gaps_or_many_columns_leave_only_diagonal_covariance_and_a_note(p, first):
+def test_missing_values_or_many_columns_leave_only_diagonal_covariance_and_a_note(p, first):
     X = cloud(0.7, p=p)
     X[0, 0] = first
     fit = xc.mixture(X, 1, covariance="auto")

@@ -9,6 +9,7 @@ import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
 from tests.cluster.test_kmeans import assert_converged, assert_no_row_can_move
 from xpcluster._cluster.kmeans import recombination, wide
+from xpcluster._core.rows import Rows
 
 SKEWED = xc.scale(np.exp(xc.datasets.simulate_exposures(600, 8, rng=3)[0] / 2))
 
@@ -84,9 +85,10 @@ def test_starts_that_agree_need_no_offspring():
 @pytest.mark.parametrize(
     "options", [{"nstart": 1}, {"init": SKEWED[:9]}, {"algorithm": "lloyd"}, {"recombine": False}]
 )
-def test_what_stays_the_textbooks(options):
+def test_options_that_keep_the_best_start_as_it_is(options):
     fit = xc.kmeans(SKEWED, 9, rng=0, **options)
     assert (fit.n_offspring, fit.n_recurred, fit.settled) == (0, 0, None)
+    assert fit.tot_withinss > xc.kmeans(SKEWED, 9, rng=0).tot_withinss
 
 
 def test_the_gain_counts_for_the_best_start_alone():
@@ -125,6 +127,7 @@ def test_a_wide_table_gives_the_fit_that_all_its_columns_give(backend, monkeypat
     X = (xc.datasets.simulate_exposures(30, 80, 3, rng=0)[0] + 100).astype(dtype)
     X[0] *= 1e9  # which must not drown the others
     X[2], weights = X[1], np.arange(30.0) % 4
+    assert wide.is_wide(Rows.of(X))
     fit = xc.kmeans(backend(X), 3, nstart=2, weights=weights, rng=0)
     monkeypatch.setattr(wide, "is_wide", lambda _: False)
     expected = xc.kmeans(X, 3, nstart=2, weights=weights, rng=0)
@@ -134,8 +137,9 @@ def test_a_wide_table_gives_the_fit_that_all_its_columns_give(backend, monkeypat
 
 
 @pytest.mark.parametrize("method", ["kmeans", "ward"])
-def test_so_do_its_resamples_and_references(monkeypatch, method):
+def test_resamples_and_references_of_a_wide_table_are_those_of_all_its_columns(monkeypatch, method):
     X = xc.datasets.simulate_exposures(40, 100, 3, rng=0)[0]
+    assert wide.is_wide(Rows.of(X))
     found = xc.stability(X, 3, method, bootstraps=10, references=4, rng=0)
     monkeypatch.setattr("xpcluster._distance.wide.is_wide", lambda _: False)
     expected = xc.stability(X, 3, method, bootstraps=10, references=4, rng=0)
@@ -149,6 +153,19 @@ def test_the_methods_paragraph_names_offspring_only_if_there_were_any():
     assert f"{offspring} further starts bred from the best" in study.methods
     assert "bred" not in xc.analyze(grid_of_blobs(2, 50), k=4, bootstraps=0).methods
     assert "200 starts" in xc.analyze(SKEWED, k=9, recombine=False, bootstraps=0).methods
+
+
+def test_a_wide_table_waits_no_more_for_more_starts(standin, cupy):
+    X = cupy.asarray(
+        np.random.default_rng(0).normal(size=(30, 80)) + np.arange(30)[:, None] % 2 * 9
+    )
+
+    def syncs(nstart):
+        with standin.measure() as used:
+            assert xc.kmeans(X, 2, nstart=nstart, rng=0).n_offspring == 0
+        return used.syncs
+
+    assert syncs(10) == syncs(30)
 
 
 def test_the_option_is_checked():

@@ -1,12 +1,11 @@
 """One worker for each start, against the passes over all rows that large tables take."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import xpcluster as xc
 from tests.backends import BACKENDS, assert_close, assert_same, by_first_appearance, host
+from tests.memory import traced
 from xpcluster import _kernels
 from xpcluster._cluster.common import lasting_seed
 from xpcluster._cluster.kmeans.many_tables import SmallTable, label_tables
@@ -85,9 +84,6 @@ def test_resamples_and_references_are_those_of_separate_fits(request, max_iter):
 def test_tables_that_wait_keep_within_the_budget():
     X = table(1000, 100)
     xc.stability(X, 2, bootstraps=1, references=0, nstart=2, rng=0)  # compiles
-    tracemalloc.start()
-    with xc.config(memory="20 MB"):
+    with traced() as used, xc.config(memory="20 MB"):
         xc.stability(X, 2, bootstraps=60, references=0, nstart=2, rng=0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 20e6
+    assert used.peak < 20e6

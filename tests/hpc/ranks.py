@@ -100,7 +100,8 @@ def soft_methods(own):
         assert_own_share(fit, expected, own)
 
     for method in ("fuzzy", "mixture"):
-        options = {"ks": [1, 2, 3], "sample": 50, "rng": 0, **brief}
+        criteria = ["wss", "silhouette", "gap", *["bic"] * (method == "mixture")]
+        options = {"ks": [1, 3], "criteria": criteria, "references": 2, "rng": 0, **brief}
         found, expected = (
             xc.choose_k(X[own], method, **options, **ON),
             xc.choose_k(X, method, **options),

@@ -121,7 +121,20 @@ def test_a_pool_limit_is_kept_and_memory_is_given_back(standin, cupy):
     assert_same(fit.labels, xc.kmeans(X, 2, nstart=1, rng=0).labels)
 
 
-def test_the_callers_stream_is_used(cupy):
+def test_every_kernel_goes_to_the_callers_stream(standin, cupy, monkeypatch):
+    launch, streams = standin.rawmodule.RawKernel.__call__, set()
+
+    def spy(*arguments, stream=None, **options):
+        streams.add(stream or cupy.cuda.get_current_stream())
+        return launch(*arguments, stream=stream, **options)
+
+    monkeypatch.setattr(standin.rawmodule.RawKernel, "__call__", spy)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        xc.kmeans(cupy.asarray(X[:300]), 3, nstart=2, rng=0)
+    assert streams == {stream}
+
+
+def test_the_callers_stream_stays_current_and_changes_no_label(cupy):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         labels = xc.kmeans(cupy.asarray(X[:300]) * 2, 3, nstart=2, rng=0).labels
         assert cupy.cuda.get_current_stream() == stream

@@ -210,6 +210,15 @@ def test_a_sweep_of_a_soft_method_from_disk(method, store):
     assert type(soft.shares(found.fit(3))) is xc.LazyArray
 
 
+@pytest.mark.parametrize("method", ["fuzzy", "mixture"])
+def test_the_stability_of_a_soft_method_from_disk(method, tmp_path):
+    options = {"bootstraps": 2, "references": 1, "sample": 300, "nstart": 1, "tol": 1e-2, "rng": 0}
+    np.save(tmp_path / "x.npy", np.asfortranarray(X))
+    with xc.config(memory=X.nbytes):
+        found = xc.stability(np.load(tmp_path / "x.npy", mmap_mode="r"), 3, method, **options)
+    assert_all_close([found.table], [xc.stability(X, 3, method, **options).table])
+
+
 @pytest.mark.parametrize(
     ("method", "options"),
     [

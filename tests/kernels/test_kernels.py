@@ -220,10 +220,9 @@ def test_potentials(case):
     assert_same(closest, lowered.min(axis=1))
 
 
-@pytest.mark.parametrize("n", [46_342, 65_537])
-def test_offsets_past_32_bits(n):
-    assert condensed_start(n, n) == condensed_start(n - 1, n) == sum(range(n))
-    assert condensed_start(n - 2, n) == sum(range(n)) - 1
+def test_where_each_row_begins_in_a_condensed_matrix():
+    rows, _ = np.triu_indices(9, 1)
+    assert_same([condensed_start(row, 9) for row in range(10)], np.searchsorted(rows, range(10)))
 
 
 @pytest.mark.parametrize("n", [46_342, 65_537])

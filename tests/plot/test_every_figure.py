@@ -62,7 +62,7 @@ def hard_case(case):
 
 REFUSED = {
     ("one cluster", "silhouette"): "2 or more clusters",
-    ("one cluster", "stability"): "k",
+    ("one cluster", "stability"): "clusters, and holds 1",
     ("one column", "biplot"): "2 or more columns",
     ("one column", "correlations"): "2 to 2,000 columns",
 }
@@ -139,21 +139,26 @@ def test_chosen_colours(name):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_any_device_draws_the_same(name, backend):
-    def strings(X, labels):
-        return [string for string, _, _ in render(FIGURES[name](X, labels).figure)]
+    def drawn(X, labels):
+        figure = FIGURES[name](X, labels).figure
+        strings = [string for string, _, _ in render(figure)]
+        return strings, np.array(figure.canvas.buffer_rgba(), int)
 
     X = np.column_stack([RISING, np.sqrt(np.arange(9))])
-    assert strings(backend(X), backend(CODES)) == strings(X, CODES)
+    (strings, pixels), expected = drawn(backend(X), backend(CODES)), drawn(X, CODES)
+    assert strings == expected[0]
+    assert np.abs(pixels - expected[1]).max() <= 1  # of 255, for a colour that rounds otherwise
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_leaves_no_trace_and_saves_as_vectors(name):
+def test_leaves_no_trace_and_saves_all_but_heat_maps_as_vectors(name):
     X, labels = table(20, 3, 2)
     before = X.copy()
     style = {key: mpl.rcParams[key] for key in mpl.rcParams if key != "backend"}
     fig = pickle.loads(pickle.dumps(FIGURES[name](X, labels).figure))
-    for form in "pdf", "svg":
-        fig.savefig(io.BytesIO(), format=form, bbox_inches="tight")
+    for form, picture in ("pdf", b"/Subtype /Image"), ("svg", b"<image"):
+        fig.savefig(file := io.BytesIO(), format=form, bbox_inches="tight")
+        assert (picture in file.getvalue()) == (name in ("profiles", "correlations"))
     assert style == {key: mpl.rcParams[key] for key in style}
     pd.testing.assert_frame_equal(X, before)
 

@@ -76,6 +76,7 @@ def test_mixed_data_goes_by_sampled_distances():
     assert "1,000 random rows of the 1,500, from gower" in note(ax)
     # Kinds are further apart than any two rows of one kind.
     centers = [line.get_xydata()[0] for line in tagged(ax, "center")]
+    assert len(centers) == 3
     for own, center in zip(points_by_color(ax).values(), centers, strict=True):
         assert np.hypot(*(own - center).T).max() < pdist(centers).min() / 2
 
@@ -132,7 +133,9 @@ def test_a_sample_of_distances_holds_every_cluster_of_every_panel():
 
 def test_no_sample_is_claimed_if_every_row_is_drawn():
     X, labels = np.random.default_rng(0).normal(size=(12, 2)), np.arange(12) % 3
-    assert note(xc.plot.cluster_grid(X, [labels], points=6, fig=Figure())) == ""
+    fig = xc.plot.cluster_grid(X, [labels], points=6, fig=Figure())
+    assert [len(line.get_xdata()) for line in tagged(fig, "points")] == [4, 4, 4]
+    assert note(fig) == ""
 
 
 def test_k_distance_says_all_only_of_all_and_names_its_sample():

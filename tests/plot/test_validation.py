@@ -28,7 +28,7 @@ def test_a_large_silhouette_keeps_its_ends_and_its_area():
     X, labels = table(3000, 2, 2)
     result = xc.silhouette(X, labels)
     ax = xc.plot.silhouette(result, ax=new_axes())
-    for code, outline in enumerate(tagged(ax, "widths")):
+    for code, outline in zip((0, 1), tagged(ax, "widths"), strict=True):
         widths, (x, y) = result.widths[labels == code], outline.get_paths()[0].vertices.T
         assert (x.min(), x.max()) == (min(0, widths.min()), widths.max())
         area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2

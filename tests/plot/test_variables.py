@@ -9,7 +9,7 @@ import xpcluster as xc
 from tests.plot.drawn import new_axes, note, table, tagged, ticks
 
 
-def with_gaps(X):
+def with_missing(X):
     return X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
 
 
@@ -20,9 +20,10 @@ def cells(ax):
 @pytest.mark.parametrize("log", [False, True])
 def test_boxes_are_tukeys(log):
     X, labels = table(4000, 2, 2)
-    X = with_gaps(np.exp(2 * X))
+    X = with_missing(np.exp(2 * X))
     fig = xc.plot.boxplots(X, labels, log=log, fig=Figure())
     forward = np.log if log else np.asarray
+    thinned = False
     for ax, name in zip(fig.axes, X, strict=True):
         assert (ax.get_title(), ax.get_yscale()) == (name, "log" if log else "linear")
         for code in 0, 1:
@@ -39,7 +40,9 @@ def test_boxes_are_tukeys(log):
             np.testing.assert_allclose(np.nanmax(reached), sample.max())
             np.testing.assert_allclose(np.nanmin(reached), sample.min())
             assert len(outliers) <= 24
-    assert log or "Outliers are thinned" in note(fig)
+            thinned |= len(outliers) < len(sample) - len(inside)
+    assert ("Outliers are thinned" in note(fig)) == thinned
+    assert thinned or log
 
 
 def test_a_log_axis_refuses_zeros_by_name():
@@ -60,7 +63,7 @@ def test_constant_and_empty_columns(log):
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e200, 0), (1e3, 1.7e9)])
 def test_profiles_are_standardized_means_of_clustered_rows(unit, offset):
     X, labels = table(90, 4, 3)
-    X, labels = with_gaps(X), labels.mask(X.index < 7, -1)
+    X, labels = with_missing(X), labels.mask(X.index < 7, -1)
     kept = X[labels >= 0]
     expected = ((kept - kept.mean()) / kept.std()).groupby(labels).mean()
     ax = xc.plot.profiles(X * unit + offset, labels, ax=new_axes())
@@ -83,10 +86,10 @@ def test_of_many_variables_those_that_differ_are_kept():
 
 
 @pytest.mark.parametrize("method", ["pearson", "spearman"])
-@pytest.mark.parametrize("gaps", [False, True])
-def test_correlations_equal_pandas(method, gaps):
+@pytest.mark.parametrize("missing", [False, True])
+def test_correlations_equal_pandas(method, missing):
     X = np.exp(table(80, 5, 2)[0]).round(1).assign(same=0.1)
-    X = with_gaps(X) if gaps else X
+    X = with_missing(X) if missing else X
     ax = xc.plot.correlations(X, method=method, reorder=True, ax=new_axes())
     names = ticks(ax.xaxis)
     assert sorted(names) == sorted(X)

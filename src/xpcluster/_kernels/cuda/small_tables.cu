@@ -175,7 +175,8 @@ struct Start {
     const auto inverse_size = [&](int c) { return T(1 / of_cluster(c)[p()]); };
     for (i64 first = threadIdx.x / WARP * WARP * Rows::Q; first < n; first += TEAM * Rows::Q) {
       const Rows rows(terms.data, n, p(), first, Metric<T>{SQEUCLIDEAN});
-      find_targets(rows, terms.weights, centers, 0, k, labels, inverse_size, slack, lenience, targets);
+      find_targets(rows, terms.weights, centers, 0, k, labels, inverse_size, slack, lenience,
+                   targets);
     }
     __syncthreads();
     int sweeps = 0;
