@@ -11,7 +11,7 @@ from ..._core.devices import HOST, HostArray, to_host
 from ..._core.rows import Rows
 from ..._inputs.arrays import check_array
 from ..._kernels.metric import SQEUCLIDEAN
-from ..common import Tally, have_agreed, random_rows
+from ..common import Tally, have_agreed, shared_sample
 from ..kmeans.seeding import seed
 from ..weighted_data import WeightedData
 from .em import EM, Run
@@ -35,7 +35,7 @@ _OFFSPRING, _PATIENCE = 16, 3
 # A best value that has recurred less often is in doubt.
 _SETTLING_RECURRENCES = 5
 # Numbers in the parameters of the starts that run together.
-_STACK_NUMBERS = 1 << 20
+_BATCH_NUMBERS = 1 << 20
 
 
 class Search:
@@ -43,13 +43,13 @@ class Search:
 
     def __init__(self, em: EM, k: int, random: np.random.Generator, max_iter: int) -> None:
         self._em, self._k, self._random, self._max_iter = em, k, random, max_iter
-        rows = random_rows(em.rows.n, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), random)
-        trial, self._sampled = replace(em, rows=Rows.of(em.rows.take(rows))), len(rows) < em.rows.n
+        rows = shared_sample(em.rows, max(TRIAL_ROWS, _ROWS_PER_MEAN * k * em.rows.p), random)
+        trial, self._sampled = replace(em, rows=rows), rows.n < em.rows.total
         if em.penalty is not None and self._sampled:
-            trial = replace(trial, penalty=math.log(len(rows)) / 2)
+            trial = replace(trial, penalty=math.log(rows.n) / 2)
         # Starts are made on the host, so that they are the same for all devices.
         self._trial, self._host = trial, replace(trial, rows=Rows.of(to_host(trial.rows.values)))
-        self._points = _locations(self._host)
+        self._points = em.model.locations(self._host.rows)
         self._runs: list[Run] = []
         self.tally = Tally()
 
@@ -63,7 +63,7 @@ class Search:
 
     def grow(self, fewer: Parameters) -> None:
         """Starts from a solution with fewer clusters."""
-        self._move(fewer)
+        self._move(self._memberships(fewer))
 
     def split_and_merge(self) -> None:
         """Move on from the best solution, for as long as that finds a better one."""
@@ -72,8 +72,11 @@ class Search:
         agreed = have_agreed(int(np.sum(np.abs(scores - scores[0]) <= same)), len(scores))
         # On a sample the next maximum is often better by luck alone.
         patience, idle = 0 if agreed else 1 if self._sampled else _PATIENCE, 0
+        before = None
         while idle < patience and tally.n_offspring < 4 * patience * _OFFSPRING:
-            before, found = scores[0], self._move(ended.of_starts([0]))
+            if scores[0] != before:
+                memberships = self._memberships(ended.of_starts([0]))
+            before, found = scores[0], self._move(memberships)
             ended, scores = self._ranked()
             if abs(scores[0] - before) > same:
                 idle = tally.n_recurred = 0
@@ -85,15 +88,17 @@ class Search:
             tally.n_recurred, tally.settled = 0, None
 
     def best(self) -> Parameters:
-        ended, scores = self._ranked()
-        if self._sampled and len(rivals := _rivals(scores, self._trial.rows.n)) > 1:
+        ended, scores, self.tally = self._em.rows.from_first_rank((*self._ranked(), self.tally))
+        if self._sampled and len(close := _close_maxima(scores, self._trial.rows.n)) > 1:
             steps = min(self._max_iter, _FIRST_STEPS)
-            run = self._em.run(ended.of_starts(rivals), _SAME_MAXIMUM, steps)
+            run = self._em.run(ended.of_starts(close), _SAME_MAXIMUM, steps)
             return run.parameters.of_starts(_ranking(self._em, run.parameters, run.scores)[:1])
         return ended.of_starts([0])
 
-    def _move(self, parent: Parameters) -> HostArray:
-        memberships = np.hstack([own for _, own, _ in self._host.posteriors(parent)])
+    def _memberships(self, parent: Parameters) -> HostArray:
+        return np.hstack([own for _, own, _ in self._host.posteriors(parent)])
+
+    def _move(self, memberships: HostArray) -> HostArray:
         self.tally.n_offspring += _OFFSPRING
         labels = moved(memberships, self._points, self._k, _OFFSPRING, self._random)
         return self._try(labels, _MOVE_BLEND, 0)
@@ -101,7 +106,7 @@ class Search:
     def _try(self, labels: HostArray, blend: float, least: int) -> HostArray:
         """Take each labelling a few steps, and the better ones to the end. Returns their scores."""
         trial, k, runs = self._trial, self._k, []
-        for a, b in memory.spans(len(labels), max(1, _STACK_NUMBERS // (k * trial.model.width))):
+        for a, b in memory.spans(len(labels), max(1, _BATCH_NUMBERS // (k * trial.model.width))):
             steps = min(self._max_iter, _FIRST_STEPS)
             run = trial.run(
                 trial.from_labels(labels[a:b], k, blend), _TRIAL_TOLERANCE, steps, select=False
@@ -136,16 +141,10 @@ def rows_needed(model: MixtureModel) -> float:
 
 def _ranking(em: EM, starts: Parameters, scores: HostArray) -> HostArray:
     # Rounded, so that the last bits, which differ between devices, do not choose among equals.
-    return np.lexsort((-scores.round(6), is_degenerate(starts, em.model, em.rows.n)))
+    return np.lexsort((-scores.round(6), is_degenerate(starts, em.model, em.rows.total)))
 
 
-def _rivals(scores: HostArray, rows: int) -> HostArray:
+def _close_maxima(scores: HostArray, rows: int) -> HostArray:
     """A start for each maximum that may be behind only by the luck of a sample of so many rows."""
     distinct = np.r_[True, np.abs(np.diff(scores)) > _SAME_MAXIMUM * rows]
     return np.flatnonzero(distinct & (scores > scores[0] - 2 * math.sqrt(rows)))
-
-
-def _locations(em: EM) -> HostArray:
-    model, rows = em.model, em.rows.values
-    blocks = memory.spans(em.rows.n, max(1, _STACK_NUMBERS // model.width))
-    return np.concatenate([model.locations(model.features(rows[a:b])) for a, b in blocks])
