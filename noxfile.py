@@ -10,7 +10,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["tests"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
-EXTRAS = ".[formats,sklearn]"
+EXTRAS = ".[formats,grids,sklearn]"
 IN_CI = bool(os.environ.get("CI"))
 
 
@@ -50,7 +50,7 @@ def oldest(session: nox.Session) -> None:
     """The suite with the lowest version that each dependency is declared to need."""
     project = PROJECT["project"]
     extras = project["optional-dependencies"]
-    declared = [*project["dependencies"], *extras["formats"], *extras["sklearn"]]
+    declared = [*project["dependencies"], *extras["formats"], *extras["grids"], *extras["sklearn"]]
     pinned = [requirement.replace(">=", "==") for requirement in declared]
     session.install("-e", EXTRAS, *pinned, *groups("test", "mpi", "gpuless"))
     run_tests(session, "--ignore=tests/docs", "--every-sm")

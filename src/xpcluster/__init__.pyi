@@ -18,6 +18,7 @@ from ._cluster.trees.agnes import agnes as agnes
 from ._cluster.trees.diana import diana as diana
 from ._cluster.trees.tree import Tree as Tree
 from ._core.options import OptionError as OptionError
+from ._core.progress import LongRunWarning as LongRunWarning
 from ._core.settings import config as config
 from ._core.sources import LazyArray as LazyArray
 from ._distance.dissimilarity import Dissimilarity as Dissimilarity

@@ -76,20 +76,26 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 def _assign(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a study's model.json, or its folder")
-    add("data", metavar="FILE", help="the new cohort; columns are matched by name")
-    add("--out", required=True, metavar="FILE", help="CSV of the id, cluster and far")
+    add("data", metavar="FILE", nargs="+", help="the new cohort; columns are matched by name")
+    add(
+        "--out",
+        required=True,
+        metavar="FILE",
+        help="CSV of the id, cluster and far; for a grid, .nc too",
+    )
     add("--overwrite", action="store_true", help="replace that file if it exists")
     add("--id", metavar="NAME", help="column that names the rows (default: the study's)")
     limits = "this cohort's detection limits (default: the study's)"
     add("--limits", action="extend", type=values.pairs, metavar="[NAME=]LIMIT", help=limits)
     _reading(parser)
-    _resources(parser)
+    _resources(parser, mpi=True)
 
 
 def _analyze(parser: argparse.ArgumentParser) -> None:
     parser.usage, parser.epilog = "xpcluster analyze FILE --out DIR [options]", _EXAMPLE
     add = parser.add_argument
-    add("data", metavar="FILE", help="CSV, text, Excel, Parquet, SAS, Stata, SPSS, R, zip or .npy")
+    formats = "CSV, text, Excel, SAS, Stata, SPSS, R, zip or .npy; or Parquet, NetCDF or Zarr"
+    add("data", metavar="FILE", nargs="+", help=f"{formats}, which may be several or a folder")
     add("--out", required=True, metavar="DIR", help="folder for the results")
     add("--overwrite", action="store_true", help="replace an earlier result in DIR")
 
@@ -105,7 +111,7 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
     _clustering(parser)
     _describing(parser)
     _reading(parser)
-    _resources(parser)
+    _resources(parser, mpi=True)
 
 
 def _preparing(parser: argparse.ArgumentParser) -> None:
@@ -161,7 +167,7 @@ def _describing(parser: argparse.ArgumentParser) -> None:
     add("--smd", action="store_true", help="add standardized differences")
     add("--tests", action="store_true", help="add p-values for the covariates")
     add("--min-cell", type=int, metavar="N", help="fewest rows that are described (default 5)")
-    add("--weights", metavar="NAME", help="survey weights, for the tables only")
+    add("--weights", metavar="NAME", help="survey weights or cell areas, for the tables only")
 
 
 def _reading(parser: argparse.ArgumentParser) -> None:
@@ -185,8 +191,12 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--pad", action="store_true", help="accept rows that end early")
 
 
-def _resources(parser: argparse.ArgumentParser) -> None:
+def _resources(parser: argparse.ArgumentParser, *, mpi: bool = False) -> None:
     add = parser.add_argument_group("resources").add_argument
     add("--device", metavar="NAME", help="cpu (default), cuda, cuda:N or auto")
     add("--threads", type=int, metavar="N", help="CPU threads (default: every core)")
     add("--memory", metavar="SIZE", help="working memory, such as 2GB (default: what is free)")
+    add("--scratch", metavar="DIR", help="folder for scratch files (default: beside the results)")
+    add("--max-hours", type=float, metavar="H", help="refuse a step that is longer (default 24)")
+    if mpi:
+        add("--mpi", action=argparse.BooleanOptionalAction, help="share the job among MPI ranks")

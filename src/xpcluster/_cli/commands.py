@@ -6,14 +6,21 @@ import shlex
 import shutil
 import sys
 import textwrap
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._core.ranks import together
 from .._core.settings import config
-from .._study.output import in_the_way, require_file_room, require_room, staged_folder
-from .stages import printing_stages
+from .._study.output import (
+    in_the_way,
+    require_file_room,
+    require_room,
+    scratch_beside,
+    staged_folder,
+)
+from .batch_log import reporting
+from .mpi import communicator
 
 if TYPE_CHECKING:
     from .._study.study import Study
@@ -24,35 +31,45 @@ _DEMO = ["--id", "id", "--covariates", "age,sex,smoker,bmi,systolic_bp", "--log"
 def run(name: str, options: dict[str, Any], argv: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may be beyond a pipe's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    settings = {key: options.pop(key, None) for key in ("threads", "memory")}
-    with config(**settings, progress=True), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default", RuntimeWarning)
-        {"demo": _demo, "analyze": _analyze, "assign": _assign, "info": _info}[name](options, argv)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"xpcluster: warning: {message}", file=sys.stderr)
+    settings = {
+        key: options.pop(key, None) for key in ("threads", "memory", "scratch", "max_hours")
+    }
+    comm = None
+    if name in ("analyze", "assign"):
+        options["comm"] = comm = communicator(options.pop("mpi", None))
+    speaks = comm is None or comm.rank == 0
+    with config(**settings, progress=speaks), reporting(progress=speaks):
+        command = {"demo": _demo, "analyze": _analyze, "assign": _assign, "info": _info}[name]
+        lines = command(options, argv)
+    if speaks and lines:
+        _show(lines)
 
 
-def _analyze(options: dict[str, Any], argv: list[str]) -> None:
+def _analyze(options: dict[str, Any], argv: list[str]) -> list[str]:
     out, overwrite = options.pop("out"), options.pop("overwrite", False)
-    with printing_stages():
-        study = _study(options, argv, out, overwrite=overwrite)
-        study.save(out, overwrite=overwrite)
-    _show_study(study, Path(out))
+    study = _study(options, argv, out, overwrite=overwrite)
+    study.save(out, overwrite=overwrite)
+    return _about(study, Path(out))
 
 
 def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: bool) -> "Study":
+    from .._study.opening import shown_names
     from .._study.study import conduct
 
-    data = options.pop("data")
-    study = conduct(data, options, out, overwrite=overwrite)
+    data, comm = options.pop("data"), options.pop("comm", None)
+    study = conduct(data, options, out, overwrite=overwrite, comm=comm)
     # The report goes to other people, so its command names no folder of this computer.
-    private = {data: Path(data).name, f"--out={out}": "--out=results"}
+    private = {**dict(zip(data, shown_names(data), strict=True)), f"--out={out}": "--out=results"}
     pairs = itertools.pairwise(["", *(word for word in argv if word != "--overwrite")])
-    words = ("results" if flag == "--out" else private.get(word, word) for flag, word in pairs)
+    words = (
+        "results" if flag == "--out" else private.get(word, word)
+        for flag, word in pairs
+        if flag != "--scratch" and word.partition("=")[0] != "--scratch"
+    )
     return replace(study, command=shlex.join(["xpcluster", *words]))
 
 
-def _demo(options: dict[str, Any], argv: list[str]) -> None:
+def _demo(options: dict[str, Any], argv: list[str]) -> list[str]:
     from .._study.study import FILES
     from .._table1.spreadsheet import write_csv
     from ..datasets import simulate_exposures
@@ -73,31 +90,37 @@ def _demo(options: dict[str, Any], argv: list[str]) -> None:
         own = {key: value for key, value in parse(words)[1].items() if key != "out"}
         study = _study(own | options, words, out, overwrite=overwrite)
         study._write(folder)
-    _show_study(study, out)
     command = shlex.join(["xpcluster", "analyze", str(out / "cohort.csv"), *words[2:]])
+    _show(_about(study, out))
     print(f"\nThe cohort is simulated. To run the same study yourself:\n  {command}")
+    return []
 
 
-def _assign(options: dict[str, Any], argv: list[str]) -> None:
+def _assign(options: dict[str, Any], argv: list[str]) -> list[str]:
     from .._study.model import Model
+    from .._study.opening import files_of
 
-    model, data, out = (Path(options.pop(key)).expanduser() for key in ("model", "data", "out"))
-    overwrite = options.pop("overwrite", False)
-    inputs = [path for path in (model, model / "model.json", data) if path.is_file()]
-    require_file_room(out, overwrite=overwrite, keep=inputs)
-    assignment = Model.load(model).assign(data, **options)
+    path, out = (Path(options.pop(key)).expanduser() for key in ("model", "out"))
+    data, overwrite = options.pop("data"), options.pop("overwrite", False)
+    with together(options["comm"]) as ranks:
+        if not ranks.rank:
+            inputs = [path, path / "model.json", *files_of(data)]
+            require_file_room(out, overwrite=overwrite, keep=inputs)
+        model = Model.load(path)
+    with scratch_beside(out.parent):
+        assignment = model.assign(data, **options)
     assignment.save(out, overwrite=overwrite)
-    _show([*repr(assignment).splitlines(), f"Written     {out}"])
+    return [*repr(assignment).splitlines(), f"Written     {out}"]
 
 
-def _info(options: dict[str, Any], argv: list[str]) -> None:
+def _info(options: dict[str, Any], argv: list[str]) -> list[str]:
     from .info import lines
 
-    _show(list(lines()))
+    return list(lines())
 
 
-def _show_study(study: "Study", out: Path) -> None:
-    _show([*repr(study).splitlines(), f"Report      {out / 'report.html'}"])
+def _about(study: "Study", out: Path) -> list[str]:
+    return [*repr(study).splitlines(), f"Report      {out / 'report.html'}"]
 
 
 def _show(lines: list[str]) -> None:

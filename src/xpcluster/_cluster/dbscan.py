@@ -91,7 +91,10 @@ def dbscan(
     """
     eps, min_samples = number_above(eps, "eps", 0), whole_number(min_samples, "min_samples")
     space = check_space(X, metric)
-    with space.on(device, space.n**2) as space, track("DBSCAN", None) as advance:
+    with (
+        space.on(device, space.n**2) as space,
+        track("DBSCAN", 2 * space.n, "searches", forecast=True) as advance,
+    ):
         search, everyone = NeighborSearch(space, advance), np.ones(space.n, bool)
         rows, _, counted = search.within(everyone, np.arange(space.n), eps, max(1, min_samples - 1))
         counts, codes = np.empty(space.n, np.int64), np.full(space.n, -1)

@@ -13,7 +13,7 @@ from .. import _kernels
 from .._core.arguments import Seed, child_streams, number_above, whole_number
 from .._core.devices import Array, Device, HostArray, to_host
 from .._core.notes import Note
-from .._core.progress import track
+from .._core.progress import track_passes
 from .._core.ranks import together
 from .._core.rows import Part, Rows
 from .._core.sources import LazyArray
@@ -153,7 +153,7 @@ def fuzzy_for_each(
     fits = []
     with (
         data.on(device, 200 * data.n * data.p * sum(ks), stream=True) as data,
-        track("fuzzy c-means", None, "passes") as advance,
+        track_passes("fuzzy c-means") as advance,
     ):
         overall = WeightedData(data).overall
         spread = (overall.squares / data.total) ** 0.5

@@ -44,13 +44,22 @@ def require(device: str, number: int | None = None) -> Any:
     if not (reason := _without_driver()):
         import cupy
 
-        if (number or 0) >= (count := cupy.cuda.runtime.getDeviceCount()):
+        if (number or 0) >= count():
             raise OptionError(
-                "device", f"{device!r} does not exist: the last GPU is cuda:{count - 1}"
+                "device", f"{device!r} does not exist: the last GPU is cuda:{count() - 1}"
             )
         if not (reason := problem(number)):
             return cupy
     raise RuntimeError(f"{spell('device', device)} needs a GPU. {reason}")
+
+
+def count() -> int:
+    """How many GPUs this process sees. It starts no context."""
+    if _without_driver():
+        return 0
+    import cupy
+
+    return cupy.cuda.runtime.getDeviceCount()
 
 
 def activate(number: int) -> AbstractContextManager[Any]:

@@ -1,13 +1,13 @@
 """Options in messages, which name them as their reader types them: as keywords, or as flags."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-_SETTINGS = ("threads", "memory")
+_SETTINGS = ("threads", "memory", "scratch", "max_hours")
 
 
 class Syntax:
@@ -28,6 +28,7 @@ class Syntax:
 
 
 _syntax: ContextVar[Syntax] = ContextVar("xpcluster_syntax", default=Syntax())  # noqa: B039
+_row_name: ContextVar[Callable[[Any], str] | None] = ContextVar("xpcluster_row_name", default=None)
 
 
 class OptionError(ValueError):
@@ -51,7 +52,16 @@ def spell(option: str, value: Any = None) -> str:
 
 
 def spell_row(label: Any) -> str:
-    return _syntax.get().row(label)
+    return (_row_name.get() or _syntax.get().row)(label)
+
+
+@contextmanager
+def rows_named(name: Callable[[Any], str]) -> Iterator[None]:
+    token = _row_name.set(name)
+    try:
+        yield
+    finally:
+        _row_name.reset(token)
 
 
 @contextmanager

@@ -9,18 +9,26 @@ import numpy as np
 from .devices import HostArray
 
 
-def unpacker(table: Any) -> Callable[[HostArray], HostArray]:
-    """From a table's stored rows, as floats, to what they mean: NaN if missing, and unpacked."""
+def unpacker(table: Any, fill: float | None = None) -> Callable[[HostArray], HostArray]:
+    """From a table's stored rows, as floats, to what they mean: NaN if missing, and unpacked.
+    `fill` is a further value that is missing."""
     attrs, stored = getattr(table, "attrs", {}), np.dtype(table.dtype)
-    fills = np.concatenate(
-        [_attribute(attrs, "_FillValue"), _attribute(attrs, "missing_value"), _unwritten(table)]
-    )
+    declared = _attribute(attrs, "_FillValue"), _attribute(attrs, "missing_value")
+    fills = np.concatenate([*declared, _unwritten(table), [] if fill is None else [fill]])
     scale, offset = _attribute(attrs, "scale_factor"), _attribute(attrs, "add_offset")
     limits = np.array([*_attribute(attrs, "valid_range"), np.nan, np.nan][:2])
     for end, name in enumerate(("valid_min", "valid_max")):
         limits[end] = next(iter(_attribute(attrs, name)), limits[end])
-    if {"scale_factor", "add_offset"} & set(getattr(table, "encoding", ())):
-        limits[:] = np.nan  # xarray has unpacked the values, and left their range as it was
+    # A range is in the stored units, unless it is in floats while they are integers.
+    names = {"valid_range", "valid_min", "valid_max"} & set(attrs)
+    in_floats = any(np.asarray(attrs[name]).dtype.kind == "f" for name in names)
+    encoding = getattr(table, "encoding", {})
+    if {"scale_factor", "add_offset"} & set(encoding):
+        # xarray has unpacked the values, and left their range as it was.
+        step, whole = encoding.get("scale_factor", 1), np.dtype(encoding.get("dtype")).kind != "f"
+        if not (in_floats and whole):
+            limits += np.array([-0.5, 0.5]) * whole  # so that rounding spares the ends
+            limits = (limits * step + encoding.get("add_offset", 0))[:: 1 if step > 0 else -1]
     # netCDF 3 has no unsigned types, so it stores 200 as -56 and says so.
     unsigned = stored.kind == "i" and "true" in str(attrs.get("_Unsigned")).lower()
 
@@ -31,9 +39,7 @@ def unpacker(table: Any) -> Callable[[HostArray], HostArray]:
         with np.errstate(over="ignore"):
             fills, limits = fills.astype(stored), limits.astype(stored)
     fills, (low, high) = as_meant(fills), as_meant(limits)
-    # A range is in the stored units, unless it is in floats while they are integers.
-    names = {"valid_range", "valid_min", "valid_max"} & set(attrs)
-    late = stored.kind != "f" and any(np.asarray(attrs[name]).dtype.kind == "f" for name in names)
+    late = stored.kind != "f" and in_floats
 
     def unpack(rows: HostArray) -> HostArray:
         rows = as_meant(rows)
@@ -42,8 +48,8 @@ def unpacker(table: Any) -> Callable[[HostArray], HostArray]:
         judged = values if late else rows
         return np.where(np.isin(rows, fills) | (judged < low) | (judged > high), np.nan, values)
 
-    declared = ~np.isnan([*fills, *scale, *offset, low, high])
-    return unpack if unsigned or declared.any() else np.asarray
+    is_plain = np.isnan([*fills, *scale, *offset, low, high]).all() and not unsigned
+    return np.asarray if is_plain else unpack
 
 
 def _attribute(attrs: Mapping[str, Any], name: str) -> HostArray:

@@ -6,17 +6,20 @@ ever. mpi4py is never imported: only the methods of the caller's communicator ar
 """
 
 import math
+import operator
 import platform
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from . import cgroups, memory, threads
+from . import cgroups, gpu, memory, threads
 from .arguments import Seed, generator
 from .devices import Array, device_of, to_host
 from .settings import Settings, applied, current
@@ -29,11 +32,22 @@ _KINDS = (KeyboardInterrupt, MemoryError, TypeError, ValueError, OSError)
 @dataclass(eq=False)
 class Ranks:
     comm: Any = None
-    _failed: bool = False  # and every rank knows it
+    failed: bool = False  # and every rank knows it
+
+    def __reduce__(self) -> Any:
+        return "ALONE" if self.comm is None else (Ranks, (self.comm,))
 
     @property
     def rank(self) -> int:
         return 0 if self.comm is None else self.comm.Get_rank()
+
+    @property
+    def size(self) -> int:
+        return 1 if self.comm is None else self.comm.Get_size()
+
+    def share(self, count: int) -> slice:
+        """This rank's part of so many items."""
+        return slice(*(count * rank // self.size for rank in (self.rank, self.rank + 1)))
 
     def gather(self, item: Item) -> list[Item]:
         """Every rank's item, in rank order."""
@@ -47,6 +61,40 @@ class Ranks:
         if self.comm is None:
             return items
         return [item for part in self.gather(list(items)) for item in part]
+
+    def add(self, item: Item) -> Item:
+        """The sum of every rank's item, for whatever has ``+``."""
+        return reduce(operator.add, self.gather(item))
+
+    def exchange(self, items: list[Item]) -> list[Item]:
+        """Give each rank its item, and get each rank's item for this one."""
+        if self.comm is None:
+            return items
+        self._roll_call()
+        return self.comm.alltoall(items)
+
+    def in_turn(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Every rank's items in rank order, as `chain` gives them, but one at a time."""
+        if self.comm is None:
+            yield from items
+            return
+        own = iter(items)
+        for sender in range(self.size):
+            while True:
+                item = list(islice(own, int(sender == self.rank)))
+                self._roll_call()
+                if not (item := self.comm.bcast(item, root=sender)):
+                    break
+                yield item[0]
+
+    def own_device(self, device: str | None) -> str | None:
+        """The ranks of a machine take its GPUs in turn, unless `device` names one."""
+        if self.comm is None:
+            return device
+        machines = self.gather(_name_of(None))
+        if device not in ("cuda", "auto") or (count := gpu.count()) < 2:
+            return device
+        return f"cuda:{machines[: self.rank].count(machines[self.rank]) % count}"
 
     def sum(self, array: Array) -> Array:
         """The sum over ranks, where `array` is. It passes through the host."""
@@ -91,7 +139,7 @@ class Ranks:
         self.comm.Allreduce(np.array([error is not None], np.int32), failures)
         if not failures[0]:
             return
-        self._failed = True
+        self.failed = True
         kind = next((kind for kind in _KINDS if isinstance(error, kind)), RuntimeError)
         reports = self.comm.allgather(None if error is None else (kind, str(error)))
         if error is None:
@@ -112,12 +160,22 @@ def together(comm: Any) -> Iterator[Ranks]:
         raise TypeError(f"comm must be an mpi4py communicator, not {comm!r}")
     if not comm:
         raise ValueError("comm is MPI.COMM_NULL: this rank is not in the communicator")
-    ranks = Ranks(comm)
+    with joined(ranks := Ranks(comm)):
+        yield ranks
+
+
+@contextmanager
+def joined(ranks: Ranks) -> Iterator[None]:
+    """The same, for ranks that a result has kept."""
+    if ranks.comm is None:
+        yield
+        return
+    ranks.failed = False
     try:
         with applied(_own_share(ranks)):
-            yield ranks
+            yield
     except BaseException as error:
-        if not ranks._failed:
+        if not ranks.failed:
             ranks._roll_call(error)
         raise
     ranks._roll_call()

@@ -1,10 +1,13 @@
 """Settings that hold for a block of code, in one thread or task only."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
 from typing import TypeAlias
 
 from .arguments import whole_number
@@ -18,6 +21,8 @@ class Settings:
     threads: int | None = None
     memory: int | None = None
     progress: Progress = False
+    scratch: Path | None = None
+    max_hours: float = 24.0
     # The most memory that this process may come to hold, where other ranks share the rest.
     memory_ceiling: int | None = None
 
@@ -35,6 +40,8 @@ def config(
     threads: int | None = None,
     memory: int | float | str | None = None,
     progress: Progress | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    max_hours: float | None = None,
 ) -> Iterator[None]:
     """Change settings inside a ``with`` block.
 
@@ -51,7 +58,15 @@ def config(
         bytes, or text such as ``"2 GB"``. By default, what is free.
     progress
         ``True`` draws a bar for long work when standard error is a terminal. A function is
-        called as ``progress(task, done, total)``, where ``total`` is None if it is not known.
+        called as ``progress(task, done, total)``. Where the work cannot be counted beforehand,
+        ``total`` is a forecast, which may change. It is None only while a lazy frame of unknown
+        length is read.
+    scratch
+        The folder for a copy of rows that are slow to read and too many for `memory`. By default,
+        the system's temporary folder, or for a study the disk of its results.
+    max_hours
+        A task that is forecast to take longer is refused in its first seconds. The default is 24,
+        and ``math.inf`` allows any.
 
     Returns
     -------
@@ -75,6 +90,14 @@ def config(
                 "progress", f"must be True, False or a function, not {progress!r}"
             )
         settings = replace(settings, progress=progress)
+    if scratch is not None:
+        if not (folder := Path(scratch).expanduser()).is_dir():
+            raise OptionError("scratch", f": there is no folder {str(scratch)!r}.")
+        settings = replace(settings, scratch=folder.absolute())
+    if max_hours is not None:
+        if isinstance(max_hours, bool) or not (isinstance(max_hours, Real) and max_hours > 0):
+            raise OptionError("max_hours", f"must be a number above 0, not {max_hours!r}")
+        settings = replace(settings, max_hours=float(max_hours))
     with applied(settings):
         yield
 

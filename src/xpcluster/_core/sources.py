@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import memory, threads
+from . import memory, scratch, threads
+from .chunks import chunk_edges, tiles
 from .devices import HOST, Array, Device, HostArray
 from .packing import unpacker
+from .progress import track
 from .upload import upload_into
 
 
@@ -25,6 +27,7 @@ class LazyArray:
     _function: Callable[[HostArray], HostArray]
     shape: tuple[int, int]
     dtype: np.dtype[Any]
+    _output: Any = None  # the form of its results, if the rows or columns have names
     ndim: ClassVar[int] = 2
 
     @property
@@ -65,7 +68,11 @@ def is_on_disk(table: Any) -> bool:
 
 
 def as_rows(table: Any) -> Any:
-    """A table on disk as kernels can take it: mapped directly if its layout allows, else lazily."""
+    """A table on disk as kernels can take it: mapped directly if its layout allows, else lazily.
+
+    One that is stored in chunks is slow to read, so it is copied: to memory if there is room, or
+    else to a scratch file, unless that would take half of the disk.
+    """
     dtype, shape = float_type(table.dtype), (table.shape[0], math.prod(table.shape[1:]))
     if isinstance(table, LazyArray):
         return table
@@ -76,7 +83,27 @@ def as_rows(table: Any) -> Any:
         and table.flags.aligned
     ):
         return np.asarray(table).reshape(shape)
+    if chunk_edges(table) is not None:
+        nbytes = math.prod(shape) * dtype.itemsize
+        if memory.fits(3 * nbytes, HOST):
+            return _copied(table, np.empty(shape, dtype))
+        if 2 * nbytes <= scratch.room():
+            return from_scratch(_copied(table, scratch.ScratchArray(shape, dtype)))
     return LazyArray(table, unpacker(table), shape, dtype)
+
+
+def from_scratch(rows: scratch.ScratchArray) -> LazyArray:
+    n, p = rows.shape
+    return LazyArray(rows, np.asarray, (n, p), rows.dtype)
+
+
+def _copied(table: Any, copy: Any) -> Any:
+    unpack = unpacker(table)
+    with track("reading", math.prod(table.shape), "values") as advance:
+        for tile in tiles(table):
+            copy[tile] = values = unpack(read(table, tile))
+            advance(values.size)
+    return copy
 
 
 def read(table: Any, rows: Any) -> HostArray:

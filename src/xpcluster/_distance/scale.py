@@ -64,7 +64,8 @@ def scale(
             _require_varying(given, low, high, " in the rows of positive weight")
             standardize = partial(_standardized, column_terms(data, low, high, checked))
             if given.on_disk if lazy is None else lazy:
-                return LazyArray(given.values, standardize, (given.n, given.p), given.dtype)
+                shape, named = (given.n, given.p), given.output if given.on_disk else None
+                return LazyArray(given.values, standardize, shape, given.dtype, named)
             output = data.output
             memory.require_free(
                 data.nbytes, output.assembly_device, "The scaled data", "Pass lazy=True."

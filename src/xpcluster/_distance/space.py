@@ -179,7 +179,9 @@ class Space:
         with device.activate():
             return device.empty(shape, getattr(device.xp, self.source.dtype.name))
 
-    def within_cluster_stats(self, members: HostArray, bounds: HostArray) -> HostArray:
+    def within_cluster_stats(
+        self, members: HostArray, bounds: HostArray, advance: Callable[[int], object]
+    ) -> HostArray:
         """For each member, the sum, the sum of squares and the largest of its distances within
         its group, (3, members). Group g is ``members[bounds[g]:bounds[g + 1]]``."""
         device, sizes = self.device, np.diff(bounds)
@@ -187,10 +189,9 @@ class Space:
         begins, ends = (
             device.asarray(np.repeat(side, sizes)) for side in (bounds[:-1], bounds[1:])
         )
-        parts = []
-        with track("distances within clusters", len(members)) as advance:
-            for first, last in self.slices(len(members), int(sizes.max())):
-                queries, own = points[first:last, :], (begins[first:last], ends[first:last])
-                parts.append(self.kernels.within_cluster_stats(queries, points, self.metric, *own))
-                advance(last - first)
+        parts, pairs = [], np.repeat(sizes, sizes)
+        for first, last in self.slices(len(members), int(sizes.max())):
+            queries, own = points[first:last, :], (begins[first:last], ends[first:last])
+            parts.append(self.kernels.within_cluster_stats(queries, points, self.metric, *own))
+            advance(int(pairs[first:last].sum()))
         return to_host(device.xp.concat(parts, axis=1))

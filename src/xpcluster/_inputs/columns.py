@@ -12,6 +12,7 @@ import pandas as pd
 
 from .._core.options import OptionError
 from .._core.types import Names
+from .lazy_frames import as_lazy_table
 
 
 class NoColumnError(OptionError):
@@ -34,6 +35,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     """Return a table as a pandas frame with distinct string names, safe to add columns to."""
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)
+    elif (lazy := as_lazy_table(data)) is not None:
+        frame = lazy.stored(lazy.variables).load()
     elif isinstance(data, pd.Series | np.ndarray | Mapping | list):
         frame = pd.DataFrame(data)
     else:
@@ -107,6 +110,12 @@ def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str
             raise NoColumnError(option, pattern, list(known))
         found += hits
     return list(dict.fromkeys(found))
+
+
+def matching(patterns: Names | None, names: Iterable[str]) -> list[str]:
+    """As `match`, but a pattern may match nothing."""
+    known = dict.fromkeys(names)
+    return list(dict.fromkeys(hit for each in split(patterns, known) for hit in _hits(each, known)))
 
 
 def _hits(pattern: str, names: Collection[str]) -> list[str]:

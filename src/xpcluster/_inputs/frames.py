@@ -8,6 +8,9 @@ import numpy as np
 
 from .._core import memory
 from .._core.devices import HostArray, device_of
+from .grid import is_xarray, values_at
+from .lazy_frames import as_lazy_table
+from .lazy_table import LazyTable
 from .output_format import OutputFormat
 
 
@@ -19,13 +22,18 @@ def is_pandas(table: Any) -> bool:
 def as_frame(
     table: Any, columns: Sequence[Any] | None = None, argument: str = "X"
 ) -> tuple[Any, OutputFormat] | None:
-    """A pandas, Polars or Arrow table as a pandas frame with its form; None for the rest.
+    """Any table that has named columns as a pandas frame with its form; None for the rest.
 
     The result of `prepare` stands for its `data`. Any `columns` are picked and ordered by name.
     """
+    grid = None
+    names: Any
     if hasattr(type(table), "replay"):  # not the instance: a frame's columns are attributes too
-        table = getattr(table, "data", table)
-    if is_pandas(table):
+        table, grid = getattr(table, "data", table), getattr(table, "_grid", None)
+    if (lazy := as_lazy_table(table, columns)) is not None:
+        frame, grid = lazy.stored(names_in(lazy, columns, argument)).load(), lazy.grid
+        index, names = None if grid is None else frame.index, list(frame.columns)
+    elif is_pandas(table):
         frame = table.to_frame() if table.ndim == 1 else table
         index, names = frame.index, frame.columns
     elif (frame := _as_pandas(table)) is not None:
@@ -34,7 +42,7 @@ def as_frame(
         return None
     if columns is not None:
         frame, names = with_columns(frame, columns, argument), columns
-    return frame, OutputFormat(index=index, columns=names)
+    return frame, OutputFormat(index=index, columns=names, grid=grid)
 
 
 def _as_pandas(table: Any) -> Any:
@@ -79,14 +87,24 @@ def with_columns(frame: Any, columns: Sequence[Any], argument: str) -> Any:
     """The frame's columns picked and ordered by name."""
     if list(frame.columns) == list(columns):
         return frame
-    if absent := [name for name in columns if name not in frame.columns]:
+    return frame[_present(columns, frame.columns, argument)]
+
+
+def names_in(table: LazyTable, columns: Sequence[Any] | None, argument: str) -> list[str]:
+    return table.variables if columns is None else _present(columns, table.columns, argument)
+
+
+def _present(columns: Sequence[Any], available: Any, argument: str) -> list[Any]:
+    if absent := [name for name in columns if name not in available]:
         raise ValueError(f"{argument} lacks the columns {', '.join(map(repr, absent))}")
-    return frame[list(columns)]
+    return list(columns)
 
 
 def aligned(values: Any, index: Any, argument: str) -> Any:
-    """A Series lined up with the rows of a frame, as pandas users expect."""
-    if index is None or not is_pandas(values) or values.index.equals(index):
+    """A Series or a DataArray lined up with the rows of a frame or a grid."""
+    if index is not None and is_xarray(values, "DataArray"):
+        return values_at(values, index, argument)
+    if index is None or not is_pandas(values) or values.index.equals(index := index[:]):
         return values
     if not values.index.is_unique or not index.isin(values.index).all():
         raise ValueError(

@@ -12,6 +12,7 @@ from .._core.lazy import cached_property
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
 from . import frames
+from .grid import as_pandas, is_xarray
 from .levels import declared_levels, in_order
 
 NO_CLUSTER = -1, "-1"  # NumPy makes text of a -1 among names
@@ -79,7 +80,7 @@ def check_labels(
     """
     n, ranks = (rows.n, rows.ranks) if isinstance(rows, Rows) else (rows, ALONE)
     declared = order or order_of(labels)
-    labels = frames.aligned(labels_of(labels), index, argument)
+    labels = as_pandas(frames.aligned(labels_of(labels), index, argument))
     if hasattr(type(labels), "cut") and not hasattr(labels, "dtype"):
         raise TypeError(f"{argument} is a tree; pass its cut(k)")
     if isinstance(labels, np.ma.MaskedArray):
@@ -114,7 +115,8 @@ def check_labels(
 
 def labels_of(result: Any) -> Any:
     """A fit's labels. Anything else stands for itself, even a Series with a row named "labels"."""
-    return result if frames.is_pandas(result) else getattr(result, "labels", result)
+    is_labels = frames.is_pandas(result) or is_xarray(result, "DataArray")
+    return result if is_labels else getattr(result, "labels", result)
 
 
 def order_of(labels: Any) -> list[Any] | None:

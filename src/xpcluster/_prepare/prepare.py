@@ -124,7 +124,7 @@ def prepare(
         scale=scale,
         weights=weights,
     )
-    return fit_recipe(as_frame(frame), steps)
+    return fit_recipe(as_frame(frame), steps)._of(frame)
 
 
 def fit_recipe(

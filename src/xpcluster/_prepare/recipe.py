@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ import pandas as pd
 from .._core.notes import Note
 from .._core.types import MissingCodes, Table
 from .._inputs.columns import as_frame, counted, listed
+from .._inputs.grid import Grid, is_xarray
+from .._inputs.lazy_frames import as_lazy_table
 from .._read.codes import Codes
 from . import recipe_format
 from .adjusted import Adjusted, adjust, read_inputs
@@ -93,14 +95,17 @@ class Recipe:
             As in `prepare`, for codes that the first table did not have.
         """
         frame = as_frame(new)
-        if absent := [name for name in self.inputs if name not in frame]:
-            raise ValueError(
-                f"The recipe needs {listed(absent)}, which the new table lacks. "
-                f"Columns are matched by name; it has {listed(frame.columns, 40)}."
-            )
+        self._require_inputs(frame.columns)
         codes = self.codes.extended(list(frame.columns), na, real)
         read_inputs(frame, self.variables, codes)
-        return self._replay(frame, codes)
+        return self._replay(frame, codes)._of(new)
+
+    def _require_inputs(self, names: Collection[str]) -> None:
+        if absent := [name for name in self.inputs if name not in names]:
+            raise ValueError(
+                f"The recipe needs {listed(absent)}, which the new table lacks. "
+                f"Columns are matched by name; it has {listed(names, 40)}."
+            )
 
     def _replay(self, frame: pd.DataFrame, codes: Codes) -> Prepared:
         """Whether a value is a code is judged from whole columns, so a block starts here."""
@@ -147,6 +152,7 @@ class Recipe:
             missing=self.missing,
             codes=tuple(code for code in adjusted.codes if code.column in inputs),
             left_out=unused,
+            empty_rows=len(kept) - int(adjusted.usable_rows(self.variables, "keep").sum()),
         )
         return Prepared(
             variables=self.variables,
@@ -207,6 +213,15 @@ class Prepared(Recipe):
     _undivided: pd.DataFrame
     _detection: pd.DataFrame
     weights: pd.Series | None = None
+    _grid: Grid | None = None  # on which results for these rows are put
+
+    def _of(self, table: Table) -> Prepared:
+        lazy = as_lazy_table(table) if is_xarray(table, "Dataset") else None
+        return (
+            self
+            if lazy is None or lazy.grid is None
+            else replace(self, _grid=lazy.grid.keeping(self.kept))
+        )
 
     @property
     def nondetects(self) -> pd.DataFrame:

@@ -37,6 +37,8 @@ class Reason(Enum):
     FLAG = "a non-detect flag"
     SURVEY_DESIGN = "named like a survey's weight or design variable"
     IDENTIFIER = "named like an identifier"
+    COORDINATE = "a coordinate or key, or constant along a dimension"
+    OFF_GRID = "on another grid"
     DATE = "a date or time"
     ROW_COUNTER = "a row counter"
     TEXT = "text or categories, not numbers"
@@ -109,6 +111,7 @@ class Record:
     left_out: Mapping[str, LeftOut] = field(default_factory=dict)
     weighted: bool = False  # whether means, medians and SDs were fitted with weights
     weight: str | None = None  # their column, if they came from one
+    empty_rows: int = 0  # of those excluded, the ones with no value at all
 
     @property
     def kept(self) -> int:
@@ -121,13 +124,20 @@ class Record:
             for each in (self.columns, self.divisors)
         )
         return replace(
-            self, rows=0, excluded_rows=Counter(), columns=columns, divisors=divisors, codes=()
+            self,
+            rows=0,
+            empty_rows=0,
+            excluded_rows=Counter(),
+            columns=columns,
+            divisors=divisors,
+            codes=(),
         )
 
     def __add__(self, other: Record) -> Record:
         return replace(
             self,
             rows=self.rows + other.rows,
+            empty_rows=self.empty_rows + other.empty_rows,
             excluded_rows=self.excluded_rows + other.excluded_rows,
             columns={name: own + other.columns[name] for name, own in self.columns.items()},
             divisors={name: own + other.divisors[name] for name, own in self.divisors.items()},

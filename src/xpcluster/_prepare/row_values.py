@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from .._inputs.columns import match
+from .._inputs.grid import is_xarray, values_at
 from .checks import Floats, Mask, first_row
 
 
 def row_values(frame: pd.DataFrame, values: Any, option: str) -> pd.Series:
     if isinstance(values, str):
         return frame[values if values in frame else match(values, frame.columns, option)[0]]
+    if is_xarray(values, "DataArray"):
+        values = values_at(values, frame.index, option)
     if not isinstance(values, pd.Series):
         if np.ndim(values) != 1:
             raise TypeError(

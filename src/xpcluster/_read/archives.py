@@ -1,11 +1,10 @@
 """Taking a table's file out of a zip archive."""
 
-import io
 import re
 import zipfile
 from collections.abc import Collection
 from pathlib import PurePosixPath
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from .._inputs.columns import listed
 from .formats import choose
@@ -33,7 +32,7 @@ def open_member(
         name, inner = _member(files, tables or files, sheet)
         if archive.getinfo(name).flag_bits & 1:
             raise ValueError(f"{listed([name])} is locked with a password. Unpack it first.")
-        return name, io.BytesIO(archive.read(name)), inner
+        return name, cast(BinaryIO, archive.open(name)), inner
 
 
 def _is_clutter(name: str) -> bool:

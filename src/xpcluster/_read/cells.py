@@ -45,6 +45,13 @@ Text = np.dtypes.StringDType()
 class StrayTextError(ValueError):
     """A column of numbers has a cell that is not one."""
 
+    def __init__(self, name: str, cell: str, place: str, count: int) -> None:
+        super().__init__(_stray_message(name, cell, place, count))
+        self.first, self.count = (name, cell, place), count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StrayTextError, (*self.first, self.count)
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -55,6 +62,9 @@ class Spelling:
     na: Sequence[Any] = ()
     nondetects: Sequence[str] = ()
     measured: bool = False  # the user says that this is no identifier
+    # For a block of a column, what the rest has shown: its decimal mark, and what it holds.
+    settled: bool = False
+    holds: Literal["numbers", "ids"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,48 +177,54 @@ def read_text(column: pd.Series, na: Sequence[Any] = ()) -> pd.Series:
 
 
 def type_text(
-    name: str, column: pd.Series, spelling: Spelling, where: Callable[[Any], str]
+    name: str,
+    column: pd.Series,
+    spelling: Spelling,
+    where: Callable[[Any], str],
+    repeats: NDArray[Any] | None = None,
 ) -> TypedColumn:
-    """Type a column of text. `where` turns an index label into words for an error message."""
+    """Type a column of text. `where` turns an index label into words for an error message.
+    Each cell may stand for so many `repeats`."""
     # All the work is on distinct values, of which a rounded measurement has few.
     codes, distinct = pd.factorize(column)
     words = np.strings.strip(np.append(np.asarray(distinct, dtype=object), "").astype(Text))
-    counts = np.bincount(codes % len(words), minlength=len(words))
+    counts = np.bincount(codes % len(words), repeats, len(words))
 
     def spread(values: NDArray[Any]) -> pd.Series:
         return pd.Series(values[codes], index=column.index)
 
-    if not spelling.stated:  # a column's own cells outrank the rest of the file
-        own = find_decimal(word for word in words[:200] if not word.startswith("<"))
-        spelling = replace(spelling, decimal=own or spelling.decimal or find_decimal(words[:200]))
-    values, below = _parse(words, spelling)
+    is_numbers = spelling.holds == "numbers"
+    if not (spelling.stated or spelling.settled):  # a column's own cells outrank the file's others
+        mark = own_decimal(words) or spelling.decimal or find_decimal(words[:200])
+        spelling = replace(spelling, decimal=mark)
     missing = _among(words, [*MISSING, *split_codes(spelling.na)[1]])
-    values[missing], below[missing] = np.nan, False
-    unread = np.flatnonzero(np.isnan(values) & ~missing)
-    if len(unread) and set(np.strings.lower(words[~missing][:10])) <= {"true", "false"}:
+    if not missing.all() and set(np.strings.lower(words[~missing][:10])) <= {"true", "false"}:
         truth = spread(np.strings.lower(words) == "true")
         return TypedColumn(
             truth.astype("boolean").mask(spread(missing)) if counts[missing].any() else truth
         )
-    if named_like_identifier(name) and not spelling.measured:
+    if spelling.holds == "ids" or (named_like_identifier(name) and not spelling.measured):
         whole = _whole_numbers(words[:-1]) if not counts[missing].any() else None
         return TypedColumn(read_text(column, spelling.na) if whole is None else spread(whole))
 
+    values, below = _parse(words, spelling)
+    values[missing], below[missing] = np.nan, False
+    unread = np.flatnonzero(np.isnan(values) & ~missing)
     lowered = np.strings.lower(words[unread])
     below[unread] = _among(lowered, [word.lower() for word in spelling.nondetects])
     stray = unread[~below[unread] & ~_among(lowered, _MISSING_NUMBER)]
     letters = _read_qualified(words, stray, values, below, spelling)
     stray = stray[~np.isin(stray, list(letters))]
     if len(stray):
-        if not _mostly_numbers(words, counts, ~np.isnan(values), below, stray):
+        if not is_numbers and not _mostly_numbers(words, counts, ~np.isnan(values), below, stray):
             return TypedColumn(read_text(column, spelling.na))
         cell = str(words[stray[0]])
         place = where(column.index[np.argmax(codes == stray[0])])
-        raise StrayTextError(_stray_message(name, cell, place, int(counts[stray].sum())))
-    if len(unread) and np.isnan(values).all() and not below.any():
+        raise StrayTextError(name, cell, place, int(counts[stray].sum()))
+    if len(unread) and np.isnan(values).all() and not (below.any() or is_numbers):
         return TypedColumn(read_text(column, spelling.na))  # every answer is "None"
 
-    if not spelling.measured and _digit_codes(words[~np.isnan(values)]):
+    if not (spelling.measured or is_numbers) and _digit_codes(words[~np.isnan(values)]):
         return TypedColumn(read_text(column, spelling.na))
     tally = Counter[str]()
     for at, qualifier in letters.items():
@@ -222,6 +238,11 @@ def type_text(
     )
 
 
+def own_decimal(words: Any) -> str | None:
+    """The mark of a column's first distinct cells. A limit may be typed with another."""
+    return find_decimal(word for word in words[:200] if not word.startswith("<"))
+
+
 def _read_qualified(
     words: NDArray[Any],
     stray: NDArray[np.intp],
@@ -230,7 +251,8 @@ def _read_qualified(
     spelling: Spelling,
 ) -> dict[int, str]:
     """In place, read the stray words that are a number and a qualifier. Return their letters."""
-    if not _has_qualifiers(words[stray[:200]], plain=not np.isnan(values).all()):
+    plain = spelling.holds == "numbers" or not np.isnan(values).all()
+    if not _has_qualifiers(words[stray[:200]], plain=plain):
         return {}
     numbers, letters = zip(
         *(_split_qualifier(word, sure=True) for word in words[stray]), strict=True
@@ -252,11 +274,15 @@ def _has_qualifiers(cells: NDArray[Any], *, plain: bool) -> bool:
     return len({_split_qualifier(cell, sure=True)[1] for cell in cells if " " in cell} - {""}) > 1
 
 
+def named_like_qualifiers(name: str) -> bool:
+    return bool(_QUALIFIER_NAME.search(name))
+
+
 def with_qualifier_column(
     name: str, column: TypedColumn, beside: str, letters: pd.Series
 ) -> TypedColumn:
     """Apply the next column, if that is named as a laboratory's qualifiers and holds some."""
-    if not (_QUALIFIER_NAME.search(beside) and is_text(letters) and is_number(column.values)):
+    if not (named_like_qualifiers(beside) and is_text(letters) and is_number(column.values)):
         return column
     letters = letters.where(column.values.notna()).str.upper()
     counts = letters.value_counts()

@@ -1,13 +1,17 @@
 """What the reader of every format is given, and what it hands back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import BinaryIO
 
 import pandas as pd
 
-from .._core.extras import import_extra
+from .._core.extras import MissingExtraError, import_extra
 from .._core.options import OptionError, spell
+from .._core.progress import TooLongError
+from .._core.scratch import ScratchError
 from .._inputs.columns import as_frame, listed
 from .record import ReadRecord
 from .value_labels import Coding
@@ -27,15 +31,37 @@ class SeveralTablesError(ValueError):
 class Options:
     """The options of `read_table` that say where a file's table is, and how it is written."""
 
-    sep: str | None
-    decimal: str | None
-    encoding: str | None
-    sheet: str | int | None
-    header: int | None
-    pad: bool
-    skip: Sequence[int]  # rows of the file
-    text: Sequence[str]  # columns of the file
-    transpose: bool
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header: int | None = None
+    pad: bool = False
+    skip: Sequence[int] = ()  # rows of the file
+    keep: Sequence[int] = ()
+    text: Sequence[str] = ()  # columns of the file
+    transpose: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise OptionError("decimal", f"must be '.' or ',', not {self.decimal!r}.")
+        if (sep := self.sep) is not None and len(sep) != 1:
+            raise OptionError(
+                "sep", f"must be one character (' ' for runs of spaces), not {sep!r}."
+            )
+        for option, given in ("skip", self.skip), ("keep", self.keep):
+            if not all(isinstance(row, Integral) for row in given):
+                raise OptionError(option, f"must be row numbers, not {given!r}.")
+
+
+@contextmanager
+def errors_about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, MissingExtraError, OptionError, ScratchError, TooLongError):
+        raise
+    except Exception as error:  # each format's library has errors of its own for a damaged file
+        raise ValueError(f"Cannot read {name}: {error}") from error
 
 
 @dataclass(frozen=True)

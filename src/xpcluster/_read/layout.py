@@ -25,21 +25,18 @@ def trim(
 
     The body's index holds the file's row numbers, and its empty cells are "" or NaN.
     """
-    # A row of missing values spelled NA is a participant, and keeps its place.
     filled = body.notna() & body.ne("")
     rows = body.index[filled.any(axis=1).to_numpy()]
     body, omitted = skip_rows(body, skip)
-    filled = filled.loc[body.index]
-    body, used = body[filled.any(axis=1).to_numpy()], filled.any().to_numpy()
+    used = filled.loc[body.index].any().to_numpy()
     names = [" ".join(name.split()) for name in header.names]
     names += [""] * (body.shape[1] - len(names))
     keep = [j for j, name in enumerate(names) if name or used[j]]
     names, renamed = make_distinct([names[j] or f"unnamed_{j + 1}" for j in keep])
-    body = body.iloc[:, keep].set_axis(names, axis=1)
+    # A row of missing values spelled NA is a participant, and keeps its place.
+    body = body.iloc[body.index.isin(rows), keep].set_axis(names, axis=1)
 
-    end = len(body) - _count_footnotes(body, rows)
-    omitted += [OmittedRow(row, "footnote") for row in body.index[end:].tolist()]
-    body = body.iloc[:end]
+    body, footnotes = without_footnotes(body, rows)
     if len(body) and all(re.fullmatch(r"[-=: ]*", str(c)) for c in body.iloc[0].dropna()):
         body = body.iloc[1:]  # a rule under the names
     if body.empty:
@@ -47,7 +44,15 @@ def trim(
     labels = {
         name: header.labels[j] for j, name in zip(keep, names, strict=True) if j in header.labels
     }
-    return body, ReadRecord(variable_labels=labels, renamed=renamed, omitted_rows=tuple(omitted))
+    left_out = (*omitted, *footnotes)
+    return body, ReadRecord(variable_labels=labels, renamed=renamed, omitted_rows=left_out)
+
+
+def without_footnotes(
+    body: pd.DataFrame, filled_rows: pd.Index
+) -> tuple[pd.DataFrame, list[OmittedRow]]:
+    end = len(body) - _count_footnotes(body, filled_rows)
+    return body.iloc[:end], [OmittedRow(row, "footnote") for row in body.index[end:].tolist()]
 
 
 def skip_rows(

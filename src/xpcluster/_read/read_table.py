@@ -5,42 +5,28 @@ import gzip
 import io
 import lzma
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
-from numbers import Integral
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pandas as pd
 
-from .._core.extras import MissingExtraError
 from .._core.options import OptionError
 from .._core.types import MissingCodes, Names
-from .._inputs.columns import as_list, is_number, is_text, match
+from .._inputs.columns import as_list, match
+from .._inputs.files import NETCDF
 from .archives import open_member
 from .cells import (
     Spelling,
-    StrayTextError,
-    TypedColumn,
-    blank_codes,
-    narrow,
-    read_text,
-    split_codes,
-    type_text,
-    with_qualifier_column,
 )
-from .codes import codes_by_column, require_shared_codes_apart
-from .dates import from_objects
+from .column_types import type_table
 from .delimited import read_delimited
-from .formats import Options, RawTable, SeveralTablesError, read_parquet
+from .formats import Options, RawTable, SeveralTablesError, errors_about, read_parquet
 from .layout import skip_rows
 from .orientation import require_samples_in_rows, turn
 from .r_files import read_r
-from .record import MissingCode, summed_codes
 from .statistical_files import read_sas, read_spss, read_stata, read_xport
-from .summary_rows import require_participants
-from .value_labels import Coding, decode
 from .workbooks import read_workbook
 
 Reader = Callable[[BinaryIO, Options], RawTable]
@@ -55,10 +41,10 @@ _READERS: dict[str, Reader] = {
     ".sas7bdat": read_sas,
     ".dta": read_stata,
 }
-_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
+_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
 }
 # The options that only some formats have a use for.
 _USED_BY: dict[str, tuple[Reader, ...]] = {
@@ -144,17 +130,10 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file, not {type(path).__name__}.")
-    if decimal not in (None, ".", ","):
-        raise OptionError("decimal", f"must be '.' or ',', not {decimal!r}.")
-    if sep is not None and len(sep) != 1:
-        raise OptionError("sep", f"must be one character (' ' for runs of spaces), not {sep!r}.")
     file = Path(path).expanduser()
     if not file.is_file():
         raise ValueError(f"There is no file {str(path)!r}. Check the name and the folder.")
     rows, kept, text = as_list(skip), as_list(keep), as_list(text)
-    for option, given in ("skip", rows), ("keep", kept):
-        if not all(isinstance(row, Integral) for row in given):
-            raise OptionError(option, f"must be row numbers, not {given!r}.")
     options = Options(
         sep=sep,
         decimal=decimal,
@@ -162,11 +141,13 @@ def read_table(
         sheet=sheet,
         header=header,
         pad=pad,
-        skip=() if transpose else rows,
-        text=["*"] if transpose else text,
-        transpose=bool(transpose),
+        skip=rows,
+        keep=kept,
+        text=text,
     )
-    try:
+    if transpose:
+        options = replace(options, skip=(), text=["*"], transpose=True)
+    with errors_about(file.name):
         with file.open("rb") as content:
             table = _read(file.name, content, options)
         if transpose:
@@ -176,141 +157,47 @@ def read_table(
         spelling = Spelling(
             decimal or table.decimal, stated=decimal is not None, nondetects=as_list(nondetects)
         )
-        return _typed(table, spelling, na, match(text, table.frame.columns, "text"), rows, kept)
-    except (MemoryError, MissingExtraError, OptionError):
-        raise
-    except Exception as error:  # each format's library has errors of its own for a damaged file
-        raise ValueError(f"Cannot read {file.name}: {error}") from error
+        return type_table(table, spelling, na, match(text, table.frame.columns, "text"), rows, kept)
 
 
-def _read(name: str, file: BinaryIO, options: Options) -> RawTable:
-    """Unpack a file if it is packed, and hand it to the reader that its name calls for."""
+class Unpacked(NamedTuple):
+    content: BinaryIO
+    reader: Reader  # that its name calls for
+    options: Options  # as they remain for that
+    member: str | None = None  # of a zip archive
+
+
+def unpack(name: str, file: BinaryIO, options: Options) -> Unpacked:
+    """A file's content, as a stream that is decompressed while it is read."""
     path = PurePosixPath(name)
     suffix = path.suffix.lower()
     if suffix in _DECOMPRESSORS:
-        return _read(path.stem, io.BytesIO(_DECOMPRESSORS[suffix](file.read())), options)
+        return unpack(path.stem, _DECOMPRESSORS[suffix](file), options)
     if suffix == ".zip":
         member, content, sheet = open_member(file, options.sheet, {*_READERS, *_DECOMPRESSORS})
-        try:
-            table = _read(member, content, replace(options, sheet=sheet))
-        except SeveralTablesError as error:
-            example = f"{member}/{error.names[0]}"
-            raise ValueError(f"In {member!r}: {error} Write it as {example!r}.") from error
-        return replace(table, record=replace(table.record, member=member))
-
+        return unpack(member, content, replace(options, sheet=sheet))._replace(member=member)
+    if suffix in NETCDF:
+        raise ValueError("It holds a grid or arrays. Give it to analyze, or open it with xarray.")
     reader = _READERS.get(suffix, read_delimited)
     for option, readers in _USED_BY.items():
         value = getattr(options, option)
         if value is not None and value is not False and reader not in readers:
             raise OptionError(option, f"does not apply to {path.name}. Leave it out.")
-    table = reader(file, options)
+    return Unpacked(file, reader, options)
+
+
+def _read(name: str, file: BinaryIO, options: Options) -> RawTable:
+    content, reader, options, member = unpack(name, file, options)
+    try:
+        # Readers seek, which is slow in a packed file.
+        table = reader(content if content is file else io.BytesIO(content.read()), options)
+    except SeveralTablesError as error:
+        if member is None:
+            raise
+        example = f"{member}/{error.names[0]}"
+        raise ValueError(f"In {member!r}: {error} Write it as {example!r}.") from error
+    table = replace(table, record=replace(table.record, member=member))
     if reader in _USED_BY["header"]:  # these skip rows before they look for the header
         return table
     frame, omitted = skip_rows(table.frame, options.skip)
     return replace(table, frame=frame, record=replace(table.record, omitted_rows=tuple(omitted)))
-
-
-def _typed(
-    table: RawTable,
-    spelling: Spelling,
-    na: Any,
-    text: list[str],
-    skip: Sequence[int],
-    keep: Sequence[int],
-) -> pd.DataFrame:
-    frame, noun = table.frame, "column" if table.record.transposed else "row"
-    codes, shared = codes_by_column(na, list(frame.columns), "na")
-    typed: dict[str, TypedColumn] = {}
-    errors: dict[str, ValueError] = {}
-    for name, column in frame.items():
-        coding, missing = table.codings.get(name), codes.get(name, [])
-        try:
-            typed[name] = _type_column(name, column, coding, spelling, missing, name in text, noun)
-        except StrayTextError as error:
-            typed[name], errors[name] = TypedColumn(read_text(column, missing)), error
-    # A row of units or summaries is the likelier cause of stray text, so it is named first.
-    values = pd.DataFrame({name: column.values for name, column in typed.items()}, copy=False)
-    require_participants(values, list(errors), skip, keep, noun)
-    if errors:
-        raise next(iter(errors.values()))
-    facts = tuple(fact for column in typed.values() for fact in column.missing_codes)
-    given = [fact for fact in facts if fact.reason == "na" and is_number(values[fact.column])]
-    require_shared_codes_apart(shared, given, values.__getitem__)
-
-    for name, beside in pairwise(typed):
-        typed[name] = with_qualifier_column(name, typed[name], beside, typed[beside].values)
-    columns: dict[str, pd.Series] = {}
-    for name, column in typed.items():
-        if clash := (column.named(name).keys() - {name}) & typed.keys():
-            raise ValueError(
-                f"The non-detects of {name!r} need the column name {clash.pop()!r}. "
-                "Rename the column that has it."
-            )
-        columns |= column.named(name)
-    result = pd.DataFrame(columns).reset_index(drop=True)
-    replace(
-        table.record,
-        text=tuple(text),
-        missing_codes=facts,
-        labelled_values=tuple(fact for c in typed.values() for fact in c.labelled_values),
-        qualifiers=tuple(fact for c in typed.values() for fact in c.qualifiers),
-    ).attach(result)
-    return result
-
-
-def _type_column(
-    name: str,
-    column: pd.Series,
-    coding: Coding | None,
-    spelling: Spelling,
-    na: Sequence[Any],
-    as_text: bool,
-    noun: str,
-) -> TypedColumn:
-    # The user may name a code as the file stores it, or as it reads: 9, or its label "Refused".
-    column, named = _blank(name, column, na, coding.labels if coding else {})
-    if coding is None:
-        typed = TypedColumn(from_objects(column))
-    else:
-        gone = {fact.value for fact in named}
-        labels = {code: label for code, label in coding.labels.items() if code not in gone}
-        typed = decode(name, column, replace(coding, labels=labels))
-    facts = [*named, *typed.missing_codes]
-    if as_text:
-        typed = replace(typed, values=read_text(typed.values))
-    elif is_text(typed.values):
-        typed = type_text(name, typed.values, spelling, f"{noun} {{}}".format)
-    elif typed.values.dtype == "float64":
-        typed = replace(typed, values=narrow(typed.values))
-    values, named = _blank(name, typed.values, na, {}, spared=typed.nondetect)
-    return replace(typed, values=values, missing_codes=summed_codes([*facts, *named]))
-
-
-def _blank(
-    name: str,
-    column: pd.Series,
-    na: Sequence[Any],
-    labels: Mapping[Any, str],
-    spared: pd.Series | None = None,
-) -> tuple[pd.Series, list[MissingCode]]:
-    """Turn the user's codes to missing, and count the cells that held each."""
-    if not na or column.dtype.kind == "b":
-        return column, []
-    counted = column if spared is None else column[~spared]  # the 1 of "<1" is no code
-    is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    if not (is_number(column) or is_category):
-        counted = read_text(counted)
-    facts, hit = [], pd.Series(False, column.index)
-    for word in split_codes(na)[1]:
-        rest = blank_codes(counted, word)
-        if len(rows := counted.index[counted.notna() & rest.isna()]):
-            counted, hit[rows] = rest, True
-            value = next(iter(split_codes(word)[0]), word)
-            facts.append(MissingCode(name, value, len(rows), "na", labels.get(value)))
-    if not facts:
-        return column, []
-    blanked = column.mask(hit)
-    if is_category:
-        levels = column.cat.categories
-        blanked = blanked.cat.set_categories(levels[~levels.isin(column[hit])])
-    return blanked, facts

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import msgspec
 import pandas as pd
@@ -25,13 +25,6 @@ class MissingCode:
     label: str | None = None
 
 
-def summed_codes(codes: Iterable[MissingCode]) -> tuple[MissingCode, ...]:
-    cells = Counter[MissingCode]()
-    for code in codes:
-        cells[replace(code, cells=0)] += code.cells
-    return tuple(replace(code, cells=count) for code, count in cells.items())
-
-
 @dataclass(frozen=True)
 class LabelledValue:
     """A value that has a label and stays a number, such as 80 for "80 or older"."""
@@ -50,6 +43,16 @@ class Qualifier:
     qualifier: str  # "U", "J", or a label such as "Below LOD"
     cells: int
     read_as: Literal["nondetect", "value", "missing"]
+
+
+Fact = TypeVar("Fact", MissingCode, Qualifier)
+
+
+def summed_codes(codes: Iterable[Fact]) -> tuple[Fact, ...]:
+    cells: Counter[Fact] = Counter()
+    for code in codes:
+        cells[replace(code, cells=0)] += code.cells
+    return tuple(replace(code, cells=count) for code, count in cells.items())
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,16 @@ class ReadRecord:
         every frame has the same one.
         """
         return msgspec.convert(json.loads(frame.attrs.get(_ATTR, "{}")), cls)
+
+    def __add__(self, other: Self) -> Self:
+        """With the facts of further rows."""
+        return replace(
+            self,
+            missing_codes=summed_codes([*self.missing_codes, *other.missing_codes]),
+            labelled_values=(*self.labelled_values, *other.labelled_values),
+            qualifiers=summed_codes([*self.qualifiers, *other.qualifiers]),
+            omitted_rows=(*self.omitted_rows, *other.omitted_rows),
+        )
 
     def attach(self, frame: pd.DataFrame) -> None:
         # One string: pandas deep-copies attrs at every step, and writes them to Parquet as JSON.

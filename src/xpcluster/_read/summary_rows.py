@@ -78,6 +78,15 @@ _FEWEST_SERIAL = 10
 class _Table:
     numbers: pd.DataFrame  # indexed by position
     ids: Mapping[str, pd.Series]  # the columns that tell the rows apart
+    unseen: pd.DataFrame | None  # the "sum" and "count" of a long table's other rows
+
+    def sum(self, rows: pd.DataFrame) -> pd.Series:
+        return rows.sum() + (0 if self.unseen is None else self.unseen.loc["sum", rows.columns])
+
+    def mean(self, rows: pd.DataFrame) -> pd.Series:
+        if self.unseen is None:
+            return rows.mean()
+        return self.sum(rows) / (rows.count() + self.unseen.loc["count", rows.columns])
 
     def is_nameless(self, at: int) -> bool:
         """Whether a row lacks its ids, or has words where the others have serial numbers."""
@@ -141,11 +150,17 @@ class _Labels:
 
 
 def require_participants(
-    frame: pd.DataFrame, unread: Sequence[str], skip: Sequence[int], keep: Sequence[int], noun: str
+    frame: pd.DataFrame,
+    unread: Sequence[str],
+    skip: Sequence[int],
+    keep: Sequence[int],
+    noun: str,
+    unseen: pd.DataFrame | None = None,
 ) -> None:
     """Stop at rows that are not participants, unless the user said to `keep` them.
 
-    The `unread` columns are numbers with stray text.
+    The `unread` columns are numbers with stray text. If `frame` is only the ends of a table,
+    `unseen` has the sum and count of each column of numbers in the rest.
     """
     if absent := [row for row in keep if row not in frame.index]:
         raise OptionError("keep", f": the table has no {noun} {absent[0]}. They count from 1.")
@@ -157,7 +172,7 @@ def require_participants(
         if _identifies(name, column, is_first=name == first, is_unread=name in unread)
     }
     measured = [name for name, column in frame.items() if is_number(column) and name not in ids]
-    table = _Table(frame[measured], ids)
+    table = _Table(frame[measured], ids, unseen)
 
     found = _units(frame, unread)
     labelled: dict[int, str] = {}
@@ -180,6 +195,11 @@ def require_participants(
         f"{spell('skip', _rows({*skip, *rows[places]}))}. To cluster {them} all the same, say "
         f"{spell('keep', _rows({*keep, *rows[places]}))}."
     )
+
+
+def may_have_summaries(frame: pd.DataFrame) -> bool:
+    """Whether any row has a label that could name one."""
+    return any(holds_words(column) and _Labels.of(column).found for _, column in frame.items())
 
 
 def _rows(numbers: set[int]) -> int | list[int]:
@@ -360,31 +380,31 @@ def _unlabelled(table: _Table, known: list[int]) -> Iterator[tuple[int, str]]:
     }
     # A total is half of the sum that includes it, so there is one place to look for it.
     column = numbers[numbers.count().idxmax()].astype(float)
-    halves = (column - column.sum() / 2).abs().dropna()
+    halves = (column - table.sum(column.to_frame()).item() / 2).abs().dropna()
     blocks = [[int(halves.idxmin())] if len(halves) else [], sorted(nameless)]
     blocks += [places[:size].tolist() for size in (1, 2)]
     blocks += [places[-size:].tolist() for size in range(1, 7)]
     for block in blocks:
-        if not block or len(places) - len(block) < 5 or not _any_near(column, block):
+        if not block or len(places) - len(block) < 5 or not _any_near(table, column, block):
             continue
         others = numbers.drop(index=block)
         for at in block:
             row = table.numbers.iloc[at]
-            if _chance(row, others, pd.DataFrame.sum, 1e-6) < 1e-4:
+            if _chance(row, others, table.sum, 1e-6) < 1e-4:
                 yield at, "holds the totals of the others"
             # Someone whose missing values were all filled with the means has an id.
-            chance = _chance(row, others, pd.DataFrame.mean, 1e-6)
+            chance = _chance(row, others, table.mean, 1e-6)
             if chance < (0.01 if table.ids else 1e-4) and table.is_nameless(at):
                 yield at, "holds the means of the others"
 
 
-def _any_near(column: pd.Series, block: list[int]) -> bool:
+def _any_near(table: _Table, column: pd.Series, block: list[int]) -> bool:
     """A quick look at one column, which spares most tables a pass over all of them."""
-    own, others = column.loc[block], column.drop(index=block)
+    own, others = column.loc[block], column.drop(index=block).to_frame()
     return bool(own.isna().all()) or any(
         abs(value - target) <= _rounding(value) + 1e-6 * abs(target)
         for value in own.dropna()
-        for target in (others.sum(), others.mean())
+        for target in (table.sum(others).item(), table.mean(others).item())
     )
 
 

@@ -2,12 +2,16 @@
 
 import os
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
+from .._core.ranks import joined
+from .._core.types import Mirrored
 from .._inputs.columns import counted
 from .labels import EXCLUDED, named, numbered, write_labels
 from .output import staged_file
@@ -34,36 +38,45 @@ class Assignment:
     _source: Source
     _labels: HostArray
     _far: HostArray
-    _sizes: HostArray
+    _sizes: HostArray  # on all ranks
+    _n_far: int
     _names: tuple[str, ...] | None
 
     @property
-    def labels(self) -> pd.Series:
-        return numbered(self._labels, self._source.index)
+    def labels(self) -> Mirrored:
+        return numbered(self._labels, self._source)
 
     @property
-    def named_labels(self) -> pd.Series:
+    def named_labels(self) -> Mirrored:
         names = self._names or [str(at + 1) for at in range(len(self._sizes))]
-        return named(self._labels, self._source.index, names)
+        return named(self._labels, self._source, names)
 
     @property
-    def far(self) -> pd.Series:
+    def far(self) -> Mirrored:
         flags = pd.arrays.BooleanArray(self._far.copy(), self._labels == EXCLUDED)
-        return pd.Series(flags, self._source.index, name="far")
+        return self._source.per_row(flags, "far")
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write each row's id, ``cluster``, any ``cluster_name`` and ``far`` (1 or 0) as CSV."""
-        with staged_file(path, overwrite=overwrite, keep=[self._source.path]) as staged:
-            write_labels(staged, self._source, self._labels, self._names, self._far)
+        """Write each row's id, ``cluster``, any ``cluster_name`` and ``far`` (1 or 0) as CSV.
+
+        A grid's go to NetCDF if the name ends in .nc. After `comm`, all ranks save together.
+        """
+        source = self._source
+        with joined(source.ranks), ExitStack() as stack:
+            if not source.ranks.rank:
+                path = stack.enter_context(
+                    staged_file(path, overwrite=overwrite, keep=source.files)
+                )
+            write_labels(Path(path), source, self._labels, len(self._sizes), self._names, self._far)
 
     def __repr__(self) -> str:
         names = self._names or range(1, len(self._sizes) + 1)
         sizes = (f"{name}: {size:,}" for name, size in zip(names, self._sizes, strict=True))
         lines = [
-            f"Rows        {np.sum(self._sizes):,} of {self._source.n:,} assigned",
+            f"Rows        {np.sum(self._sizes):,} of {self._source.total:,} assigned",
             *exclusion_lines(self.excluded),
             f"Sizes       {'; '.join(sizes)}",
-            f"Far         {counted(int(self._far.sum()), 'row')} far from every cluster",
+            f"Far         {counted(self._n_far, 'row')} far from every cluster",
         ]
         return "\n".join([*lines, *(f"Caution     {caution}" for caution in self.cautions)])
 

@@ -30,15 +30,20 @@ def cautions(findings: Findings) -> tuple[str, ...]:
 
 def _about_data(findings: Findings) -> Iterator[str]:
     record = findings.cohort.record
-    yield from (note for note in findings.cohort.notes if note.kind != "substituted")
-    if (lost := record.rows - record.kept) > _MANY_EXCLUDED * record.rows:
+    # A grid's mask, such as the sea, is no loss.
+    masked = 0 if findings.source.grid is None else record.empty_rows
+    rows = record.rows - masked
+    for note in findings.cohort.notes:
+        if note.kind != "substituted" and not (note.kind == "gaps" and 2 * masked > record.rows):
+            yield note
+    if (lost := rows - record.kept) > _MANY_EXCLUDED * rows:
         imputing = f", or compare with {spell('missing', 'median')}" * (record.missing == "drop")
         remedy = f"Leave the columns with most of them out with {spell('exclude')}{imputing}."
         if record.divisors:  # which can be neither left out nor imputed
             remedy = "The exclusions name the columns that have them."
         yield (
-            f"{share(lost, record.rows)} of the rows were excluded for missing values, and may "
-            f"differ from the rest. {remedy}"
+            f"{share(lost, rows)} of the rows{' with any value' * bool(masked)} were excluded for "
+            f"missing values, and may differ from the rest. {remedy}"
         )
     chosen = {Reason.NOT_ASKED, Reason.COVARIATE, Reason.EXCLUDED}
     if findings.plan.columns is None and not chosen & {w.reason for w in record.left_out.values()}:
@@ -112,8 +117,9 @@ def _about_clusters(findings: Findings) -> Iterator[str]:
         skewed = any(note.kind == "skew" for note in cohort.notes)
         yield (
             f"Tiny {clusters_in_prose(outliers)}: perhaps outliers rather than a profile. Find "
-            f"the rows in labels.csv and check them. Then {'take logs, or ' * skewed}run again "
-            f"without them, or with another {spell('method')}."
+            f"the rows in {findings.source.labels_file} and check them. Then "
+            f"{'take logs, or ' * skewed}run again without them, or with another "
+            f"{spell('method')}."
         )
     if len(withheld := findings.profiles.withheld):
         yield (

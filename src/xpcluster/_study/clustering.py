@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._cluster.common import random_rows
 from .._cluster.numbering import cluster_means, low_to_high
 from .._cluster.result import Fit
 from .._cluster.trees.agnes import agnes
@@ -13,6 +14,8 @@ from .._cluster.trees.cut import Cut
 from .._cluster.trees.tree import Tree
 from .._core.devices import HostArray, to_host
 from .._core.options import spell
+from .._core.ranks import ALONE
+from .._core.rows import Rows
 from .._distance.dissimilarity import Dissimilarity, dist
 from .._inputs.arrays import check_array
 from .._inputs.labels import Labelling, check_labels
@@ -32,11 +35,13 @@ _STARTS = ((2_000, 200), (10_000, 100))
 # An approximate tree has its k and its stability from exact trees of so many rows.
 _EXACT_TREE_ROWS = 10_000
 _ROWS_PER_CLUSTER = 20
+# More rows than these tell no more about k or stability, and a sweep holds labels for each.
+_JUDGED_ROWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Clustering:
-    labels: HostArray  # from 1, low to high; -1 for noise
+    labels: HostArray  # of this rank's rows: from 1, low to high; -1 for noise
     numbers: HostArray  # the number of each of the method's own labels
     sizes: pd.Series
     means: pd.DataFrame  # of the numeric columns, as they were clustered; NaN for no value
@@ -49,6 +54,7 @@ class Clustering:
     stability: StabilityResult | None
     distances: Dissimilarity | None  # unless they are plainly Euclidean
     notes: tuple[str, ...]
+    noise: int  # rows in no cluster
 
     @property
     def k(self) -> int:
@@ -57,10 +63,6 @@ class Clustering:
     @property
     def tree(self) -> Tree | None:
         return self.fit.tree if isinstance(self.fit, Cut) else None
-
-    @property
-    def noise(self) -> int:
-        return len(self.labels) - int(self.sizes.sum())
 
 
 def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
@@ -87,13 +89,22 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         # Cuts are nested, so a sample that has each cluster of the finest has each of any other.
         finest = tree.codes(min(plan.k or max(plan.ks or DEFAULT_KS), len(tree.order)))
         some, _ = sample_by_cluster(finest, _EXACT_TREE_ROWS, plan.seed, at_least=_ROWS_PER_CLUSTER)
-        X = rows.iloc[some] if isinstance(rows, pd.DataFrame) else np.asarray(rows[some])
+        X = rows.iloc[some] if isinstance(rows, pd.DataFrame) else rows.take(some)
         notes.append(
             f"Any choice of k, and the stability, rest on exact trees of {len(some):,} random rows."
         )
 
-    k, sweep = plan.k, None
+    k, sweep, source = plan.k, None, bound.space.source
+    too_many = method.streams and bound.mixed is None and cohort.n > _JUDGED_ROWS
     if k is None and method.takes_k:
+        if too_many:
+            drawn = random_rows(cohort.n, _JUDGED_ROWS, np.random.default_rng(plan.seed))
+            own_rows = drawn[(drawn >= source.first) & (drawn < source.first + source.n)]
+            X = _subset(rows, own_rows - source.first)
+            notes.append(
+                f"The choice of k rests on {_JUDGED_ROWS:,} random rows. All rows were then "
+                "clustered at that k."
+            )
         ks: dict[str, Any] = {} if plan.ks is None else {"ks": plan.ks}
         criteria = plan.criteria or method.criteria
         sweep = choose_k(X, method.name, **ks, criteria=criteria, metric=metric, **run, **options)
@@ -105,13 +116,14 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     fit: Fit
     if tree is not None and k is not None:
         fit = Cut.of(tree, k)
-    elif sweep is not None:
+    elif sweep is not None and not too_many:
         fit = sweep.fit(sweep.k)
     else:
+        bound = bound if sweep is None else replace(bound, options=sweep.options)
         with bound.on(plan.device, cohort.n * usual_sample(cohort.n)) as placed:
             (fit,) = placed.fits([k], plan.seed)
 
-    own = check_labels(to_host(fit.labels))
+    own = check_labels(to_host(fit.labels), source)
     if not 0 < own.k <= MOST_CLUSTERS:
         advice = "Change the method's options."
         if "eps" in options:
@@ -132,12 +144,19 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     widths = resampled = None
     if len(sizes) > 1:
         widths = silhouette(space, labels, sample=usual_sample(cohort.n), **run)
+        widths = _of_all_ranks(widths, source)
     if len(sizes) > 1 and plan.bootstraps:
+        if too_many:
+            strata = check_labels(labels, source)
+            some, _ = sample_by_cluster(strata, _JUDGED_ROWS, plan.seed, at_least=_ROWS_PER_CLUSTER)
+            X = _subset(rows, some)
         try:
             # Resamples get the starts that the user asked for, or else the method's default.
             resampling = {"bootstraps": plan.bootstraps, "metric": metric, **run, **plan.fitting}
             resampled = stability(X, sweep, method.name, labels=labels[some], **resampling)
         except ValueError as error:  # too few rows, above all: the clusters are still a result
+            if source.ranks.failed:
+                raise
             notes.append(f"Stability could not be assessed: {str(error).rstrip('.')}.")
     if resampled is not None and widths is not None:
         # One silhouette, and the sizes of all rows, everywhere in the study.
@@ -158,7 +177,24 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         stability=resampled,
         distances=None if bound.space.is_euclidean else space,
         notes=tuple(notes),
+        noise=cohort.n - int(sizes.sum()),
     )
+
+
+def _subset(rows: Any, positions: HostArray) -> Any:
+    if isinstance(rows, pd.DataFrame):
+        return rows.iloc[positions]
+    return replace(rows.subset(positions), on_disk=True)  # which keeps its labels short
+
+
+def _of_all_ranks(widths: SilhouetteResult, source: Rows) -> SilhouetteResult:
+    """Few rows are scored, and the figure needs them all."""
+    if source.ranks is ALONE:
+        return widths
+    own = {name: getattr(widths, name) for name in ("widths", "neighbors", "labels", "weights")}
+    own["rows"] = None if widths.rows is None else np.asarray(widths.rows) + source.first
+    every: dict[str, Any] = {k: v if v is None else source.ranks.concat(v) for k, v in own.items()}
+    return replace(widths, **every)
 
 
 def _with_starts(plan: Plan, n: int) -> dict[str, Any]:

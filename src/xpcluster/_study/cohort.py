@@ -1,7 +1,7 @@
 """From a source to the rows that are clustered, with a record of all that was done to them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,11 @@ from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
 from .._distance.metrics import ON_AMOUNTS
-from .._inputs.columns import as_frame, as_list, listed, match, split
+from .._inputs.columns import as_frame, as_list, listed, match, matching, split
 from .._inputs.kinds import CATEGORIES
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
-from .._prepare.record import ColumnRecord, Reason, Record
+from .._prepare.record import ColumnRecord, LeftOut, Reason, Record
 from .._prepare.selection import Steps
 from .._read.codes import Codes
 from .._read.record import MissingCode
@@ -26,13 +26,13 @@ from .sources import Source, one_column
 class Cohort:
     recipe: Recipe
     record: Record
-    kept: HostArray  # for each input row, whether it is clustered
+    kept: HostArray  # for each of this rank's input rows, whether it is clustered
     notes: tuple[Note, ...]
     covariate_codes: list[MissingCode]  # those that occur; the cells are not all counted
     # The rows in memory: all that are clustered, or a sample of a file on disk.
     shown: Prepared
     raw: pd.DataFrame  # the same rows as they were read, if covariates or weights need them
-    positions: HostArray | None = None  # of a sample, among the rows clustered
+    sample_labels: HostArray | None = None  # theirs, if they were drawn from blocks
 
     @property
     def n(self) -> int:
@@ -51,26 +51,26 @@ class Cohort:
         return [column.name for column in self.measurements]
 
     def of_shown(self, labels: HostArray) -> HostArray:
-        return labels if self.positions is None else labels[self.positions]
+        return labels if self.sample_labels is None else self.sample_labels
 
 
 def gather(source: Source, plan: Plan) -> tuple[Cohort, pd.DataFrame]:
     """Prepare a table that is in memory. The rows to cluster are numbered as its rows, from 1."""
     assert source.frame is not None
-    frame = source.frame if source.index.is_unique else source.frame.reset_index(drop=True)
+    frame = source.frame if source.frame.index.is_unique else source.frame.reset_index(drop=True)
     prepared = fit_recipe(as_frame(frame), steps_of(plan, source, {}))
     require_comparable(prepared, plan)
     rows = prepared.data.set_axis(np.flatnonzero(prepared.kept) + 1)
-    return cohort_of(prepared, frame, plan), rows
+    return cohort_of(prepared, frame, source, plan), rows
 
 
-def cohort_of(prepared: Prepared, frame: pd.DataFrame, plan: Plan) -> Cohort:
+def cohort_of(prepared: Prepared, frame: pd.DataFrame, source: Source, plan: Plan) -> Cohort:
     raw = frame[prepared.kept] if plan.reads_more else pd.DataFrame()
     names = list(frame.columns)
     covariates = match(plan.covariates, names, "covariates")
     return Cohort(
         recipe=Recipe(prepared.variables, prepared.missing, prepared.codes),
-        record=prepared._record,
+        record=replace(prepared._record, left_out=_with_unread(prepared._record, source, plan)),
         kept=prepared.kept,
         notes=prepared.notes,
         covariate_codes=declared_codes(names, plan).found_in(raw, covariates),
@@ -79,11 +79,25 @@ def cohort_of(prepared: Prepared, frame: pd.DataFrame, plan: Plan) -> Cohort:
     )
 
 
+def _with_unread(record: Record, source: Source, plan: Plan) -> dict[str, LeftOut]:
+    asked = matching(["*"] if plan.columns is None else plan.columns, source.unread)
+    reasons = dict.fromkeys(source.unread, Reason.NOT_ASKED)
+    reasons |= {name: source.unfit[name] for name in asked if name in source.unfit}
+    reasons |= dict.fromkeys(
+        matching(plan.preparing.get("exclude"), source.unread), Reason.EXCLUDED
+    )
+    return {**record.left_out, **{name: LeftOut(why) for name, why in reasons.items()}}
+
+
 def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     """The plan's preparation, for this source. `unfit` columns need naming exactly."""
     names, options, id = source.columns, dict(plan.preparing), source.id
     columns = None if plan.columns is None else split(plan.columns, names)
-    barred = {name: why for name, why in unfit.items() if name not in (columns or ())}
+    barred = {
+        name: why
+        for name, why in {**unfit, **source.unfit}.items()
+        if name in names and name not in (columns or ())
+    }
     barred |= dict.fromkeys(match(options.pop("exclude", None), names, "exclude"), Reason.EXCLUDED)
     barred |= dict.fromkeys(match(plan.covariates, names, "covariates"), Reason.COVARIATE)
     if "weights" in plan.describing:

@@ -16,6 +16,9 @@ def on_rows_and_columns(findings: Findings) -> Iterator[str]:
         f"We clustered {record.kept:,} observations on {counted(len(record.columns), 'variable')} "
         f"({findings.named(list(record.columns))})."
     )
+    if (grid := findings.source.grid) is not None:
+        sides = " by ".join(f"{size:,} ({dim})" for dim, size in grid.sizes.items())
+        yield f"The observations were the cells of a grid of {sides}."
     if lost := record.rows - record.kept:
         yield (
             f"We excluded {lost:,} of the {record.rows:,} ({share(lost, record.rows)}) for missing "
@@ -88,6 +91,8 @@ def _on_codes(findings: Findings) -> Iterator[str]:
 def on_reading(findings: Findings) -> Iterator[str]:
     """What a reader needs, to find the same table in the file."""
     reading = findings.source.read_record
+    if len(files := findings.source.files) > 1:
+        yield f"The table is in {len(files):,} files: {in_prose((file.name for file in files), 6)}."
     if parts := [part for part in (reading.member, reading.sheet) if part]:
         yield f"The table is {', '.join(parts)}."
     if reading.transposed:

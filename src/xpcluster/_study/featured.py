@@ -9,7 +9,6 @@ from .._core.devices import HostArray
 from ..plot._correlations import pearson
 from .cohort import Cohort
 from .profiles import Profiles
-from .sources import block_rows
 
 WIDE = 50  # numeric variables; up to so many, a heat map has room to name them all
 _FEATURED = 24  # a page of box plots
@@ -50,4 +49,4 @@ def correlations_on_disk(rows: Any, cohort: Cohort, featured: Featured | None) -
     if not cohort.sampled:
         return None
     columns = None if featured is None else list(map(cohort.numeric.index, featured.names))
-    return pearson(rows, block_rows(len(cohort.numeric)), columns)
+    return pearson(rows, columns)

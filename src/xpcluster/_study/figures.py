@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 
 from .. import plot
 from .._core.progress import track
+from .._core.prose import in_prose
 from .._prepare.statements import on_division
 from ..plot._canvas import NORMAL
 from ..plot._correlations import draw_correlations
 from ..plot._export import export
 from ..plot._fonts import drawable
+from ..plot._grid import draw_map, draw_shares
 from ..plot._groups import dressed, left_out
 from ..plot._lean_fonts import lean_fonts
 from ..plot._profiles import MOST_PROFILED, draw_profiles
@@ -23,7 +25,7 @@ from .findings import Findings, clusters_in_prose
 
 _NAMES = (
     *("choice-of-k", "k-distance", "profiles", "boxplots", "clusters", "dendrogram"),
-    *("silhouette", "stability", "correlations"),
+    *("silhouette", "stability", "correlations", "map", "shares-over-time"),
 )
 FIGURE_FILES: tuple[str, ...] = tuple(
     f"{name}.{kind}" for name in _NAMES for kind in ("png", "pdf")
@@ -115,6 +117,7 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
                 original[open_rows], labels[open_rows], **described, **boxes, fig=fig
             ),
         )
+    yield from _on_grid(findings, everyone)
     space = every if found.distances is None else found.distances
     yield (
         "clusters",
@@ -164,4 +167,38 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
                 if r is None
                 else draw_correlations(r, variables, "pearson", fig.add_subplot())
             ),
+        )
+
+
+def _on_grid(
+    findings: Findings, style: dict[str, Any]
+) -> Iterator[tuple[str, str, list[str], Draw]]:
+    if findings.source.grid is None:
+        return
+    sizes = findings.found.sizes
+    groups = dressed(list(sizes.index), sizes.to_numpy(), style["cluster_names"], style["colors"])
+    if (places := findings.map) is not None:
+        caption = "Each place's cluster."
+        if places.over:
+            over = in_prose(map(str, places.over))
+            caption = (
+                f"The cluster that each place is in most often, over {over}; at a tie, the lower."
+            )
+        thinned = f"One cell in {' by '.join(map(str, places.steps))} is drawn."
+        yield (
+            "map",
+            f"{caption} A place that has no cluster is blank.",
+            [thinned] * places.is_thinned,
+            lambda fig: draw_map(places.usual, places.x, places.y, groups, fig.add_subplot()),
+        )
+    if (shares := findings.shares) is not None:
+        weight, title = findings.tables.weight, "Share of cells"
+        how = "Each cell counts alike, whatever its area."
+        if weight is not None:
+            how, title = f"Cells are weighted by {findings.named([weight])}.", "Weighted share"
+        yield (
+            "shares-over-time",
+            f"Each cluster's share of the cells that are in a cluster, at each time. {how}",
+            [],
+            lambda fig: draw_shares(shares, groups, title, fig.add_subplot()),
         )

@@ -14,6 +14,7 @@ from .._table1.result import Table1
 from .clustering import Clustering
 from .cohort import Cohort
 from .featured import Featured
+from .maps import ClusterMap
 from .model import Model
 from .patterns import Patterns
 from .plan import Plan
@@ -32,6 +33,8 @@ class Findings:
     featured: Featured | None
     correlations: HostArray | None  # of all rows, if only a sample of them is in memory
     patterns: Patterns
+    map: ClusterMap | None  # of a grid
+    shares: pd.DataFrame | None  # over a grid's time
     tables: StudyTables
     model: Model
     display: dict[str, str]  # names for columns

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._core.ranks import Ranks
 from .._inputs.columns import counted
 from .._table1.spreadsheet import runnable
 
@@ -19,19 +20,27 @@ class IdRecord:
     escaped: int = 0  # written with an apostrophe, since a spreadsheet could run it
 
 
-def survey_ids(blocks: Iterable[pd.Series], n: int) -> IdRecord:
+def survey_ids(blocks: Iterable[pd.Series], n: int, ranks: Ranks) -> IdRecord:
     """It holds eight bytes a row."""
     hashes, filled, escaped = np.empty(n, np.uint64), 0, 0
     for block in blocks:
         # Whole numbers come as objects from a block that has empty cells.
         ids = block.dropna().infer_objects()
-        hashes[filled : filled + len(ids)] = pd.util.hash_pandas_object(ids, index=False)
+        hashes[filled : filled + len(ids)] = pd.util.hash_pandas_object(
+            ids, index=False, categorize=False
+        )
         filled += len(ids)
         escaped += int(runnable(ids).sum()) if ids.dtype.kind == "O" else 0
-    (hashes := hashes[:filled]).sort()
+    hashes = hashes[:filled]
+    if ranks.size > 1:  # equal ids meet on one rank
+        homes = hashes % ranks.size
+        hashes = np.concatenate(
+            ranks.exchange([hashes[homes == rank] for rank in range(ranks.size)])
+        )
+    hashes.sort()
     same = hashes[1:] == hashes[:-1]
     repeated = np.count_nonzero(np.r_[same, False] | np.r_[False, same])
-    return IdRecord(n - filled, int(repeated), escaped)
+    return IdRecord(*ranks.sum(np.array([n - filled, repeated, escaped])).tolist())
 
 
 def id_cautions(name: str | None, ids: IdRecord) -> list[str]:

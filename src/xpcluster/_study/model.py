@@ -3,8 +3,9 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,9 +19,11 @@ from .._core.devices import HostArray, to_host
 from .._core.options import spell
 from .._core.progress import track
 from .._core.prose import in_prose, share
-from .._core.types import Table
+from .._core.ranks import together
+from .._core.types import Communicator, Table
 from .._distance.moments import Moments
-from .._inputs.columns import as_list, counted, listed, per_column, read_iterators_once
+from .._inputs.columns import as_list, counted, listed, matching, per_column, read_iterators_once
+from .._inputs.files import names_files
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
 from .._read.cells import code_words
@@ -30,9 +33,10 @@ from .centers import NearestCenter
 from .drift import drift_cautions, shift
 from .ids import id_cautions
 from .large import inputs_of
+from .opening import Request, files_of, is_read_table, open_source
 from .output import File, staged_file
 from .plan import READING
-from .sources import Source, open_source
+from .sources import Source
 
 _FAITHFUL = 0.95
 
@@ -84,10 +88,11 @@ class Model:
 
     def assign(
         self,
-        data: File | Table,
+        data: File | Sequence[File] | Table,
         *,
         id: str | None = None,
         device: str | None = None,
+        comm: Communicator | None = None,
         **options: Any,
     ) -> Assignment:
         """Put new rows into the saved clusters. Nothing is estimated from them.
@@ -95,11 +100,11 @@ class Model:
         Parameters
         ----------
         data
-            A file, as for `analyze`, or a frame. Columns are matched by name.
+            Anything that `analyze` takes. Columns are matched by name.
         id
             The column that names the rows; by default the study's own, if the table has it.
-        device
-            As in `kmeans`.
+        device, comm
+            As in `analyze`.
         **options
             Those of `read_table`, `real`, and `limits` for this cohort's own detection limits. The
             study's codes and limits apply without being repeated.
@@ -120,19 +125,23 @@ class Model:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
         recipe = _with_limits(self.recipe, options.pop("limits", None))
-        reading = self._reading(options, data) if isinstance(data, str | os.PathLike) else options
-        source = open_source(data, reading, id, self.id)
+        with together(comm) as ranks:
+            reading = self._reading(options, data) if names_files(data) else options
+            request = Request(reading, recipe.columns, partial(_needed, recipe, codes), ranks)
+            source = open_source(data, request, id, self.id)
+            with source.naming_rows():
+                return self._assign(source, recipe, codes, ranks.own_device(device))
 
+    def _assign(
+        self, source: Source, recipe: Recipe, codes: dict[str, Any], device: str | None
+    ) -> Assignment:
         labels, far = np.zeros(source.n, np.int8), np.zeros(source.n, bool)
         excluded, missing = Counter[str](), Counter[str]()
         numeric = [v.name for v in recipe.variables if not v.categorical]
         measured, filled = (dict.fromkeys(numeric, Moments()) for _ in range(2))
         # A table in memory is checked whole, since a code stands apart from its whole column.
-        blocks = (
-            [(slice(0, source.n), source.frame)]
-            if source.frame is not None
-            else source.blocks(_needed(recipe, source, codes))
-        )
+        whole = source.frame is not None and source.n
+        blocks: Any = [(slice(0, source.n), source.frame)] if whole else source.blocks()
         # A score that overflows is infinite, and so its row is far.
         with track("assigning", source.n) as advance, np.errstate(over="ignore", invalid="ignore"):
             for span, block in blocks:
@@ -149,16 +158,24 @@ class Model:
                     measured[name] += Moments.of(values[prepared.original[name].notna().to_numpy()])
                     filled[name] += Moments.of(values)
                 advance(len(block))
-        if not labels.any():
+        ranks, k = source.ranks, len(self.sizes or self.numbers)
+        sizes = ranks.sum(np.array([np.count_nonzero(labels == at + 1) for at in range(k)]))
+        excluded, missing, n_far = (
+            ranks.add(excluded),
+            ranks.add(missing),
+            ranks.add(int(far.sum())),
+        )
+        for moments in measured, filled:
+            everyones = ranks.gather(dict(moments))
+            moments |= {name: sum((own[name] for own in everyones), Moments()) for name in numeric}
+        if not sizes.any():
             raise ValueError(
                 f"No row of {source.name} can be assigned, since all lack values: most have "
                 f"{excluded.most_common(1)[0][0]}. Fill them, or analyze without that column."
             )
-        k = len(self.sizes or self.numbers)
-        sizes = np.array([np.count_nonzero(labels == at + 1) for at in range(k)])
         shifts = list(self._shifts(measured, filled))
         cautions = (
-            *drift_cautions(shifts, int(far.sum()), sizes, self.sizes),
+            *drift_cautions(shifts, n_far, sizes, self.sizes),
             *_on_missing(+missing, int(sizes.sum()), recipe.missing),
             *id_cautions(source.id, source.id_record),
             *self._own_cautions(),
@@ -169,6 +186,7 @@ class Model:
             _source=source,
             _labels=labels,
             _far=far,
+            _n_far=n_far,
             _sizes=sizes,
             _names=self.names,
         )
@@ -205,7 +223,7 @@ class Model:
             raise model_format.damaged("its rule has more clusters than model.numbers")
         return np.array(self.numbers)[own], scores
 
-    def _reading(self, options: dict[str, Any], path: Any) -> dict[str, Any]:
+    def _reading(self, options: dict[str, Any], data: Any) -> dict[str, Any]:
         """Add the words for missing and non-detects, without which a file may not even read."""
         words = code_words({code for codes in self.recipe.codes.na.values() for code in codes})
         na = options.get("na")
@@ -215,7 +233,7 @@ class Model:
             if variable.categorical and (codes := self.recipe.codes.na.get(variable.name)):
                 by_column[variable.name] = [*by_column.get(variable.name, by_column["*"]), *codes]
         reading = options | {"na": by_column}
-        if self.nondetects and Path(path).suffix.lower() != ".npy":
+        if self.nondetects and is_read_table(files_of(data)):
             reading["nondetects"] = [*as_list(options.get("nondetects")), *self.nondetects]
         return reading
 
@@ -270,8 +288,11 @@ def _with_limits(recipe: Recipe, limits: Any) -> Recipe:
     return replace(recipe, variables=tuple(variables))
 
 
-def _needed(recipe: Recipe, source: Source, codes: Mapping[str, Any]) -> list[str]:
-    """The columns to read from disk: all, if a code or an error message may name any of them."""
-    by_column = any(isinstance(setting, Mapping) for setting in codes.values())
-    whole = by_column or not set(recipe.inputs) <= set(source.columns)
-    return source.columns if whole else inputs_of(recipe, source.columns)
+def _needed(recipe: Recipe, codes: Mapping[str, Any], names: list[str], _: Any) -> list[str]:
+    """The columns to read of a large source."""
+    recipe._require_inputs(names)
+    named = [name for setting in codes.values() if isinstance(setting, Mapping) for name in setting]
+    return [
+        *inputs_of(recipe, names),
+        *(hit for name in named for hit in matching(name, names)[:1]),
+    ]

@@ -51,14 +51,18 @@ def fit_model(
 
     far = agreement = None
     if rule is not None:
-        step, scores, returned = 1 + cohort.n // _QUANTILE_ROWS, [], 0
-        for part, block in Source.of(rows, cohort.recipe.columns).blocks():
+        step, scores, returned = 1 + cohort.n // _QUANTILE_ROWS, [np.empty(0)], 0
+        source = Source.of(rows, cohort.recipe.columns)
+        for part, block in source.tracked("trying the model"):
             own, score = map(to_host, rule.assign(in_model_units(block), device=plan.device))
             returned += int(np.count_nonzero(numbers[own] == found.labels[part]))
-            scores.append(score[np.isin(found.labels[part], numbers)][::step].copy())
-        far = float(np.quantile(np.concatenate(scores), FAR_QUANTILE, method="higher"))
+            some = slice(-block.index[0] % step, None, step)  # whatever the blocks
+            scores.append(score[some][np.isin(found.labels[part][some], numbers)])
+        far = float(
+            np.quantile(source.ranks.concat(np.concatenate(scores)), FAR_QUANTILE, method="higher")
+        )
         far += 1e-9 * abs(far)  # so that rounding elsewhere does not flag the row that set it
-        agreement = returned / cohort.n
+        agreement = source.ranks.add(returned) / cohort.n
 
     # The second row is one standard deviation above the mean.
     ends = in_model_units(pd.DataFrame([profiles.mean, profiles.mean + profiles.sd]).fillna(0.0))

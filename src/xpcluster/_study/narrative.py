@@ -104,10 +104,11 @@ def _clustering(findings: Findings) -> Iterator[str]:
 
 def _describing(findings: Findings) -> Iterator[str]:
     cohort = findings.cohort
+    timed = " and the shares over time" * (findings.shares is not None)
     if (weight := findings.tables.weight) is not None:
         yield (
-            f"The tables by cluster are weighted by {findings.named([weight])}; the clustering and "
-            "the figures are not."
+            f"The tables by cluster{timed} are weighted by {findings.named([weight])}; the "
+            f"clustering and the {'other ' * bool(timed)}figures are not."
         )
     if len(withheld := findings.profiles.withheld):
         yield f"For {clusters_in_prose(withheld)}, the tables give only the count."
@@ -119,6 +120,8 @@ def _describing(findings: Findings) -> Iterator[str]:
                 "That share is of the values as clustered. Variables so selected differ between "
                 "the clusters by construction."
             )
+    if findings.source.grid is not None and findings.found.stability is not None:
+        yield "Resampling treated the cells as independent, with no allowance for autocorrelation."
     if cohort.sampled:
         yield (
             "All observations were clustered and counted. Medians, quartiles, box plots and the "
@@ -129,11 +132,13 @@ def _describing(findings: Findings) -> Iterator[str]:
 
 def _software(findings: Findings) -> Iterator[str]:
     device = (findings.found.silhouette or findings.found.fit).device
+    spread = f" in each of {ranks} MPI ranks" if (ranks := findings.source.ranks.size) > 1 else ""
     libraries = (f"{name} {importlib.metadata.version(name)}" for name in ("NumPy", "pandas"))
     yield (
         f"Analyses ran in xpcluster {__version__} (Python {platform.python_version()}, "
-        f"{', '.join(libraries)}) on {'a GPU' if device.startswith('cuda') else 'the CPU'}, with "
-        f"random seed {findings.plan.seed}."
+        f"{', '.join(libraries)}) on "
+        f"{'a GPU' if device.startswith('cuda') else 'the CPU'}{spread}, with random seed "
+        f"{findings.plan.seed}."
     )
 
 

@@ -8,18 +8,18 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
-from .._core.memory import in_words
 from .._core.options import spell
+from .._core.settings import applied, current
 from .staging import move_together, remove_abandoned, staging_in
 
 File: TypeAlias = str | os.PathLike[str]
-Inputs: TypeAlias = Sequence[Path | None]
+Inputs: TypeAlias = Sequence[Path]
 
 MANIFEST = ".xpcluster-manifest.json"
 
@@ -34,21 +34,12 @@ def nearest_folder(out: File) -> Path:
     return next(each for each in (path, *path.parents) if os.path.lexists(each))
 
 
-@contextmanager
-def scratch_file(out: File | None, size: int) -> Iterator[IO[bytes]]:
-    """A file for `size` bytes. It has no name, so it goes however the process ends.
-
-    It is on the disk of `out`, since the system's temporary folder may be small, or be memory.
-    A memory map of it outlives the block.
-    """
-    home = tempfile.gettempdir() if out is None else nearest_folder(out)
-    if size > (free := shutil.disk_usage(home).free):
-        raise RuntimeError(
-            f"The prepared rows need {in_words(size)} of scratch space in {home}, and "
-            f"{in_words(free)} is free. Choose another {spell('out')}."
-        )
-    with tempfile.TemporaryFile(dir=home) as file:
-        yield file
+def scratch_beside(out: File | None) -> AbstractContextManager[None]:
+    """Scratch files go on the disk of `out`, unless the user has named a folder for them. The
+    system's temporary folder may be small, or be memory."""
+    if out is None or current().scratch is not None:
+        return nullcontext()
+    return applied(replace(current(), scratch=nearest_folder(out)))
 
 
 def require_file_room(path: File, *, overwrite: bool, keep: Inputs = ()) -> None:
@@ -181,7 +172,7 @@ def _require_writable(folder: Path) -> None:
 def _require_replaceable(path: Path, keep: Inputs) -> None:
     if path.is_dir():
         raise ValueError(f"{path} is a folder, not a file. Choose another {spell('out')}.")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in keep):
+    if path.exists() and any(each.exists() and path.samefile(each) for each in keep):
         raise ValueError(f"{path} is an input of this run. Choose another {spell('out')}.")
 
 

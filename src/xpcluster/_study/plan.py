@@ -84,12 +84,16 @@ class Plan:
             )
         return names
 
-    def kinds(self, names: list[str]) -> list[str | None]:
-        """What the method is told that each of these columns holds."""
+    @property
+    def named_kinds(self) -> Mapping[str, str]:
         kinds = parsed_kinds(self.fitting.get("kinds", {}))
         if not isinstance(kinds, Mapping):
             raise OptionTypeError("kinds", "must name its columns here, as {'visits': 'count'}.")
-        return column_kinds(kinds, names)
+        return kinds
+
+    def kinds(self, names: list[str]) -> list[str | None]:
+        """What the method is told that each of these columns holds."""
+        return column_kinds(self.named_kinds, names)
 
     @property
     def missing(self) -> str:

@@ -55,11 +55,13 @@ def find_profiles(
     small = found.sizes < min_cell
     sparse = ((measured > 0) & (measured < min_cell))[~small]
     overall, clusters = dict.fromkeys(cohort.numeric, Moments()), sparse.index.to_numpy()
-    for part, block in Source.of(rows, cohort.recipe.columns).blocks():
+    for part, block in (source := Source.of(rows, cohort.recipe.columns)).tracked("profiles"):
         labels = found.labels[part]
         for name, hidden in zip(overall, sparse.to_numpy(bool).T, strict=True):
-            described = np.isin(labels, clusters[~hidden])
+            described = np.isin(np.arange(found.k + 2), clusters[~hidden])[labels]  # -1 is last
             overall[name] += Moments.of(block[name].to_numpy()[described])
+    everyones = source.ranks.gather(overall)
+    overall = {name: sum((own[name] for own in everyones), Moments()) for name in overall}
     counts = measured[~small]
     if cohort.record.missing != "keep":  # imputed values were clustered too
         counts = (0 * counts).add(found.sizes[~small], axis=0)

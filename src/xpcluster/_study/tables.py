@@ -2,7 +2,6 @@
 
 import importlib.util
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from .sources import Source, one_column
 _FORMS = (".csv", ".html", ".md", ".tex", ".docx", "-unrounded.csv")
 TABLE_FILES = (
     *(f"{name}{form}" for name in ("exposures", "covariates") for form in _FORMS),
-    *("choice-of-k.csv", "stability.csv", "ranking.csv"),
+    *("choice-of-k.csv", "stability.csv", "ranking.csv", "shares-over-time.csv"),
 )
 
 
@@ -59,7 +58,7 @@ def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
     """
     if plan.k is not None:
         plan.cluster_names(plan.k)
-    with errors_about_sample(len(cohort.shown.data)) if cohort.sampled else nullcontext():
+    with errors_about_sample(len(cohort.shown.data), cohort.n):
         begun = _tabulations(cohort, plan, display)
     _groups(cohort.shown, cohort.raw, np.ones(len(cohort.shown.data), np.int8), plan)
     require_detected_to_show(plan.describing.get("stats", ()), begun)
@@ -74,17 +73,20 @@ def finish_tables(
     begun: list[Tabulation], source: Source, cohort: Cohort, found: Clustering, plan: Plan
 ) -> StudyTables:
     totals, measured = np.zeros(found.k + 2), pd.DataFrame(0, found.sizes.index, cohort.numeric)
-    for part, prepared, raw in _every_row(source, cohort, plan):
-        groups = _groups(prepared, raw, found.labels[part], plan)
+    for labels, prepared, raw in _every_row(source, cohort, found.labels, plan):
+        groups = _groups(prepared, raw, labels, plan)
         for table, rows in zip(begun, (prepared, as_frame(raw)), strict=False):
             table.add(rows, groups)
-        counts = prepared.original[cohort.numeric].groupby(found.labels[part]).count()
+        counts = prepared.original[cohort.numeric].groupby(labels).count()
         measured += counts.reindex(measured.index, fill_value=0)
         if groups.weights is not None:
             weights = np.nan_to_num(groups.weights)
-            totals += np.bincount(found.labels[part] + 1, weights, len(totals))
+            totals += np.bincount(labels + 1, weights, len(totals))
 
     if cohort.sampled:
+        totals, measured = source.ranks.add(totals), source.ranks.add(measured)
+        for table in begun:
+            table.join(source.ranks)
         groups = _groups(cohort.shown, cohort.raw, cohort.of_shown(found.labels), plan)
     # Weights of 0 may leave a cluster out of the tables.
     names = dict(enumerate(plan.cluster_names(found.k) or (), 1))
@@ -96,20 +98,20 @@ def finish_tables(
     return StudyTables(
         exposures,
         covariates[0] if covariates else None,
-        _weight_column(cohort.raw, plan),
+        weight_column(source.columns, plan),
         dict(enumerate(totals.tolist(), -1)),
         measured,
     )
 
 
 def _every_row(
-    source: Source, cohort: Cohort, plan: Plan
-) -> Iterator[tuple[slice, Prepared, pd.DataFrame]]:
+    source: Source, cohort: Cohort, labels: HostArray, plan: Plan
+) -> Iterator[tuple[HostArray, Prepared, pd.DataFrame]]:
     if not cohort.sampled:
-        yield slice(None), cohort.shown, cohort.raw
+        yield cohort.of_shown(labels), cohort.shown, cohort.raw
         return
     for part, raw in clustered_blocks("describing", source, cohort, plan):
-        yield part, replayed(cohort.recipe, raw), raw
+        yield labels[part], replayed(cohort.recipe, raw), raw
 
 
 def _tabulations(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Tabulation]:
@@ -149,17 +151,21 @@ def _tabulations(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
     return tables
 
 
-def _weight_column(raw: pd.DataFrame, plan: Plan) -> str | None:
+def weight_column(columns: list[str], plan: Plan) -> str | None:
     pattern = plan.describing.get("weights")
-    return None if pattern is None else one_column(pattern, list(raw.columns), "weights")
+    return None if pattern is None else one_column(pattern, columns, "weights")
+
+
+def weights_in(raw: pd.DataFrame, columns: list[str], plan: Plan) -> HostArray:
+    """`columns` are all that the source has."""
+    name = one_column(plan.describing["weights"], columns, "weights")
+    codes = declared_codes(columns, plan).na.get(name, ())
+    # A weight of 0 means something of its own, whatever 0 means in other columns.
+    return blank_codes(raw[name], [code for code in codes if code != 0]).to_numpy()
 
 
 def _groups(prepared: Prepared, raw: pd.DataFrame, labels: HostArray, plan: Plan) -> Groups:
-    weights = None
-    if (name := _weight_column(raw, plan)) is not None:
-        codes = declared_codes(list(raw.columns), plan).na.get(name, ())
-        # A weight of 0 means something of its own, whatever 0 means in other columns.
-        weights = blank_codes(raw[name], [code for code in codes if code != 0]).to_numpy()
+    weights = weights_in(raw, list(raw.columns), plan) if "weights" in plan.describing else None
     return find_groups(prepared.original, labels, weights)
 
 

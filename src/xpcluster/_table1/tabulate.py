@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._core.options import OptionError, spell
 from .._core.prose import in_prose
+from .._core.ranks import Ranks
 from .._core.types import Names
 from .._inputs.columns import as_list, counted, listed, per_column
 from .._prepare.selection import MOST_LEVELS
@@ -73,6 +74,10 @@ class Tabulation:
         self._tally.add(rows, groups)
         if self._survey:
             self._survey.add(rows, groups)
+
+    def join(self, ranks: Ranks) -> None:
+        """Once each rank has added its own rows."""
+        self._tally.join(ranks)
 
     def add_to_design(self, psus: PSUs) -> None:
         """Those of the survey's rows that `add` is not given."""

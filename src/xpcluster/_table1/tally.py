@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.ranks import Ranks
 from .._prepare.checks import Floats
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.variable import Cells
@@ -20,7 +21,7 @@ class Tally:
     def __init__(self, variables: Characteristics, *, logs: bool) -> None:
         self.variables, self._logs = variables, logs
         self.sizes = Counter[Any]()  # by label, in the order met
-        self.weights: dict[Any, float] = {}  # likewise; without weights, each row has 1
+        self.weights: Any = Counter()  # likewise; without weights, each row has 1
         self.unclustered = self.weightless = 0
         self.summaries: dict[str, dict[Any, Any]] = {name: {} for name in variables.records}
 
@@ -31,8 +32,8 @@ class Tally:
         self.sizes.update({label: len(at) for label, at in groups.members.items()})
         for label, own in mass.items():
             weight = len(groups.members[label]) if own is None else float(own.sum())
-            self.weights[label] = self.weights.get(label, 0) + weight
-        for name, so_far in self.summaries.items():
+            self.weights[label] += weight
+        for name in self.summaries:
             cells = self.variables.cells(rows, name)
             for label, at in groups.members.items():
                 summary: Any
@@ -41,11 +42,32 @@ class Tally:
                     summary = NumericSummary.of(values, detection, mass[label], logs=self._logs)
                 else:
                     summary = CategorySummary.of(cells.iloc[at], mass[label])
-                so_far[label] = so_far[label] + summary if label in so_far else summary
-            if not isinstance(cells, Cells):
-                levels = {level for summary in so_far.values() for level in summary.counts}
-                if len(levels) > MOST_LEVELS:
-                    raise too_many_levels(name, len(levels))
+                self._include(name, label, summary)
+            self._require_few_levels(name)
+
+    def join(self, ranks: Ranks) -> None:
+        """Add what the other ranks have tallied."""
+        everyones = ranks.gather((self.sizes, self.weights, self.summaries))
+        self.unclustered, self.weightless = ranks.add(self.unclustered), ranks.add(self.weightless)
+        self.sizes, self.weights = Counter(), Counter()
+        self.summaries = {name: {} for name in self.summaries}
+        for sizes, weights, summaries in everyones:
+            self.sizes.update(sizes)
+            self.weights.update(weights)
+            for name, by_label in summaries.items():
+                for label, summary in by_label.items():
+                    self._include(name, label, summary)
+                self._require_few_levels(name)
+
+    def _include(self, name: str, label: Any, summary: Any) -> None:
+        so_far = self.summaries[name]
+        so_far[label] = so_far[label] + summary if label in so_far else summary
+
+    def _require_few_levels(self, name: str) -> None:
+        if self.variables.records[name].categorical:
+            levels = {level for each in self.summaries[name].values() for level in each.counts}
+            if len(levels) > MOST_LEVELS:
+                raise too_many_levels(name, len(levels))
 
 
 class Sample:

@@ -11,6 +11,7 @@ from .._core.devices import HOST, HostArray
 from .._core.types import Labels, Mirrored, Table
 from .._inputs import frames
 from .._inputs.arrays import check_array
+from .._inputs.grid import as_pandas
 from .._inputs.labels import check_labels, labels_of
 
 
@@ -60,7 +61,7 @@ def compare(labels_a: Labels, labels_b: Labels) -> Comparison:
     >>> xc.compare([0, 0, 1, 1], ["high", "high", "low", "low"]).adjusted_rand
     1.0
     """
-    labels_a, labels_b = labels_of(labels_a), labels_of(labels_b)
+    labels_a, labels_b = as_pandas(labels_of(labels_a)), as_pandas(labels_of(labels_b))
     series = frames.is_pandas(labels_a) and frames.is_pandas(labels_b)
     if series and labels_a.index.is_unique and labels_b.index.is_unique:
         labels_a, labels_b = labels_a.align(labels_b)  # a row that one side lacks is left out

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from .._cluster.weighted_data import WeightedData, sums_by_label
 from .._core import memory
 from .._core.devices import HOST, Array, HostArray, to_host
+from .._core.progress import track
 from .._core.rows import Part
 from .._core.types import Distances, Labels, Table
 from .._distance.dissimilarity import check_space
@@ -46,7 +47,7 @@ def wss(
     4.0
     """
     space = check_space(X, metric, stream=metric in (None, "euclidean"))
-    labelling = check_labels(labels, space.n, space.output.index)
+    labelling = check_labels(labels, space.source, space.output.index)
     if labelling.k == 0:
         raise ValueError("labels puts no row in a cluster")
     pairs = space.n if space.is_euclidean else space.n**2 / labelling.k
@@ -78,9 +79,9 @@ def _from_distances(space: Space, labelling: Labelling) -> HostArray:
     sizes = labelling.sizes
     members = np.argsort(labelling.codes, kind="stable")[space.n - sizes.sum() :]
     bounds = np.cumsum([0, *sizes])
-    squares = np.add.reduceat(space.within_cluster_stats(members, bounds)[1], bounds[:-1]) / (
-        2 * sizes
-    )
+    with track("sums of squares", int(sizes @ sizes), "pairs") as advance:
+        squared = space.within_cluster_stats(members, bounds, advance)[1]
+    squares = np.add.reduceat(squared, bounds[:-1]) / (2 * sizes)
     if not np.isfinite(squares).all():
         raise ValueError(f"the squares of these {space.name} distances overflow. Change the units.")
     return squares

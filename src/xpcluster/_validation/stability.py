@@ -1,7 +1,7 @@
 """Whether clusters survive resampling, and whether data that has none would give as good ones."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -192,7 +192,11 @@ def stability(
     bootstraps = whole_number(bootstraps, "bootstraps")
     references = whole_number(references, "references", least=0)
     sample = whole_number(sample, "sample", least=10)
-    base = None if labels is None else check_labels(labels, bound.n, bound.space.output.index)
+    base = (
+        None
+        if labels is None
+        else check_labels(labels, bound.space.source, bound.space.output.index)
+    )
     if bound.method.takes_k:
         k = _checked_k(k, base, min(n, sample))
     elif k is not None:
@@ -207,8 +211,8 @@ def stability(
             raise ValueError("no row is in a cluster, so there is nothing to assess")
         own, matching, *streams = child_streams(random, 3 + references)
         widths, mean_width = _widths(bound, base, own)
-        rows, stands_for = _to_resample(base, bound.weights, sample, own)
-        pool, codes = bound.subset(rows), base.codes_at(rows)
+        rows, codes, stands_for = _to_resample(bound, base, sample, own)
+        pool = bound.subset(rows)
         untested: Untested | None = None if references else "not_asked"
         alike, alike_codes, small = pool, codes, is_small(base.sizes, bound.n)
         resampled, each = min(references, _RESAMPLED_REFERENCES), -(-bootstraps // _ONE_IN)
@@ -284,16 +288,21 @@ def _weighted_as(sweep: ChooseKResult, bound: BoundMethod, weights: Any) -> Boun
 
 
 def _to_resample(
-    base: Labelling, weights: Data | None, sample: int, rng: Seed
-) -> tuple[HostArray, HostArray | None]:
-    """The rows that resamples are drawn from, and how much each stands for, if that differs."""
-    floor = rows_per_cluster(sample, base)
-    if weights is None:
+    bound: BoundMethod, base: Labelling, sample: int, rng: Seed
+) -> tuple[HostArray, HostArray, HostArray | None]:
+    """The rows that resamples are drawn from, their codes, and how much each stands for, if that
+    differs."""
+    floor, source = rows_per_cluster(sample, base), bound.space.source
+    if bound.weights is None:
         rows, stands_for = sample_by_cluster(base, sample, rng, at_least=floor)
-        return rows, stands_for if len(rows) < base.own_sizes.sum() else None
-    counted = weighted_rows(weights)
-    rows, stands_for = sample_by_cluster(base.codes_at(counted), sample, rng, at_least=floor)
-    return counted[rows], stands_for * weights_at(weights, counted[rows])
+    else:
+        counted = weighted_rows(bound.weights)
+        strata = check_labels(base.codes_at(counted), replace(source, values=counted[:, None]))
+        rows, stands_for = sample_by_cluster(strata, sample, rng, at_least=floor)
+        rows, stands_for = counted[rows], stands_for * weights_at(bound.weights, counted[rows])
+    everyones = source.gather([(source.first + rows, base.codes_at(rows), stands_for)])
+    rows, codes, stands_for = map(np.concatenate, zip(*everyones, strict=True))
+    return rows, codes, None if bound.weights is None and len(rows) == bound.n else stands_for
 
 
 def _thinned(

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from .._core.arguments import one_of
 from .._core.devices import HostArray
 from .._core.types import Table
+from .._inputs.arrays import Data, check_array
 from ._canvas import PAGE, panel
 from ._heat import BELOW, BESIDE, heat_map
 from ._text import note, widest
 from ._variables import check_variables
 
 MOST_CORRELATED = 2_000
-_BLOCK_CELLS = 1 << 21
 
 
 def correlations(
@@ -56,7 +56,7 @@ def correlations(
         r = frame.corr(method).to_numpy()
     else:
         values = frame.rank().to_numpy() if method == "spearman" else variables.values
-        r = pearson(values, _BLOCK_CELLS // p)
+        r = pearson(check_array(values, maybe_distances=False))
     order = np.arange(p)
     if reorder:
         from scipy.cluster import hierarchy  # slow to import, and a study never reorders
@@ -79,14 +79,14 @@ def draw_correlations(
     return ax
 
 
-def pearson(values: HostArray, block_rows: int, columns: list[int] | None = None) -> HostArray:
-    """In blocks, from columns that are centred and of about unit range."""
+def pearson(data: Data, columns: list[int] | None = None) -> HostArray:
+    """Of complete rows on the host, from columns that are centred and of about unit range."""
     some: Any = slice(None) if columns is None else columns
-    reach = (values.max(axis=0).astype(np.float64) - values.min(axis=0))[some]
-    unit = np.where(reach > 0, reach, np.nan)
-    center, products = values.mean(axis=0, dtype=np.float64)[some], np.zeros((len(unit),) * 2)
-    for block in np.array_split(values, 1 + len(values) // block_rows):
-        centered = (block[:, some] - center) / unit
-        products += centered.T @ centered
+    reach = (data.high - data.low)[some]
+    unit, p = np.where(reach > 0, reach, np.nan), len(reach)
+    sums = (block.rows[:, some].sum(axis=0, dtype=np.float64) for block in data.blocks())
+    center = data.sum(sums, (p,)) / data.total
+    centered = ((block.rows[:, some] - center) / unit for block in data.blocks())
+    products = data.sum((each.T @ each for each in centered), (p, p))
     norms = np.sqrt(np.diag(products))
     return np.clip(products / np.outer(norms, norms), -1, 1)

@@ -13,6 +13,7 @@ from .._core.types import Table
 from .._distance.dissimilarity import Dissimilarity, check_space
 from .._inputs import frames
 from .._inputs.arrays import check_array
+from .._inputs.grid import as_pandas
 from .._inputs.labels import check_labels
 from .._pca import PCAResult, pca
 from ._groups import require_drawable, thinned
@@ -53,9 +54,11 @@ def project(X: Any, *solutions: Any) -> Plane:
 
 
 def of_components(result: PCAResult) -> Plane:
-    points = to_host(result.scores)[:, :2].astype(np.float64)
+    scores = as_pandas(result.scores)
+    scores = scores if scores is result.scores else scores.dropna()  # a grid's excluded cells
+    points = to_host(scores)[:, :2].astype(np.float64)
     titles = _titles("PC", to_host(result.explained)[:2])
-    index = result.scores.index if frames.is_pandas(result.scores) else None
+    index = scores.index if frames.is_pandas(scores) else None
     return Plane(points, titles, len(points), index, np.arange(len(points)))
 
 

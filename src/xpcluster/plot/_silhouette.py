@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from .._core.devices import HostArray, to_host
 from .._inputs import frames
+from .._inputs.grid import as_pandas
 from .._validation.silhouette import SilhouetteResult
 from ._canvas import DASHED, INK, NORMAL, SMALL, panel, require, room
 from ._groups import ByCluster, dressed, left_out
@@ -47,7 +48,7 @@ def silhouette(
     """
     require(result, SilhouetteResult, "xc.silhouette")
     groups = dressed(result.clusters, to_host(result.sizes), cluster_names, colors)
-    widths, labels = to_host(result.widths), to_host(result.labels)
+    widths, labels = to_host(result.widths).ravel(), to_host(result.labels).ravel()
     members = [np.flatnonzero(labels == label) for label in to_host(result.clusters)]
     members = [rows[np.argsort(-widths[rows], kind="stable")] for rows in members]
     counts = np.array([len(rows) for rows in members])
@@ -95,8 +96,8 @@ def silhouette(
 
 
 def _row_names(result: SilhouetteResult, rows: HostArray) -> list[str]:
-    if frames.is_pandas(result.widths):
-        return list(map(shown, result.widths.index[rows]))
+    if frames.is_pandas(widths := as_pandas(result.widths)):
+        return list(map(shown, widths.index[rows]))
     return list(map(shown, rows if result.rows is None else to_host(result.rows)[rows]))
 
 

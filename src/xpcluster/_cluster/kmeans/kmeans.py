@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core.arguments import Seed, child_streams, one_of, whole_number, yes_or_no
 from ..._core.devices import HostArray
-from ..._core.progress import track
+from ..._core.progress import track_passes
 from ..._core.ranks import together
 from ..._core.types import Communicator, Table, Values
 from ..._inputs.arrays import Data, check_array, check_range, check_weights
@@ -169,7 +169,7 @@ def search(
     weighted: WeightedData, ks: Sequence[int], init: str | HostArray, options: Options, rng: Seed
 ) -> Searched:
     """`init` is a way of seeding, or the centres of the only start."""
-    with track("k-means", None, "passes") as advance:
+    with track_passes("k-means") as advance:
         if not isinstance(init, str):
             starts = [Start.at(0, init, options.max_iter)]
             return Searched(converge(weighted, starts, advance, hartigan=options.hartigan), [], {})

@@ -12,7 +12,7 @@ from ..._core.arguments import Seed, number_above, one_of, whole_number, yes_or_
 from ..._core.devices import HOST, HostArray, to_host
 from ..._core.notes import Note
 from ..._core.options import OptionError, spell
-from ..._core.progress import track
+from ..._core.progress import track_passes
 from ..._core.ranks import ALONE, Ranks, together
 from ..._core.types import Communicator, Kinds, Labels, Table
 from ..._inputs.arrays import Data
@@ -172,7 +172,7 @@ def mixture_for_each(
     operations = 100 * data.n * sum(ks) * data.p ** (1 + (covariance != "diagonal"))
     with (
         data.on(device, operations, stream=True) as data,
-        track("mixture", None, "steps") as advance,
+        track_passes("mixture") as advance,
         threads.serial_blas,
     ):
         census = Census.of(data, columns)

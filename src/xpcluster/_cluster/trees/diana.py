@@ -1,7 +1,7 @@
 """Divisive analysis: split the widest cluster, again and again."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from ..._core.types import Distances, Table
 from ..._distance.dissimilarity import check_space
 from ..._distance.space import Space
 from ..._kernels.sequential.splinter import splinter_groups
+from .rounds import faster_tree
 from .tree import Tree, build_tree, require_rows
 
 # Outliers leave one by one. To measure all that remain each time would take cubic time, so a part
@@ -82,9 +83,10 @@ def diana(
 
 def _divide(space: Space, k: int) -> Tree:
     on_host, whole = space.at(HOST), k == space.n
-    waiting = _measured(space, [np.arange(space.n)], [0])
     splits: list[tuple[float, ...]] = []  # a cluster's sort key, then its second part's lowest row
-    with track("diana", k - 1, "splits") as advance:
+    # To split a cluster costs about twice as much as to measure it.
+    with track("diana", 3 * space.n**2, "pairs", forecast=True, faster=faster_tree()) as advance:
+        waiting = _measured(space, [np.arange(space.n)], [0], advance)
         while len(splits) < k - 1:
             # In a whole tree every cluster is split sooner or later, so all can go at once.
             batch = [heapq.heappop(waiting) for _ in range(len(waiting) if whole else 1)]
@@ -99,9 +101,9 @@ def _divide(space: Space, k: int) -> Tree:
                     else:
                         parts.append(rows)
                         depths.append(cluster.depth + 1)
-            for cluster in _measured(space, parts, depths):
+            for cluster in _measured(space, parts, depths, advance):
                 heapq.heappush(waiting, cluster)
-            advance(len(batch))
+            advance(2 * sum(len(cluster.members) ** 2 for cluster in batch))
 
     merges = np.array(sorted(splits, reverse=True))
     pairs, heights = merges[:, 2:].astype(np.int64), 0.0 - merges[:, 0]
@@ -115,11 +117,13 @@ def _divide(space: Space, k: int) -> Tree:
     return build_tree(space, "diana", leaves[pairs], heights, leaves=leaves, floor=floor)
 
 
-def _measured(space: Space, groups: list[HostArray], depths: list[int]) -> list[_Cluster]:
+def _measured(
+    space: Space, groups: list[HostArray], depths: list[int], advance: Callable[[int], object]
+) -> list[_Cluster]:
     if not groups:
         return []
     bounds = np.cumsum([0, *map(len, groups)])
-    totals, _, farthest = space.within_cluster_stats(np.concatenate(groups), bounds)
+    totals, _, farthest = space.within_cluster_stats(np.concatenate(groups), bounds, advance)
     diameters = np.maximum.reduceat(farthest, bounds[:-1]).tolist()
     spans = (slice(*span) for span in pairwise(bounds.tolist()))
     return [

@@ -8,11 +8,13 @@ rule is the same seen from either end, so duplicates and lattices pair off all a
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import numpy as np
 
 from ..._core.devices import HostArray
+from ..._core.options import spell
 from ..._core.progress import track
 from ..._kernels.sequential.merges import Merges, lift_parents
 
@@ -34,9 +36,18 @@ class Clusters(Protocol):
         """The remaining merges, as names and heights."""
 
 
+def track_searches(method: str, n: int) -> AbstractContextManager[Callable[[int], object]]:
+    """Each row is searched for in the first round, and the later rounds cost more than as much."""
+    return track(f"{method} linkage", 5 * n // 2, "searches", forecast=True, faster=faster_tree())
+
+
+def faster_tree() -> str:
+    return f"Ward's linkage with {spell('micro_clusters', 2000)} gives a quick approximate tree."
+
+
 def merges(clusters: Clusters, n: int, method: str) -> Merges:
     """Each merge's two lowest rows, and its height, in rising order."""
-    with track(f"{method} linkage", None, "searches") as advance:
+    with track_searches(method, n) as advance:
         pairs, heights = agglomerate(clusters, np.arange(n), advance)
     lift_parents(pairs, heights, np.zeros(n))
     order = np.argsort(heights, kind="stable")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..._core.progress import track
 from ..._distance.neighbors import NeighborSearch
 from ..._distance.space import Space
 from ..._kernels.sequential.boruvka import mark_stale, take_shortest_edges
 from ..._kernels.sequential.merges import Merges
+from .rounds import track_searches
 
 
 def merges(space: Space) -> Merges:
@@ -14,7 +14,7 @@ def merges(space: Space) -> Merges:
     forest = component, neighbor, distance = np.arange(n), np.arange(n), np.zeros(n)
     edges, lengths = np.empty((n - 1, 2), np.int64), np.empty(n - 1)
     integers, reals, flags = np.empty(n, np.int64), np.empty(n), np.empty(n, bool)  # scratch
-    with track("single linkage", None, "searches") as advance:
+    with track_searches("single", n) as advance:
         search = NeighborSearch(space, advance)
         while count < n - 1:
             # Each component takes its shortest edge out. The largest need not look: all the

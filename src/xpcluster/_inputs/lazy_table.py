@@ -1,0 +1,131 @@
+"""A table that is not in memory, whatever holds it, and a scratch copy of one."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .._core import memory
+from .._core.devices import HOST
+from .._core.progress import track
+from .._core.ranks import ALONE, Ranks
+from .._core.scratch import ScratchFile
+from .grid import Grid
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Reading, preparing and describing hold about so many bytes for each cell.
+BYTES_PER_CELL = 64
+_BLOCK_BYTES = 256 << 20
+
+# Gives some columns, at most so many rows at a time.
+BlockReader: TypeAlias = "Callable[[Sequence[str], int], Iterator[pd.DataFrame]]"
+
+
+def block_rows(columns: int) -> int:
+    room = min(_BLOCK_BYTES, memory.budget(HOST) // 2)
+    return max(256, room // (BYTES_PER_CELL * (columns + 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRows:
+    """Rows that are quick to read again, always in the same order."""
+
+    n: int
+    columns: list[str]
+    read: BlockReader
+    grid: Grid | None = None  # of these rows
+    record: Any = None  # a `ReadRecord`, if reading changed anything
+
+    def load(self) -> pd.DataFrame:
+        import pandas as pd
+
+        remedy = "Choose fewer columns, or a method that streams, such as kmeans."
+        memory.require_free(16 * self.n * len(self.columns), HOST, "The whole table", remedy)
+        blocks = list(self.read(self.columns, max(1, self.n)))
+        if not blocks:
+            return pd.DataFrame(columns=self.columns, dtype=float)
+        frame = pd.concat(blocks, ignore_index=True)
+        return frame if self.grid is None else frame.set_axis(self.grid[:])
+
+
+class LazyTable:
+    """A subclass has `blocks`, which may be slow, or `stored`, or both."""
+
+    columns: list[str]
+    # Columns that say where a row is, such as a grid's coordinates and a partition's keys...
+    coordinates: Sequence[str] = ()
+    # ...and those that only name it, as the index of a frame does.
+    index: Sequence[str] = ()
+    grid: Grid | None = None
+    off_grid: Sequence[str] = ()  # variables with a dimension that the grid lacks
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that a function takes if it is given the table."""
+        return [name for name in self.columns if name not in (*self.coordinates, *self.index)]
+
+    def blocks(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+        """One pass, about `step` rows at a time."""
+        return self.stored(columns).read(columns, step)
+
+    def stored(self, columns: Sequence[str], ranks: Ranks = ALONE) -> StoredRows:
+        """Some columns of this rank's share. Only a file can be shared out."""
+        spool = Spool()
+        for block in tracked(self.blocks(columns, block_rows(len(columns))), len(self)):
+            spool.append(block)
+        return StoredRows(spool.n, list(columns), spool.read)
+
+    def __len__(self) -> int:
+        """0 if that is not known without reading it all."""
+        return 0
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def tracked(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:
+    with track("reading", rows or None) as advance:
+        for block in blocks:
+            yield block
+            advance(len(block))
+
+
+class Spool:
+    """Blocks of a frame in a scratch file, a column at a time, with their types."""
+
+    def __init__(self) -> None:
+        self._file = ScratchFile()
+        self.sizes: list[int] = []
+        self._places: list[dict[str, tuple[int, int]]] = []
+
+    @property
+    def n(self) -> int:
+        return sum(self.sizes)
+
+    def append(self, block: pd.DataFrame) -> None:
+        if len(block):
+            self.sizes.append(len(block))
+            self._places.append({})
+            for name, column in block.items():
+                data = pickle.dumps(column.reset_index(drop=True), pickle.HIGHEST_PROTOCOL)
+                self._places[-1][name] = self._file.append(data), len(data)
+
+    def get(self, number: int, name: str) -> pd.Series | None:
+        """None if that block lacks the column."""
+        if name not in self._places[number]:
+            return None
+        offset, size = self._places[number][name]
+        return pickle.loads(self._file.map(offset, (size,), np.uint8).data)
+
+    def read(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+        import pandas as pd
+
+        for number, size in enumerate(self.sizes):
+            block = pd.DataFrame({name: self.get(number, name) for name in columns}, copy=False)
+            yield from (block.iloc[first:last] for first, last in memory.spans(size, step))

@@ -1,0 +1,171 @@
+"""NetCDF, HDF5 and Zarr files, alone or as the parts of one series."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from .._core.extras import import_extra
+from .._core.options import spell
+from .._core.sources import as_rows
+from .._inputs.array_table import ArrayTable
+from .._inputs.columns import listed, matching
+from .._inputs.files import is_zarr
+from .._inputs.gridded import GriddedTable, common_dims, grid_of, measured
+from .._inputs.lazy_table import LazyTable
+from .formats import errors_about
+
+_PURPOSE = "Reading NetCDF, HDF5 and Zarr"
+
+
+def open_grid(files: Sequence[Path], patterns: Any, group: Any, stack: ExitStack) -> LazyTable:
+    """On the grid of the variables that `patterns` match. The `stack` closes the files."""
+    if len(files) == 1 and (array := _bare_array(files[0], group)) is not None:
+        return ArrayTable(as_rows(array))
+    short = len({file.name for file in files}) == len(files)
+    parts = {}
+    for file in files:
+        with errors_about(name := file.name if short else str(file)):
+            parts[name] = stack.enter_context(_open(file, group))
+            if not measured(parts[name]):
+                raise ValueError(
+                    f"It has no variables here. If they are in a group, name that with "
+                    f"{spell('sheet')}."
+                )
+    first, *others = parts.values()
+    if not others and len(names := measured(first)) == 1 and _is_plain_matrix(first[names[0]]):
+        return ArrayTable(as_rows(first[names[0]]))
+    return series_of(parts, patterns)
+
+
+def series_of(parts: Mapping[str, Any], patterns: Any) -> GriddedTable:
+    """Datasets, under the names of their files, in the order of their coordinates."""
+    if len(parts) > 1:
+        parts = {name: _with_time_as_dimension(part) for name, part in parts.items()}
+    first = next(iter(parts.values()))
+    names = {str(name): name for name in measured(first)}
+    wanted = [names[name] for name in matching(patterns, names)] or list(names.values())
+    dims = common_dims(first, wanted, f"Name those to cluster in {spell('columns')}.")
+    if len(parts) == 1:
+        return GriddedTable(parts, dims)
+    _require_same_variables(parts)
+    series = _series_dimension(parts, dims)
+    return GriddedTable(_in_order(parts, series), dims, series)
+
+
+def _bare_array(path: Path, group: Any) -> Any:
+    if not is_zarr(path):
+        return None
+    zarr = import_extra("zarr", _PURPOSE, "grids")
+    with errors_about(path.name):
+        found = zarr.open(path, mode="r", path=None if group is None else str(group))
+        if isinstance(found, zarr.Array) and found.ndim not in (1, 2):
+            raise ValueError("An array with no variables must be a table of rows and columns.")
+    return found if isinstance(found, zarr.Array) else None
+
+
+def _is_plain_matrix(array: Any) -> bool:
+    """An HDF5 dataset of rows and columns, whose dimensions netCDF has to invent."""
+    return array.ndim == 2 and all(str(dim).startswith("phony_dim") for dim in array.dims)
+
+
+def _open(path: Path, group: Any) -> Any:
+    xarray = import_extra("xarray", _PURPOSE, "grids")
+    # Each file's fill values and packing are undone as it is read.
+    options = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
+    options |= {"cache": False, "group": None if group is None else str(group)}  # type: ignore[dict-item]
+    if is_zarr(path):
+        import_extra("zarr", _PURPOSE, "grids")
+        dataset = xarray.open_dataset(path, engine="zarr", consolidated=False, **options)
+    else:
+        import_extra("netCDF4", _PURPOSE, "grids")
+        dataset = xarray.open_dataset(path, engine="netcdf4", **options)
+        _require_whole(path, dataset)
+    for name, coordinate in list(dataset.coords.items()):
+        # Months have no fixed length, so they stay numbers.
+        units = str(coordinate.attrs.get("units")).lower()
+        if " since " in units and not units.startswith(("month", "year")):
+            alone = xarray.Dataset({name: coordinate.variable})
+            dataset.coords[name] = xarray.decode_cf(alone).variables[name]
+    return dataset
+
+
+def _require_whole(path: Path, dataset: Any) -> None:
+    """netCDF reads what a classic file has lost at its end as zeros."""
+    with path.open("rb") as file:
+        kind = file.read(4)
+    is_short = kind.startswith(b"CDF") and path.stat().st_size < dataset.nbytes
+    if kind in (b"CDF\x01", b"CDF\x02") and not is_short:
+        from scipy.io import netcdf_file
+
+        with path.open("rb") as file:
+            try:
+                netcdf_file(file, mmap=True).close()
+            except ValueError:
+                is_short = True
+    if is_short:
+        dataset.close()
+        raise ValueError("It is shorter than its header says. Copy or download it again.")
+
+
+def _with_time_as_dimension(part: Any) -> Any:
+    """A file for each day may have its date as a scalar."""
+    dates = [
+        n for n, c in part.coords.items() if not c.dims and "since" in c.encoding.get("units", "")
+    ]
+    if len(dates) != 1 or any("since" in part[dim].encoding.get("units", "") for dim in part.dims):
+        return part
+    dated = part.assign_coords({dates[0]: part[dates[0]].variable.set_dims(dates)})
+    return dated.assign({name: dated[name].expand_dims(dates) for name in measured(part)})
+
+
+def _require_same_variables(parts: Mapping[str, Any]) -> None:
+    (name, first), *others = parts.items()
+    for other, part in others:
+        if unshared := {*map(str, first.variables)} ^ {*map(str, part.variables)}:
+            raise ValueError(
+                f"The files have different variables: only one of {name} and {other} has "
+                f"{listed(sorted(unshared))}. Name only the files that are parts of one series."
+            )
+        for key, variable in first.variables.items():
+            own, theirs = ((v.dims, v.attrs.get("units")) for v in (variable, part.variables[key]))
+            if own != theirs:
+                raise ValueError(
+                    f"The variable {key!r} differs between the files: its dimensions and units are "
+                    f"{own} in {name}, and {theirs} in {other}."
+                )
+
+
+def _series_dimension(parts: Mapping[str, Any], dims: Sequence[Hashable]) -> Hashable:
+    (name, first), *others = parts.items()
+    grid = grid_of(first, dims)
+    differing = {other: grid.differing_dims(grid_of(part, dims)) for other, part in others}
+    growing = [dim for dim in dims if dim in first.encoding.get("unlimited_dims", ())]
+    along = [dim for dim in dims if any(dim in own for own in differing.values())]
+    if (series := next(iter([*filter(None, [grid.time]), *growing, *along]), None)) is None:
+        raise ValueError(
+            f"{name} and the other files have the same coordinates, and no time that puts them in "
+            "order. Join them with xarray.concat, and give analyze the Dataset."
+        )
+    for other, own in differing.items():
+        if unlike := [dim for dim in own if dim != series]:
+            raise ValueError(
+                f"The files are on different grids: {listed(dict.fromkeys(unlike))} is not the "
+                f"same in {name} and {other}. The parts of a series may differ only in {series!r}."
+            )
+    return series
+
+
+def _in_order(parts: Mapping[str, Any], series: Hashable) -> dict[str, Any]:
+    if series not in next(iter(parts.values())).indexes:
+        return dict(parts)
+    steps = {name: part.indexes[series] for name, part in parts.items() if part.sizes[series]}
+    order = sorted(steps, key=lambda name: steps[name].min())
+    for before, after in pairwise(order):
+        if steps[after].min() <= steps[before].max():
+            raise ValueError(
+                f"{before} and {after} overlap in {series!r}, from {steps[after].min()}, so cells "
+                "would count twice. Name only the files that are parts of one series."
+            )
+    return {name: parts[name] for name in order}

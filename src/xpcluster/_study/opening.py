@@ -1,0 +1,261 @@
+"""From what the user gives a study or a model to a `Source`: files, a lazy table or a frame."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core import memory
+from .._core.devices import HOST
+from .._core.options import OptionError, OptionTypeError, spell
+from .._core.ranks import ALONE, Ranks
+from .._core.sources import as_rows, is_on_disk
+from .._inputs.array_table import ArrayTable, named
+from .._inputs.columns import NoColumnError, as_frame, as_list, listed, per_column
+from .._inputs.files import NETCDF, PARQUET, find_files, is_zarr, names_files
+from .._inputs.grid import Grid, is_xarray
+from .._inputs.lazy_frames import as_lazy_table
+from .._inputs.lazy_table import BYTES_PER_CELL, LazyTable
+from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
+from .._inputs.parquet import ParquetTable
+from .._prepare.record import Reason
+from .._read.cells import code_words
+from .._read.formats import errors_about
+from .._read.grid_files import open_grid, series_of
+from .._read.long_text import LongText, open_long_text
+from .._read.read_table import read_table
+from .._read.record import ReadRecord
+from .sources import Source, one_column
+
+_COMPARED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    reading: Mapping[str, Any]  # the options of `read_table`
+    clustered: Any  # names or globs, which choose among a file's grids; None for all
+    # From a lazy table's columns, and those that are not clustered unasked, to the ones to read.
+    choose: Callable[[list[str], Sequence[str]], list[str]]
+    ranks: Ranks = ALONE
+
+
+def files_of(data: Any) -> list[Path]:
+    return find_files(data) if names_files(data) else []
+
+
+def shown_names(data: Any) -> list[str]:
+    """Without the folders of this computer."""
+    return [Path(os.path.abspath(name)).name for name in _names(data)]  # noqa: PTH100
+
+
+def _names(data: Any) -> Sequence[Any]:
+    return data if isinstance(data, list | tuple) else [data]
+
+
+def open_source(data: Any, request: Request, id: str | None, usual_id: str | None = None) -> Source:
+    """The id is `id`, or else `usual_id` or a plain identifier."""
+    if id is None and usual_id is not None:
+        with suppress(_NoIdError):
+            return open_source(data, request, usual_id)
+    if id in ("cluster", "cluster_name", "far"):
+        raise OptionError("id", f": the result has its own column {id!r}. Rename this one.")
+    source = _among_ranks(_open(data, request, id), request.ranks, is_shared_out=names_files(data))
+    if not source.total:
+        raise ValueError(f"There are no rows in {source.name}.")
+    if id is not None:
+        if source.grid is not None:
+            raise OptionError("id", "does not apply to a grid, whose coordinates name its cells.")
+        return source.with_id(_id_among(id, source.columns))
+    for name in filter(named_like_identifier, source.columns if source.grid is None else ()):
+        heads = [block[name] for _, block in islice(source.blocks([name]), 1)]
+        if not all(source.ranks.gather(all(head.dropna().is_unique for head in heads))):
+            continue
+        identified = source.with_id(name)
+        if not identified.id_record.repeated and 2 * identified.id_record.empty < source.total:
+            # Read as numbers, an id may have lost its form, or been taken for a missing code.
+            floats = source.frame is not None and source.frame[name].dtype.kind == "f"
+            reread = bool(source.files) and all(source.ranks.gather(floats))
+            return open_source(data, request, name) if reread else identified
+    return source
+
+
+class _NoIdError(NoColumnError):
+    """The table lacks the column that is to be the id."""
+
+
+def _id_among(id: str, columns: Sequence[str]) -> str:
+    try:
+        return one_column(id, columns, "id")
+    except NoColumnError as error:
+        raise _NoIdError("id", error.pattern, columns) from None
+
+
+def _open(data: Any, request: Request, id: str | None) -> Source:
+    if files := files_of(data):
+        first, *others = shown_names(data)
+        name = f"{first} and {len(others)} more" if others else first
+        with ExitStack() as stack:
+            return replace(_open_files(files, request, id, stack), name=name, files=files)
+    if unused := [name for name in request.reading if name != "na"]:
+        raise OptionTypeError(unused[0], "is for reading a file, and this is a table already.")
+    own = replace(request, ranks=ALONE)
+    if is_xarray(data, "Dataset"):
+        return _stored(series_of({"the dataset": data}, request.clustered), own, id)
+    if (table := as_lazy_table(data)) is not None:
+        return _stored(table, own, id)
+    if is_on_disk(data):
+        if len(data.shape) > 2:
+            raise ValueError(f"A table of rows and columns is needed, not {len(data.shape)}-D.")
+        return _stored(ArrayTable(data if isinstance(data, np.ndarray) else as_rows(data)), own, id)
+    return _in_memory(named(data) if isinstance(data, np.ndarray) else as_frame(data))
+
+
+def _open_files(files: list[Path], request: Request, id: str | None, stack: ExitStack) -> Source:
+    reading, ranks, path = dict(request.reading), request.ranks, files[0]
+    kinds = set(map(_kind, files))
+    if len(files) > 1 and kinds not in ({"grid"}, {"parquet"}):
+        raise ValueError(
+            f"{len(files):,} files were named ({listed((file.name for file in files), 3)}). "
+            "Several make one table only if all are Parquet, or all are NetCDF or Zarr."
+        )
+    table: LazyTable | None
+    if "grid" in kinds:
+        table = open_grid(files, request.clustered, reading.pop("sheet", None), stack)
+    elif "parquet" in kinds:
+        table = ParquetTable(files)
+        fits = memory.fits(len(table) * len(table.columns) * BYTES_PER_CELL, HOST)
+        if len(files) == 1 and ranks is ALONE and fits:
+            table = None
+    elif "npy" in kinds:
+        with errors_about(path.name):
+            table = ArrayTable(np.lib.format.open_memmap(path, mode="r"))
+    else:
+        budget = min(ranks.gather(memory.budget(HOST)))  # so that all ranks make the same blocks
+        table = open_long_text(path, reading | {"na": _words(reading)}, budget)
+        reading = {}
+    if table is None:
+        frame = _read_whole(path, request.reading, id)
+        return _in_memory(frame.iloc[ranks.share(len(frame))] if ranks is not ALONE else frame)
+    if unused := [name for name, value in reading.items() if name != "na" and value]:
+        raise OptionError(unused[0], f"does not apply to {path.name}. Leave it out.")
+    return _stored(table, request, id)
+
+
+def is_read_table(files: Sequence[Path]) -> bool:
+    """Whether these are one file of a kind that takes the options of `read_table`."""
+    return len(files) == 1 and _kind(files[0]) in ("parquet", "other")
+
+
+def _kind(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if suffix in NETCDF or is_zarr(path):
+        return "grid"
+    return "parquet" if suffix in PARQUET else "npy" if suffix == ".npy" else "other"
+
+
+def _stored(table: LazyTable, request: Request, id: str | None) -> Source:
+    """Only the columns in use, and in memory if they fit."""
+    ids = [name for name in table.columns if named_like_identifier(name)]
+    if id is not None:
+        ids = [_id_among(id, table.columns)]
+    offered = table.columns
+    if isinstance(table, LongText):  # it may turn out to have non-detects in any column
+        offered = [*offered, *(name + COMPANION_SUFFIX for name in offered)]
+        table.read_as_ids(ids if id is not None else [])
+    chosen = {*request.choose(offered, table.coordinates), *(ids if table.grid is None else ())}
+    names = [name for name in table.columns if chosen & {name, name + COMPANION_SUFFIX}]
+    stored = table.stored(names, request.ranks)
+    record = stored.record or ReadRecord()
+    source = Source(n=stored.n, columns=stored.columns, read=stored.read)
+    fits = memory.fits(stored.n * len(stored.columns) * BYTES_PER_CELL, HOST)
+    if fits and request.ranks is ALONE:
+        record.attach(frame := stored.load().reset_index(drop=True))
+        source = _in_memory(frame)
+    unfit = dict.fromkeys(table.coordinates, Reason.COORDINATE)
+    return replace(
+        source,
+        read_record=record,
+        unread=[name for name in (*table.columns, *table.off_grid) if name not in stored.columns],
+        unfit=unfit | dict.fromkeys(table.off_grid, Reason.OFF_GRID),
+        own_grid=stored.grid,
+    )
+
+
+def _in_memory(frame: pd.DataFrame) -> Source:
+    return Source(
+        n=len(frame), columns=list(frame.columns), frame=frame, read_record=ReadRecord.of(frame)
+    )
+
+
+def _words(reading: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Numbers are judged later, in the columns that are used. A word could stop the reading."""
+    return {name: code_words(codes) for name, codes in _codes(reading).items()}
+
+
+def _codes(reading: Mapping[str, Any]) -> dict[str, list[Any]]:
+    na = reading.get("na")
+    return {
+        name: as_list(codes)
+        for name, codes in (na if isinstance(na, Mapping) else {"*": na}).items()
+    }
+
+
+def _read_whole(path: Path, reading: Mapping[str, Any], id: str | None) -> pd.DataFrame:
+    by_column, words = _codes(reading), _words(reading)
+    as_read: dict[str, list[Any]] = {} if id is None else {id: []}
+    if id is not None:
+        reading = {**reading, "text": [*as_list(reading.get("text")), id]}
+    try:
+        frame = read_table(path, **{**reading, "na": words | as_read})
+    except NoColumnError as error:
+        if error.pattern == id:
+            raise _NoIdError("id", id, error.columns) from None
+        raise
+    # Only the reader knows the numbers behind value labels, such as 9 for "Refused".
+    codes = per_column(by_column, list(frame.columns), "na") if words != by_column else {}
+    labelled = {name: codes[name] for name in frame.select_dtypes("category") if codes.get(name)}
+    return read_table(path, **{**reading, "na": words | labelled | as_read}) if labelled else frame
+
+
+def _among_ranks(source: Source, ranks: Ranks, *, is_shared_out: bool) -> Source:
+    """This rank's rows, in their place among those of all."""
+    if ranks is ALONE:
+        return replace(source, grid=source.own_grid)
+    ranks.agree(
+        **{"The list of columns": source.columns, "The kind of table": source.own_grid is None}
+    )
+    if not is_shared_out and ranks.size > 1:
+        _require_own_rows(source, ranks)
+    first, total = ranks.span(source.n)
+    grid = None if source.own_grid is None else _whole_grid(ranks.gather(source.own_grid))
+    return replace(source, ranks=ranks, first=first, others=total - source.n, grid=grid)
+
+
+def _require_own_rows(source: Source, ranks: Ranks) -> None:
+    """Or each row would count once for each rank."""
+    rows = (block.dropna(how="all").head(_COMPARED_ROWS) for _, block in source.blocks())
+    head = next(filter(len, rows), None)
+    mark = None if head is None else (source.n, int(pd.util.hash_pandas_object(head).sum()))
+    if len({*ranks.gather(mark)}) == 1 and mark is not None:
+        raise ValueError(
+            f"Every rank was given the same rows. With {spell('comm')}, give each its own rows, or "
+            "give all the name of a file, which is then shared out."
+        )
+
+
+def _whole_grid(grids: list[Grid]) -> Grid:
+    first, *others = grids = [grid for grid in grids if len(grid)] or grids[:1]
+    differing = {dim for other in others for dim in first.differing_dims(other)}
+    dim = next((d for d in first.dims if d in differing or first.sizes[d] > 1), first.dims[0])
+    if differing - {dim}:
+        raise ValueError(
+            f"The ranks' grids differ in {listed(differing - {dim})}. Each rank must have a part "
+            f"of one grid, split along its first dimension, {dim!r}."
+        )
+    return Grid.joined(grids, dim)
