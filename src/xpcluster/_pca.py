@@ -5,7 +5,7 @@ the small components of collinear exposures.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace, field
 from typing import Any
 
 import numpy as np
@@ -202,7 +202,8 @@ def _block_rows(data: Data) -> int:
 def _scores(given: Data, data: Data, axes: Axes) -> Any:
     shape, output = (data.n, len(axes.sdev)), data.output
     if given.on_disk:
-        return LazyArray(given.values, axes.project, shape, data.dtype)
+        named = replace(output, columns=None if output.columns is None else _names(axes))
+        return LazyArray(given.values, axes.project, shape, data.dtype, named)
     nbytes = shape[0] * shape[1] * data.dtype.itemsize
     memory.require_free(
         nbytes, output.assembly_device, "The table of scores", "Ask for fewer components."

@@ -7,11 +7,12 @@ from numpy.typing import DTypeLike
 
 from ._core.arguments import Seed, generator, one_of, whole_number
 from ._core.devices import HostArray
+from ._core.extras import import_extra
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["seven_points", "simulate_exposures"]
+__all__ = ["seven_points", "simulate_exposures", "simulate_grid"]
 
 # Four to a family, since columns are correlated in blocks of four: (name, geometric mean, GSD).
 _EXPOSURES = (
@@ -20,6 +21,15 @@ _EXPOSURES = (
     *(("pfoa", 1.5, 1.8), ("pfos", 4.5, 2.2), ("pfhxs", 1.1, 2.3), ("pfna", 0.5, 2.0)),
     *(("mep", 30.0, 3.2), ("mbp", 10.0, 2.4), ("mbzp", 4.0, 2.8), ("mehp", 1.2, 2.3)),
 )
+# In ug/m3: in background air, a winter inversion, and summer haze.
+_SPECIES = {
+    "sulfate": (0.8, 1.5, 3.6),
+    "nitrate": (0.5, 4.0, 0.6),
+    "ammonium": (0.3, 1.6, 1.2),
+    "organic": (1.5, 4.2, 3.0),
+    "black_carbon": (0.25, 1.0, 0.45),
+    "dust": (0.5, 0.4, 1.3),
+}
 _BLOCK_ROWS = 1 << 16
 
 
@@ -79,6 +89,58 @@ def simulate_exposures(
     X -= total / n
     X /= np.sqrt((squares - total * total / n) / (n - 1))
     return _cohort(X, profile, random) if cohort else (X, profile)
+
+
+def simulate_grid(months: int = 24, lats: int = 60, lons: int = 90, *, rng: Seed = None) -> Any:
+    """Simulated monthly PM2.5 species on a (time, lat, lon) grid, with the sea masked.
+
+    A cell has background air, a winter inversion or summer haze, by its place and the season. The
+    levels and the coast are made up. It needs the ``grids`` extra.
+
+    Parameters
+    ----------
+    months, lats, lons
+        The size of the grid.
+    rng
+        A seed or a NumPy generator.
+
+    Returns
+    -------
+    xarray.Dataset
+        Six float32 species, and each cell's ``area`` in square kilometres as a coordinate.
+
+    Examples
+    --------
+    >>> import xpcluster as xc
+    >>> xc.datasets.simulate_grid(3, 10, 20, rng=0)["sulfate"].shape
+    (3, 10, 20)
+    """
+    xarray = import_extra("xarray", "A simulated grid", "grids")
+    sizes = {"months": months, "lats": lats, "lons": lons}
+    shape, random = tuple(whole_number(n, name) for name, n in sizes.items()), generator(rng)
+    north, east = (np.arange(lats)[:, None] + 0.5) / lats, (np.arange(lons) + 0.5) / lons
+    basin = np.exp(-((north - 0.7) ** 2 + (east - 0.45) ** 2) / 0.07)
+    plain = np.exp(-((north - 0.25) ** 2 + (east - 0.8) ** 2) / 0.12)
+    sea = east < 0.2 + 0.1 * np.sin(7 * north) + 0.05 * np.sin(17 * north)
+    logs, values = np.log([*_SPECIES.values()], dtype=np.float32), np.empty((6, *shape), "f4")
+    for month in range(months):
+        winter = np.cos(np.pi * month / 6)
+        odds = [0 * basin + 0.55, basin * (1 + 0.7 * winter), plain * (1 - 0.7 * winter)]
+        regime = (np.array(odds) + random.normal(0, 0.07, (3, lats, lons))).argmax(axis=0)
+        noise = 0.2 * random.standard_normal((7, lats, lons), np.float32)
+        values[:, month] = np.where(sea, np.nan, np.exp(logs[:, regime] + noise[1:] + noise[0]))
+    lat, lon = 30 + 20 * north[:, 0], -110 + 35 * east
+    area = 111.2**2 * (20 / lats) * (35 / lons) * np.cos(np.radians(lat))
+    dims = "time", "lat", "lon"
+    return xarray.Dataset(
+        {name: (dims, own, {"units": "ug m-3"}) for name, own in zip(_SPECIES, values, strict=True)},
+        {
+            "time": (np.datetime64("2020-01") + np.arange(months)).astype("M8[ns]"),
+            "lat": ("lat", lat, {"long_name": "Latitude", "units": "degrees_north"}),
+            "lon": ("lon", lon, {"long_name": "Longitude", "units": "degrees_east"}),
+            "area": ("lat", area, {"units": "km2"}),
+        },
+    )
 
 
 def seven_points() -> "pd.DataFrame":

@@ -35,7 +35,7 @@ def test_flags_become_the_librarys_options():
         "analyze f --out o --na -200,lost --na lead=-9,77 --k 2-4 --divide-by creatinine --sep tab"
     )
     assert arguments.parse(words.split())[1] == {
-        "data": "f",
+        "data": ["f"],
         "out": "o",
         "na": {"*": [-200, "lost"], "lead": [-200, "lost", -9, 77]},
         "k": range(2, 5),
@@ -265,7 +265,7 @@ def test_a_large_study_names_its_stages(run, monkeypatch):
     monkeypatch.setattr("xpcluster._study.figures._planned", lambda findings: [])
     line = "analyze cohort.csv --columns lead,cadmium --k 2 --bootstraps 0 --out a --overwrite"
     assert not run(line).err
-    monkeypatch.setattr("xpcluster._study.stages._LARGE", 1)
+    monkeypatch.setattr("xpcluster._study.study._ANNOUNCED_CELLS", 1)
     assert run(line).err.splitlines()[1:] == [
         "xpcluster: clustering 120 rows",
         "xpcluster: describing 2 clusters",

@@ -63,7 +63,7 @@ def test_a_setting_can_be_typed_as_it_is_spelled(option, value, parsed):
     assert eval(f"dict({spell(option, value)})") == {option: value}
     with messages_in(ShellSyntax()):
         words = shlex.split(spell(option, value))
-    assert parse(["analyze", "a", "--out", "b", *words])[1] == {"data": "a", "out": "b", **parsed}
+    assert parse(["analyze", "a", "--out", "b", *words])[1] == {"data": ["a"], "out": "b", **parsed}
 
 
 def test_every_option_that_a_message_advises_has_a_flag(capsys):

@@ -219,7 +219,7 @@ def test_streamed_rows_have_no_name_on_disk(tmp_path, monkeypatch):
     np.save(path := tmp_path / "a.npy", cohort(8000)[EXPOSURES].to_records(index=False))
 
     def look(rows, *_):
-        assert is_on_disk(rows)
+        assert rows.on_disk
         raise InterruptedError(listing(tmp_path))
 
     monkeypatch.setattr("xpcluster._study.study.cluster", look)

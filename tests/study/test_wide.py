@@ -120,10 +120,10 @@ def test_twins_are_found_across_blocks_of_columns(monkeypatch):
 
 
 def test_a_large_table_logs_its_stages(caplog, monkeypatch):
-    with caplog.at_level(logging.INFO, "xpcluster.stages"):
+    with caplog.at_level(logging.INFO, "xpcluster.progress"):
         wide(metabolites())
         assert not caplog.messages
-        monkeypatch.setattr("xpcluster._study.stages._LARGE", 90 * 60)
+        monkeypatch.setattr("xpcluster._study.study._ANNOUNCED_CELLS", 90 * 60)
         wide(metabolites())
     assert caplog.messages == [
         "preparing a table of 90 rows and 60 columns",

@@ -1,6 +1,7 @@
 """The table of each row's share in each cluster, which a mixture and fuzzy c-means both give."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -47,7 +48,8 @@ class MembershipTable:
         if self._source is None:
             return self._output.table(self._table, self._output.index, range(k))
         of_rows = partial(_worked_out, shares, k, self._dtype)
-        return LazyArray(self._source, of_rows, self._shape, self._dtype)
+        named = replace(self._output, columns=range(k))
+        return LazyArray(self._source, of_rows, self._shape, self._dtype, named)
 
 
 def _worked_out(shares: Shares, k: int, dtype: np.dtype[Any], rows: HostArray) -> HostArray:

@@ -17,7 +17,7 @@ from .settings import current
 
 LOGGER = logging.getLogger("xpcluster.progress")
 _QUIET_SECONDS = 1.0
-_FIRST_LINE, _LONGEST_SILENCE = 2.0, 60.0  # seconds; the wait for a line of the log doubles
+_FIRST_LINE, _LONGEST_SILENCE = 20.0, 60.0  # seconds; the wait for a line of the log doubles
 _LONG_SECONDS = 600
 # The pace is the best of so many spells of at least a second, since one may go to compiling.
 _SPELLS = 3

@@ -55,6 +55,11 @@ class LazyArray:
         )
         return np.asarray(self[:], dtype)
 
+    def load(self) -> Any:
+        """All the rows, in memory: on their grid if they came from one, and else as an array."""
+        rows, output = np.asarray(self), self._output
+        return rows if output is None else output.table(rows, output.index, output.columns)
+
     def __repr__(self) -> str:
         return f"LazyArray(shape={self.shape}, dtype={self.dtype})"
 

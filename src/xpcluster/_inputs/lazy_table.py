@@ -24,7 +24,7 @@ BYTES_PER_CELL = 64
 _BLOCK_BYTES = 256 << 20
 
 # Gives some columns, at most so many rows at a time.
-BlockReader: TypeAlias = "Callable[[Sequence[str], int], Iterator[pd.DataFrame]]"
+BlockReader: TypeAlias = Callable[[Sequence[str], int], Iterator["pd.DataFrame"]]
 
 
 def block_rows(columns: int) -> int:

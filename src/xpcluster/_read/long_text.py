@@ -88,9 +88,9 @@ class LongText(LazyTable):
         if reading.get("transpose") is None:
             require_samples_in_rows(head)
         self._first_row, self._head = int(head.index[0]), head
-        self._record = replace(self._record, member=member)
         self.columns = list(head.columns)
         self._text = match(self._options.text, self.columns, "text")
+        self._record = replace(self._record, member=member, text=tuple(self._text))
         self._codes = codes_by_column(reading.get("na"), self.columns, "na")[0]
         decimal, nondetects = self._options.decimal, as_list(reading.get("nondetects"))
         usual = Spelling(self._dialect.decimal, decimal is not None, nondetects=nondetects)
@@ -141,7 +141,7 @@ class LongText(LazyTable):
                 frame = pd.DataFrame(block, copy=False)
                 yield from (frame.iloc[first:last] for first, last in memory.spans(size, step))
 
-        record = replace(self._record, text=tuple(self._text)) + ranks.add(found.record)
+        record = self._record + ranks.add(found.record)
         return StoredRows(spool.n, list(dict.fromkeys(names)), read, record=record)
 
     def _with_qualifiers(self, columns: Sequence[str]) -> list[str]:
@@ -196,7 +196,7 @@ class LongText(LazyTable):
         """At least these columns of this rank's rows, and the rows that are left out."""
         dialect, ranks = self._dialect, self._ranks
         for block in self._file.blocks(dialect.sep, self._first_row - 1, self._block_size):
-            if int(block.position * ranks.size) != ranks.rank:
+            if min(int(block.position * ranks.size), ranks.size - 1) != ranks.rank:
                 continue
             at_an_end = block.is_last or block.first_row == self._first_row
             is_plain = not at_an_end and block.widths.max() == len(dialect.names)

@@ -130,9 +130,6 @@ def read_table(
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be the name of a file, not {type(path).__name__}.")
-    file = Path(path).expanduser()
-    if not file.is_file():
-        raise ValueError(f"There is no file {str(path)!r}. Check the name and the folder.")
     rows, kept, text = as_list(skip), as_list(keep), as_list(text)
     options = Options(
         sep=sep,
@@ -147,6 +144,9 @@ def read_table(
     )
     if transpose:
         options = replace(options, skip=(), text=["*"], transpose=True)
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise ValueError(f"There is no file {str(path)!r}. Check the name and the folder.")
     with errors_about(file.name):
         with file.open("rb") as content:
             table = _read(file.name, content, options)

@@ -48,11 +48,10 @@ def on_preparation(findings: Findings) -> Iterator[str]:
                 "observation were used."
             )
         else:
-            sampled = cohort.sampled and record.missing == "median"
             after = ", after the log" * any(column.missing and column.logged for column in columns)
             yield (
                 f"Missing values ({missing:,}) were replaced by the variable's {record.missing} in "
-                f"{'a sample of ' * sampled}the observed values{after}."
+                f"the observed values{after}."
             )
     if standardized := [column.name for column in columns if column.standardized]:
         subject = values_of(standardized, len(columns), display)

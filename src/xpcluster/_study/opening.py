@@ -244,7 +244,7 @@ def _require_own_rows(source: Source, ranks: Ranks) -> None:
     mark = None if head is None else (source.n, int(pd.util.hash_pandas_object(head).sum()))
     if len({*ranks.gather(mark)}) == 1 and mark is not None:
         raise ValueError(
-            f"Every rank was given the same rows. With {spell('comm')}, give each its own rows, or "
+            f"Every rank was given the same rows. With comm, give each its own rows, or "
             "give all the name of a file, which is then shared out."
         )
 

@@ -303,7 +303,7 @@ def conduct(
 
         def require_out(source: Source | None) -> None:
             if out is not None and not ranks.rank:
-                planned, inputs = _planned_files(plan, source), files_of(data)
+                planned, inputs = _planned_files(plan, source), source.files if source else ()
                 require_room(out, FILES, planned, overwrite=overwrite, keep=inputs)
 
         require_out(None)

@@ -1,0 +1,241 @@
+"""A Dataset is the frame of its cells, and results go back on its grid."""
+
+import pickle
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import xpcluster as xc
+from tests.study.cohorts import report_of
+from xpcluster._study.figures import _planned
+
+xr = pytest.importorskip("xarray")
+pytest.importorskip("netCDF4")
+SPECIES, SMALL = ["sulfate", "nitrate", "ammonium", "organic", "black_carbon", "dust"], "500 kB"
+# netCDF4's wheels are built against an older NumPy, as they may be.
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
+
+
+@pytest.fixture(scope="module")
+def grid():
+    return xc.datasets.simulate_grid(12, 15, 20, rng=0)
+
+
+@pytest.fixture(scope="module")
+def land(grid):
+    return grid.isel(lon=slice(8, None)).dropna("lat")
+
+
+def quick(data, **options):
+    return xc.analyze(data, **{"log": True, "k": 3, "bootstraps": 0, "nstart": 2} | options)
+
+
+@pytest.fixture(scope="module")
+def expected(grid):
+    labels = quick(grid[SPECIES].to_dataframe()[SPECIES]).labels
+    return labels.to_numpy().reshape(grid["dust"].shape)
+
+
+@pytest.mark.parametrize("memory", [None, "100 kB"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_results_come_back_on_the_grid(land, memory, lazy):
+    frame = xc.scale(land.to_dataframe()[SPECIES])
+    want = xc.kmeans(frame, 3, nstart=2, rng=0)
+    data = land.assign(dust=land["dust"].transpose("lon", "time", "lat"))
+    with xc.config(memory=memory):
+        Z = xc.scale(data.chunk(time=5) if lazy and pytest.importorskip("dask") else data)
+        fit = xc.kmeans(Z, 3, nstart=2, rng=0)
+        widths, scores = xc.silhouette(Z, fit.labels.T).widths, xc.pca(Z).scores
+    scores = scores if memory is None else scores.load()
+    assert isinstance(Z, xr.Dataset if memory is None else xc.LazyArray)
+    for found, flat in (
+        (fit.labels, want.labels),
+        (widths, xc.silhouette(frame, want).widths),
+        (scores["PC1"], xc.pca(frame).scores["PC1"]),
+    ):
+        assert found.coords.equals(land.coords)
+        np.testing.assert_allclose(found.to_series(), flat, atol=1e-4)
+    assert list(fit.centers) == SPECIES
+    assert pickle.loads(pickle.dumps(fit)).labels.identical(fit.labels)
+
+
+def test_a_weight_may_lack_dimensions(land):
+    area = np.cos(np.radians(land["lat"]))[::-1]
+    flat = area.sortby("lat").broadcast_like(land["dust"]).transpose(*land["dust"].dims).values.ravel()
+    options = {"k": 2, "nstart": 1, "rng": 0}
+    want = xc.kmeans(land.to_dataframe()[SPECIES], weights=flat, **options)
+    assert xc.kmeans(land, weights=area, **options).tot_withinss == want.tot_withinss
+    with pytest.raises(ValueError, match="'lat' of weights does not match"):
+        xc.kmeans(land, 2, weights=area[1:])
+
+
+def test_prepare_leaves_out_masked_cells_and_keeps_the_grid(grid):
+    with pytest.raises(ValueError, match=r"missing value .* row \(2020-01-01 00:00:00, .*prepare"):
+        xc.kmeans(grid, 3)
+    prepared = xc.prepare(small := grid.isel(time=[0, 6]), log=True)
+    fit, soft = xc.kmeans(prepared, 3, rng=0), xc.fuzzy(prepared, 3, nstart=1, rng=0)
+    assert (fit.labels == -1).equals(small["dust"].isnull())
+    assert soft.memberships.dims == (*small["dust"].dims, "column")
+    assert xc.agnes(prepared, "ward").cut(3).dims == fit.labels.dims
+    assert xc.table1(prepared, fit).sizes.iloc[:3].tolist() == fit.sizes.tolist()
+    assert xc.compare(fit, fit.labels.T).adjusted_rand == 1
+    for draw in (xc.plot.clusters, xc.plot.biplot, xc.plot.profiles):
+        draw(prepared, fit, ax=Figure().add_subplot())
+    xc.plot.silhouette(xc.silhouette(prepared, fit), ax=Figure().add_subplot())
+
+
+@pytest.mark.parametrize("call", [lambda X: xc.kmeans(X, 2), xc.prepare, xc.analyze])
+def test_an_array_of_three_dimensions_is_shown_to_dataset(land, call):
+    with pytest.raises(ValueError, match=r"to_dataset\(dim="):
+        call(land.to_dataarray("species"))
+
+
+def by_time_series(grid, home):
+    encoding = {name: {"zlib": True, "chunksizes": (12, 4, 4), "_FillValue": -9999} for name in SPECIES}
+    grid.to_netcdf(home / "a.nc", encoding=encoding)
+    return home / "a.nc"
+
+
+def never_written(grid, home):
+    grid.fillna(9.969209968386869e36).to_netcdf(
+        home / "a.nc", format="NETCDF3_64BIT", encoding={name: {"_FillValue": None} for name in SPECIES}
+    )
+    return home / "a.nc"
+
+
+def zarr(grid, home):
+    pytest.importorskip("zarr")
+    grid.to_zarr(home / "a.zarr", consolidated=False, encoding={"dust": {"chunks": (5, 15, 7)}})
+    return home / "a.zarr"
+
+
+def series(grid, home):
+    for name, times in ("z", slice(5)), ("a", slice(5, 6)), ("m", slice(6, 12)):
+        grid.isel(time=times).to_netcdf(home / f"{name}.nc")
+    return f"{home}/*.nc"
+
+
+def a_file_each(grid, home):
+    (home / "months").mkdir()
+    for at in range(12):
+        grid.isel(time=at).to_netcdf(home / f"months/{at}.nc")
+    return home / "months"
+
+
+@pytest.mark.parametrize("save", [by_time_series, never_written, zarr, series, a_file_each])
+@pytest.mark.parametrize("memory", [None, SMALL])
+def test_a_study_of_files(grid, expected, tmp_path, save, memory):
+    data = save(grid, tmp_path)
+    with xc.config(memory=memory):
+        study = quick(data)
+        study.model.assign(data).save(tmp_path / "assigned.netcdf")
+    assert ("random sample" in study.methods) == (memory is not None)
+    assert not [each for each in study.cautions if "missing" in each]
+    np.testing.assert_array_equal(study.labels, expected)
+    assert "labels.nc has each cell's cluster" in report_of(study, tmp_path)
+    for name in "report/labels.nc", "assigned.netcdf":
+        written = xr.load_dataset(tmp_path / name, engine="netcdf4")
+        assert written["cluster"].coords.equals(grid.coords)
+        np.testing.assert_array_equal(written["cluster"], expected)
+    assert written["far"].isnull().equals(grid["dust"].isnull())
+
+
+def test_each_file_has_its_own_packing(grid, tmp_path):
+    for at, step in enumerate((0.01, 0.002)):
+        packing = {"dtype": "int16", "scale_factor": step, "_FillValue": -1}
+        grid.isel(time=slice(6 * at, 6 * at + 6)).to_netcdf(tmp_path / f"{at}.nc", encoding={"dust": packing})
+    numbers = quick(tmp_path, log=False).exposures.numbers
+    mean = numbers.query("variable == 'dust' and cluster == 'Overall' and statistic == 'mean'")
+    assert mean["value"].item() == pytest.approx(float(grid["dust"].mean()), abs=1e-3)
+
+
+def test_the_map_and_the_shares(grid, expected):
+    study = quick(grid, weights="area", covariates="lat")
+    labels, figures = study.labels, {name: rest for name, *rest in _planned(study._findings)}
+    np.testing.assert_array_equal(labels, expected)
+    each = xr.concat([labels == number for number in (1, 2, 3)], "cluster")
+    usual = (each.sum("time").argmax("cluster") + 1).where(each.any(["time", "cluster"]))
+    (mesh,) = figures["map"][-1](Figure()).collections
+    np.testing.assert_array_equal(mesh.get_array().astype(float).filled(np.nan), usual)
+
+    areas = (each * grid["area"]).sum(["lat", "lon"])
+    np.testing.assert_allclose(study._findings.shares.T, areas / areas.sum("cluster"))
+    assert "weighted by area" in figures["shares-over-time"][0]
+
+
+def test_a_large_map_is_thinned_and_says_so(grid):
+    with mock.patch("xpcluster._study.maps._MOST_PIXELS", 8):
+        study = quick(grid.isel(time=0))
+    np.testing.assert_array_equal(study._findings.map.usual, study.labels.fillna(0)[::2, ::3])
+    assert ["One cell in 2 by 3 is drawn."] in [each[2] for each in _planned(study._findings)]
+
+
+def test_what_is_no_exposure_is_left_out_and_listed(grid, expected, tmp_path):
+    crs = xr.DataArray(0, attrs={"grid_mapping_name": "latitude_longitude"})
+    more = grid.assign(height=grid["dust"][0].drop_vars("time") + 5, crs=crs)
+    more["time_bnds"] = ("time", "nv"), np.stack([grid["time"]] * 2, axis=1)
+    more["time"].attrs["bounds"] = "time_bnds"
+    study = quick(more)
+    np.testing.assert_array_equal(study.labels, expected)
+    assert "constant along a dimension" in study.excluded_columns["height"]
+    assert "height" in quick(more, columns="dust,height").columns
+    report_of(study, tmp_path)
+    assert xr.load_dataset(tmp_path / "report/labels.nc")["cluster"].attrs["grid_mapping"] == "crs"
+
+    two = grid.assign(wind=(("time", "level"), np.ones((12, 2))))
+    with pytest.raises(ValueError, match=r"not on one grid.*'wind'"):
+        quick(two)
+    np.testing.assert_array_equal(quick(two, columns=SPECIES).labels, expected)
+
+
+def test_a_message_names_the_cell(grid):
+    zero = grid.copy(deep=True)
+    zero["dust"][3, 7, 15] = 0
+    for memory in None, SMALL:
+        cell = f"time 2020-04-01 00:00:00, lat {float(grid['lat'][7])}, lon"
+        with xc.config(memory=memory), pytest.raises(ValueError, match=cell):
+            quick(zero)
+
+
+def in_other_units(part):
+    return part.assign(dust=part["dust"].assign_attrs(units="kg m-3"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda part: part.assign_coords(lat=part["lat"] + 0.1), "different grids: 'lat'"),
+        (lambda part: part.isel(lon=slice(1, None)), "different grids: 'lon'"),
+        (lambda part: part.drop_vars("dust"), r"only one of a\.nc and b\.nc has 'dust'"),
+        (in_other_units, "'dust' differs.*kg m-3"),
+        (lambda part: part.assign_coords(time=part["time"] - pd.Timedelta(days=60)), "overlap"),
+    ],
+)
+def test_files_that_are_not_one_series(grid, tmp_path, change, message):
+    grid.isel(time=slice(6)).to_netcdf(tmp_path / "a.nc")
+    change(grid.isel(time=slice(6, None))).to_netcdf(tmp_path / "b.nc")
+    with pytest.raises(ValueError, match=message):
+        quick(tmp_path)
+
+
+@pytest.mark.parametrize("save", [by_time_series, never_written])
+@pytest.mark.parametrize("lost", [40, 20_000])
+def test_a_truncated_file(grid, tmp_path, save, lost):
+    path = save(grid, tmp_path)
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(ValueError, match=r"Cannot read a\.nc"):
+        quick(path)
+
+
+def test_a_lone_hdf5_or_zarr_matrix_is_a_table(land, tmp_path):
+    X = land.to_dataframe()[SPECIES].to_numpy()
+    with pytest.importorskip("h5py").File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("cohort/X", data=X, compression="gzip")
+    pytest.importorskip("zarr").create_array(tmp_path / "a.zarr", data=X)
+    assert quick(tmp_path / "a.h5", sheet="cohort").labels.equals(quick(X).labels)
+    assert quick(tmp_path / "a.zarr").labels.equals(quick(X).labels)
+    with pytest.raises(ValueError, match="in a group, name that with `sheet`"):
+        quick(tmp_path / "a.h5")
