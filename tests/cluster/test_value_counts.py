@@ -68,6 +68,12 @@ def test_point_masses_among_many_values_have_their_true_neighbours():
     assert imputed[:3] == (0.5, 0, others[np.abs(others - 0.5).argmin()])
 
 
+def test_a_rare_point_mass_is_found_in_a_column_that_is_mostly_missing():
+    column = np.full(1_000_000, np.nan)
+    column[::200] = np.where(np.arange(5000) % 190, NORMAL[:5000], 0.5)
+    assert [mass.value for mass in find_point_masses(counted(column), 1.0)] == [0.5]
+
+
 def test_a_value_in_one_row_keeps_a_column_from_being_two_valued():
     flags = np.c_[NORMAL > 0, NORMAL > 0] * 1.0
     flags[12_345, 1] = 0.5

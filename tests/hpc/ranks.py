@@ -24,7 +24,7 @@ from xpcluster._cluster.mixture import starts, value_counts
 halving.SAMPLE_SIZES, halving.ROWS_PER_CLUSTER = (80, 200), 20
 # And so that soft methods take samples, and keep only some of a column's values.
 fuzzy._TRIAL_ROWS, starts.TRIAL_ROWS, starts._ROWS_PER_MEAN = 300, 300, 1
-value_counts.MOST_VALUES, value_counts._SAMPLE_ROWS = 100, 300
+value_counts.MOST_VALUES, value_counts._DRAWS = 100, 300
 COMM = MPI.COMM_WORLD
 LAST = COMM.rank == COMM.size - 1
 ON = {"comm": COMM, "device": "cpu" if sys.argv[1] == "cpu" else "cuda"}

@@ -69,7 +69,7 @@ def small_samples(monkeypatch):
     monkeypatch.setattr(starts, "TRIAL_ROWS", 300)
     monkeypatch.setattr(starts, "_ROWS_PER_MEAN", 1)
     monkeypatch.setattr(value_counts, "MOST_VALUES", 200)
-    monkeypatch.setattr(value_counts, "_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(value_counts, "_DRAWS", 300)
     monkeypatch.setattr(halving, "SAMPLE_SIZES", (150, 700))
     monkeypatch.setattr(halving, "ROWS_PER_CLUSTER", 40)
 
