@@ -192,7 +192,8 @@ class _CMeans:
             weights = sums[..., -2:-1]
             after = np.divide(sums[..., :-2], weights, out=before.copy(), where=weights > 0)
             centers[moving], objectives[moving] = after, sums[..., -1].sum(axis=1)
-            moving = moving[np.linalg.norm(after - before, axis=2).max(axis=1) > tol * self.spread]
+            shifts = np.linalg.norm(after - before, axis=2).max(axis=1)
+            moving = self.data.from_first_rank(moving[shifts > tol * self.spread])
             passes += 1
             self.advance(1)
         return centers, objectives, passes, not len(moving)

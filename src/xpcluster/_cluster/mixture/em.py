@@ -49,7 +49,8 @@ class EM:
             likelihood, sums = self.expect(before)
             totals = sums[0].sum(axis=0)
             found = likelihood - (penalties * (evidence[moving] > 0)).sum(axis=1)
-            going = np.abs(found - scores[moving]) > tol * self.rows.total
+            gains = np.abs(found - scores[moving])
+            going = self.rows.from_first_rank(gains > tol * self.rows.total)
             scores[moving], moving = found, moving[going]
             history.append(float(scores[0]))
             self.advance(1)
