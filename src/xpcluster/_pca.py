@@ -5,7 +5,7 @@ the small components of collinear exposures.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np

@@ -133,7 +133,10 @@ def simulate_grid(months: int = 24, lats: int = 60, lons: int = 90, *, rng: Seed
     area = 111.2**2 * (20 / lats) * (35 / lons) * np.cos(np.radians(lat))
     dims = "time", "lat", "lon"
     return xarray.Dataset(
-        {name: (dims, own, {"units": "ug m-3"}) for name, own in zip(_SPECIES, values, strict=True)},
+        {
+            name: (dims, own, {"units": "ug m-3"})
+            for name, own in zip(_SPECIES, values, strict=True)
+        },
         {
             "time": (np.datetime64("2020-01") + np.arange(months)).astype("M8[ns]"),
             "lat": ("lat", lat, {"long_name": "Latitude", "units": "degrees_north"}),

@@ -66,15 +66,18 @@ def test_the_faster_way_is_named(clock, call, faster):
     def tick(*report):
         clock.now += 1
 
-    with xc.config(progress=tick, max_hours=1e-4, memory="200 kB"):
-        with pytest.raises(RuntimeError, match=faster):
-            call()
+    brief = xc.config(progress=tick, max_hours=1e-4, memory="200 kB")
+    with brief, pytest.raises(RuntimeError, match=faster):
+        call()
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        *(lambda m=m: getattr(xc, m)(X[:300], 3, nstart=2, rng=0) for m in ("kmeans", "fuzzy", "mixture", "pam")),
+        *(
+            lambda m=m: getattr(xc, m)(X[:300], 3, nstart=2, rng=0)
+            for m in ("kmeans", "fuzzy", "mixture", "pam")
+        ),
         *(lambda m=m: xc.agnes(X, m) for m in ("ward", "single", "average")),
         lambda: xc.diana(X[:300]),
         lambda: xc.dbscan(X, 0.5),

@@ -30,7 +30,9 @@ def write_files():
     TABLE.assign(part=np.arange(N) // 900).to_parquet(HOME / "parts", partition_cols=["part"])
     for name, times in ("a", slice(2)), ("b", slice(2, 5)):
         GRID.isel(time=times).to_netcdf(HOME / f"{name}.nc")
-    TABLE.assign(lead=TABLE["lead"].astype(object).mask(TABLE.index == N - 9, "oops")).to_csv(HOME / "bad.csv")
+    TABLE.assign(lead=TABLE["lead"].astype(object).mask(TABLE.index == N - 9, "oops")).to_csv(
+        HOME / "bad.csv"
+    )
 
 
 def assert_same_study(study, one, folder):
@@ -76,10 +78,14 @@ def files_are_shared_out():
 
 
 def tables_are_each_ranks_own():
-    ends = [0, 0, *np.linspace(0, 1, COMM.size)[1:]][COMM.rank : COMM.rank + 2]  # the first is empty
+    ends = [0, 0, *np.linspace(0, 1, COMM.size)[1:]][
+        COMM.rank : COMM.rank + 2
+    ]  # the first is empty
     rows, times = (slice(*(round(n * end) for end in ends)) for n in (N, 5))
     options = OPTIONS | {"columns": EXPOSURES}
-    assert_same_study(xc.analyze(TABLE[rows], comm=COMM, **options), xc.analyze(TABLE, **options), "rows")
+    assert_same_study(
+        xc.analyze(TABLE[rows], comm=COMM, **options), xc.analyze(TABLE, **options), "rows"
+    )
     study = xc.analyze(GRID.isel(time=times), comm=COMM, **OPTIONS)
     assert_same_study(study, xc.analyze(GRID, **OPTIONS), "times")
     with pytest.raises(ValueError, match="given the same rows"):
@@ -102,7 +108,9 @@ def commands_write_once_and_fail_together():
     assert (status, bool(out)) == (0, COMM.rank == 0)
     assert command("assign cli parts --out assigned.csv --mpi")[0] == 0
     before = {path: path.read_bytes() for path in (HOME / "cli").rglob("*") if path.is_file()}
-    assert pd.read_csv(HOME / "assigned.csv").iloc[:, :2].equals(pd.read_csv(HOME / "cli/labels.csv"))
+    assert (
+        pd.read_csv(HOME / "assigned.csv").iloc[:, :2].equals(pd.read_csv(HOME / "cli/labels.csv"))
+    )
 
     def on_last_rank(target, error):
         is_last = COMM.rank == COMM.size - 1
@@ -121,7 +129,9 @@ def commands_write_once_and_fail_together():
         assert (status, err.count("\n")) == (2, 1), err
         assert message in err
     COMM.barrier()
-    assert before == {path: path.read_bytes() for path in (HOME / "cli").rglob("*") if path.is_file()}
+    assert before == {
+        path: path.read_bytes() for path in (HOME / "cli").rglob("*") if path.is_file()
+    }
 
 
 if __name__ == "__main__":

@@ -32,7 +32,11 @@ def test_the_ranks_of_a_machine_take_its_gpus_in_turn(monkeypatch):
         return ranks.own_device(asked)
 
     assert [device(rank, "cuda", 2)[-1] for rank in range(5)] == list("00110")
-    assert [device(2, *each) for each in [("cuda:0", 2), ("cuda", 1), (None, 2)]] == ["cuda:0", "cuda", None]
+    assert [device(2, *each) for each in [("cuda:0", 2), ("cuda", 1), (None, 2)]] == [
+        "cuda:0",
+        "cuda",
+        None,
+    ]
 
 
 def test_on_gpus(cupy, request, tmp_path):

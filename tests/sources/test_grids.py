@@ -64,7 +64,9 @@ def test_results_come_back_on_the_grid(land, memory, lazy):
 
 def test_a_weight_may_lack_dimensions(land):
     area = np.cos(np.radians(land["lat"]))[::-1]
-    flat = area.sortby("lat").broadcast_like(land["dust"]).transpose(*land["dust"].dims).values.ravel()
+    flat = (
+        area.sortby("lat").broadcast_like(land["dust"]).transpose(*land["dust"].dims).values.ravel()
+    )
     options = {"k": 2, "nstart": 1, "rng": 0}
     want = xc.kmeans(land.to_dataframe()[SPECIES], weights=flat, **options)
     assert xc.kmeans(land, weights=area, **options).tot_withinss == want.tot_withinss
@@ -94,14 +96,18 @@ def test_an_array_of_three_dimensions_is_shown_to_dataset(land, call):
 
 
 def by_time_series(grid, home):
-    encoding = {name: {"zlib": True, "chunksizes": (12, 4, 4), "_FillValue": -9999} for name in SPECIES}
+    encoding = {
+        name: {"zlib": True, "chunksizes": (12, 4, 4), "_FillValue": -9999} for name in SPECIES
+    }
     grid.to_netcdf(home / "a.nc", encoding=encoding)
     return home / "a.nc"
 
 
 def never_written(grid, home):
     grid.fillna(9.969209968386869e36).to_netcdf(
-        home / "a.nc", format="NETCDF3_64BIT", encoding={name: {"_FillValue": None} for name in SPECIES}
+        home / "a.nc",
+        format="NETCDF3_64BIT",
+        encoding={name: {"_FillValue": None} for name in SPECIES},
     )
     return home / "a.nc"
 
@@ -146,7 +152,9 @@ def test_a_study_of_files(grid, expected, tmp_path, save, memory):
 def test_each_file_has_its_own_packing(grid, tmp_path):
     for at, step in enumerate((0.01, 0.002)):
         packing = {"dtype": "int16", "scale_factor": step, "_FillValue": -1}
-        grid.isel(time=slice(6 * at, 6 * at + 6)).to_netcdf(tmp_path / f"{at}.nc", encoding={"dust": packing})
+        grid.isel(time=slice(6 * at, 6 * at + 6)).to_netcdf(
+            tmp_path / f"{at}.nc", encoding={"dust": packing}
+        )
     numbers = quick(tmp_path, log=False).exposures.numbers
     mean = numbers.query("variable == 'dust' and cluster == 'Overall' and statistic == 'mean'")
     assert mean["value"].item() == pytest.approx(float(grid["dust"].mean()), abs=1e-3)

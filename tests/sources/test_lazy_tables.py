@@ -101,7 +101,10 @@ def test_parts_may_differ_in_the_order_and_width_of_their_columns(frame, tmp_pat
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f, p: f.drop(columns="lead").to_parquet(p), r"a\.parquet and b\.parquet has 'lead'"),
+        (
+            lambda f, p: f.drop(columns="lead").to_parquet(p),
+            r"a\.parquet and b\.parquet has 'lead'",
+        ),
         (lambda f, p: f.astype({"lead": str}).to_parquet(p), "differs in type between a.*lead"),
         (lambda f, p: p.write_bytes(f.to_parquet()[:-100]), r"Cannot read b\.parquet"),
         (lambda f, p: p.with_suffix(".nc").touch(), "only if all are Parquet, or all"),

@@ -122,10 +122,14 @@ def totals(frame, label):
 
 
 FAULTS = {
-    "stray text": lambda f: with_cells(f, "lead", slice(3000, None, 1000), "oops").to_csv(index=False),
+    "stray text": lambda f: with_cells(f, "lead", slice(3000, None, 1000), "oops").to_csv(
+        index=False
+    ),
     "a long row": lambda f: with_cells(f, "sex", LATE, "@").to_csv(index=False).replace("@", "a,b"),
     "a short row": lambda f: f.to_csv(index=False)[:-20],
-    "an open quote": lambda f: with_cells(f, "sex", [3000], "@").to_csv(index=False).replace("@", '"a'),
+    "an open quote": lambda f: (
+        with_cells(f, "sex", [3000], "@").to_csv(index=False).replace("@", '"a')
+    ),
     "a total": lambda f: totals(f, "Total").to_csv(index=False),
     "an unlabelled total": lambda f: totals(f, "").to_csv(index=False),
     "limits within": lambda f: with_cells(f, "id", [3000], "Detection limit").to_csv(index=False),

@@ -26,7 +26,10 @@ class Chunked:
 
     def __getitem__(self, key):
         key = key if isinstance(key, tuple) else (key, slice(None))
-        places = (np.unique(np.arange(n)[k] // c) for n, k, c in zip(self.shape, key, self.chunks, strict=True))
+        places = (
+            np.unique(np.arange(n)[k] // c)
+            for n, k, c in zip(self.shape, key, self.chunks, strict=True)
+        )
         self.reads[np.ix_(*places)] += 1
         return self.values[key]
 
@@ -53,9 +56,9 @@ def test_without_room_for_a_copy_the_source_is_read_in_each_pass():
 @pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="room is not reserved here")
 def test_a_disk_that_fills_is_named(tmp_path):
     full = mock.patch("os.posix_fallocate", side_effect=OSError(errno.ENOSPC, "No space left"))
-    with full, xc.config(memory="300 kB", scratch=tmp_path):
-        with pytest.raises(RuntimeError, match=r"scratch file in .*No space left.*scratch="):
-            xc.kmeans(Chunked(X, (500, 8)), 3)
+    refusal = pytest.raises(RuntimeError, match=r"scratch file in .*No space left.*scratch=")
+    with full, xc.config(memory="300 kB", scratch=tmp_path), refusal:
+        xc.kmeans(Chunked(X, (500, 8)), 3)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -11,7 +11,6 @@ import pytest
 
 import xpcluster as xc
 from tests.study.cohorts import EXPOSURES, cohort, quick
-from xpcluster._core.sources import is_on_disk
 from xpcluster._study.output import MANIFEST, require_room, staged_file, staged_folder
 
 NAMES = ["labels.csv", "tables/a.csv", "tables/b.csv"]

@@ -18,3 +18,14 @@ def share(part: float, whole: float) -> str:
     if part in (0, whole):
         return text.replace(".0", "")
     return {"100.0%": "over 99.9%", "0.0%": "under 0.1%"}.get(text, text)
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """Quote names for a message."""
+    quoted = [repr(str(name)) for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError
+from .._core.prose import listed
 from .._core.types import Names
 from .lazy_frames import as_lazy_table
 
@@ -65,17 +66,6 @@ def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
-
-
-def listed(names: Iterable[Any], most: int = 8) -> str:
-    """Quote names for a message."""
-    quoted = [repr(str(name)) for name in names]
-    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def split(patterns: Names | None, names: Iterable[str]) -> list[str]:

@@ -11,9 +11,9 @@ from .._core.chunks import tiles
 from .._core.devices import HOST, HostArray
 from .._core.packing import unpacker
 from .._core.progress import track
+from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
 from .._core.scratch import ScratchArray
-from .columns import listed
 from .grid import Grid
 from .lazy_table import BYTES_PER_CELL, LazyTable, StoredRows
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from .._core.extras import import_extra
+from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
-from .columns import listed, require_distinct
 from .lazy_table import LazyTable, StoredRows
 
 
@@ -101,7 +101,8 @@ class ParquetTable(LazyTable):
         return file.relative_to(self._root).as_posix()
 
     def _first(self, schema: Any) -> Any:
-        require_distinct(schema.names)
+        if len({*schema.names}) < len(schema):
+            raise ValueError(f"Columns share a name in {self._files[0].name}. Give each its own.")
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         self.index = [name for name in index if isinstance(name, str)]
         return self._arrow.schema(field for field in schema if not _is_row_number(field.name))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._inputs.columns import counted
+from .._core.prose import counted
 from .._read.codes import Codes, require_explained
 from .._read.record import MissingCode
 from .checks import Mask, parse_text

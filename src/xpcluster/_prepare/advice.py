@@ -6,8 +6,8 @@ import numpy as np
 
 from .._core.notes import Note
 from .._core.options import spell
+from .._core.prose import counted, listed
 from .._distance.moments import Moments
-from .._inputs.columns import counted, listed
 from .adjusted import Adjusted
 from .checks import Floats
 from .record import LeftOut, Reason

@@ -5,7 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._core.options import spell, spell_row
-from .._inputs.columns import counted, is_number, is_text
+from .._core.prose import counted
+from .._inputs.columns import is_number, is_text
 from .._read.cells import Spelling, blank_codes, type_text
 from .._read.codes import Codes
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
-from .._inputs.columns import listed
+from .._core.prose import listed
 from .._inputs.names import named_by_nhanes
 from .._read.codes import Codes
 from .adjusted import Adjusted

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.notes import Note
+from .._core.prose import counted, listed
 from .._core.types import MissingCodes, Table
-from .._inputs.columns import as_frame, counted, listed
+from .._inputs.columns import as_frame
 from .._inputs.grid import Grid, is_xarray
 from .._inputs.lazy_frames import as_lazy_table
 from .._read.codes import Codes

@@ -10,8 +10,9 @@ import pandas as pd
 
 from .._core.arguments import one_of
 from .._core.options import OptionError, OptionTypeError
+from .._core.prose import listed
 from .._core.types import Names
-from .._inputs.columns import is_number, listed, match, per_column, read_iterators_once, split
+from .._inputs.columns import is_number, match, per_column, read_iterators_once, split
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord

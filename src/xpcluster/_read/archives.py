@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import BinaryIO, cast
 
-from .._inputs.columns import listed
+from .._core.prose import listed
 from .formats import choose
 
 _PROSE = re.compile(r"(read_?me|licen[cs]e|citation|changelog|manifest)\b.*", re.IGNORECASE)

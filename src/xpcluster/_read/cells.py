@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._core.options import spell
-from .._inputs.columns import as_list, counted, is_number, is_text
+from .._core.prose import counted
+from .._inputs.columns import as_list, is_number, is_text
 from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
 from .record import LabelledValue, MissingCode, Qualifier
 

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._core.options import OptionError, literal, spell
-from .._core.prose import in_prose
-from .._inputs.columns import as_list, counted, is_number, listed, per_column
+from .._core.prose import counted, in_prose, listed
+from .._inputs.columns import as_list, is_number, per_column
 from .cells import blank_codes, split_codes
 from .record import MissingCode
 

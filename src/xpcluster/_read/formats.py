@@ -11,8 +11,9 @@ import pandas as pd
 from .._core.extras import MissingExtraError, import_extra
 from .._core.options import OptionError, spell
 from .._core.progress import TooLongError
+from .._core.prose import listed
 from .._core.scratch import ScratchError
-from .._inputs.columns import as_frame, listed
+from .._inputs.columns import as_frame
 from .record import ReadRecord
 from .value_labels import Coding
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from .._core.extras import import_extra
 from .._core.options import spell
+from .._core.prose import listed
 from .._core.sources import as_rows
 from .._inputs.array_table import ArrayTable
-from .._inputs.columns import listed, matching
+from .._inputs.columns import matching
 from .._inputs.files import is_zarr
 from .._inputs.gridded import GriddedTable, common_dims, grid_of, measured
 from .._inputs.lazy_table import LazyTable

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
-from .._inputs.columns import listed
+from .._core.prose import listed
 from .._inputs.names import named_like_identifier
 from .cells import holds_words, looks_numeric
 from .formats import RawTable

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
+from .._core.prose import counted
 from .._core.ranks import joined
 from .._core.types import Mirrored
-from .._inputs.columns import counted
 from .labels import EXCLUDED, named, numbered, write_labels
 from .output import staged_file
 from .sources import Source

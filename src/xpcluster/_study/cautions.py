@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from .._cluster.kmeans.result import KMeansResult
 from .._cluster.result import Fit
 from .._core.options import spell
-from .._core.prose import in_prose, share
-from .._inputs.columns import counted, listed
+from .._core.prose import counted, in_prose, listed, share
 from .._prepare.record import Reason
 from .._validation.separation import is_small
 from .findings import Findings, clusters_in_prose

@@ -9,8 +9,9 @@ import pandas as pd
 from .._core.devices import HostArray
 from .._core.notes import Note
 from .._core.options import spell
+from .._core.prose import listed
 from .._distance.metrics import ON_AMOUNTS
-from .._inputs.columns import as_frame, as_list, listed, match, matching, split
+from .._inputs.columns import as_frame, as_list, match, matching, split
 from .._inputs.kinds import CATEGORIES
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe

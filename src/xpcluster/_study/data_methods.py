@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from .._core.options import literal
-from .._core.prose import in_prose, share
-from .._inputs.columns import counted
+from .._core.prose import counted, in_prose, share
 from .._prepare.record import SCREENED, ColumnRecord
 from .._prepare.statements import on_division, on_nondetects, values_of
 from .findings import Findings

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from .._core.devices import HostArray
-from .._core.prose import in_prose
+from .._core.prose import counted, in_prose
 from .._distance.metrics import TITLES
-from .._inputs.columns import counted
 from .._prepare.statements import MOST_NAMED
 from .._table1.excerpt import excerpt
 from .._table1.result import Table1

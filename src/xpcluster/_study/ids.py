@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._core.prose import counted
 from .._core.ranks import Ranks
-from .._inputs.columns import counted
 from .._table1.spreadsheet import runnable
 
 

@@ -19,13 +19,14 @@ from .._core import memory
 from .._core.devices import HOST, HostArray
 from .._core.options import spell
 from .._core.progress import track
+from .._core.prose import listed
 from .._core.ranks import ALONE
 from .._core.rows import Rows
 from .._core.scratch import ScratchArray, ScratchFile
 from .._core.sources import from_scratch
 from .._distance.moments import Moments
 from .._inputs.arrays import Data, check_array
-from .._inputs.columns import as_frame, is_number, listed
+from .._inputs.columns import as_frame, is_number
 from .._inputs.labels import check_labels
 from .._inputs.lazy_table import BYTES_PER_CELL, block_rows
 from .._inputs.output_format import OutputFormat

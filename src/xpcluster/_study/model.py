@@ -18,11 +18,11 @@ from .._cluster.result import Rule
 from .._core.devices import HostArray, to_host
 from .._core.options import spell
 from .._core.progress import track
-from .._core.prose import in_prose, share
+from .._core.prose import counted, in_prose, listed, share
 from .._core.ranks import together
 from .._core.types import Communicator, Table
 from .._distance.moments import Moments
-from .._inputs.columns import as_list, counted, listed, matching, per_column, read_iterators_once
+from .._inputs.columns import as_list, matching, per_column, read_iterators_once
 from .._inputs.files import names_files
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit

@@ -9,8 +9,7 @@ from typing import Any
 from .. import __version__
 from .._cluster.kmeans.result import KMeansResult
 from .._cluster.methods import Method
-from .._core.prose import in_prose, share
-from .._inputs.columns import counted
+from .._core.prose import counted, in_prose, share
 from .centers import NearestCenter
 from .clustering import Clustering
 from .data_methods import on_preparation, on_rows_and_columns

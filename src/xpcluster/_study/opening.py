@@ -13,11 +13,12 @@ import pandas as pd
 
 from .._core import memory
 from .._core.devices import HOST
-from .._core.options import OptionError, OptionTypeError, spell
+from .._core.options import OptionError, OptionTypeError
+from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
 from .._core.sources import as_rows, is_on_disk
 from .._inputs.array_table import ArrayTable, named
-from .._inputs.columns import NoColumnError, as_frame, as_list, listed, per_column
+from .._inputs.columns import NoColumnError, as_frame, as_list, per_column
 from .._inputs.files import NETCDF, PARQUET, find_files, is_zarr, names_files
 from .._inputs.grid import Grid, is_xarray
 from .._inputs.lazy_frames import as_lazy_table
@@ -244,7 +245,7 @@ def _require_own_rows(source: Source, ranks: Ranks) -> None:
     mark = None if head is None else (source.n, int(pd.util.hash_pandas_object(head).sum()))
     if len({*ranks.gather(mark)}) == 1 and mark is not None:
         raise ValueError(
-            f"Every rank was given the same rows. With comm, give each its own rows, or "
+            "Every rank was given the same rows. With comm, give each its own rows, or "
             "give all the name of a file, which is then shared out."
         )
 

@@ -16,9 +16,10 @@ from .._cluster.trees.agnes import LINKAGES
 from .._core.devices import HostArray
 from .._core.notebook import as_html
 from .._core.progress import LOGGER
+from .._core.prose import counted
 from .._core.ranks import joined, together
 from .._core.types import Communicator, Mirrored, Names, Table
-from .._inputs.columns import counted, read_iterators_once
+from .._inputs.columns import read_iterators_once
 from .._inputs.files import names_files
 from .._table1.result import Table1
 from .._table1.spreadsheet import write_csv
@@ -39,7 +40,7 @@ from .maps import find_map, find_shares
 from .model import Model
 from .model_fit import fit_model
 from .narrative import methods_paragraph
-from .opening import Request, files_of, open_source, shown_names
+from .opening import Request, open_source, shown_names
 from .output import File, require_room, scratch_beside, staged_folder
 from .overview import profile_in_words, summary_lines
 from .patterns import find_patterns

@@ -7,7 +7,8 @@ from typing import TypeAlias
 import pandas as pd
 
 from .._core.options import spell
-from .._inputs.columns import is_number, is_text, listed, match, split
+from .._core.prose import listed
+from .._inputs.columns import is_number, is_text, match, split
 from .._prepare.bookkeeping import bookkeeping
 from .._prepare.checks import parse_text
 from .._prepare.recipe import Prepared

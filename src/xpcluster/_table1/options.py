@@ -6,8 +6,9 @@ from typing import Any
 
 from .._core.arguments import whole_number
 from .._core.options import OptionError
+from .._core.prose import listed
 from .._core.types import Names
-from .._inputs.columns import as_list, listed, read_iterators_once
+from .._inputs.columns import as_list, read_iterators_once
 
 # Each statistic's label, and the numbers in its cells.
 STATISTICS = {

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from .._core.options import OptionError
-from .._inputs.columns import listed, match, per_column
+from .._core.prose import listed
+from .._inputs.columns import match, per_column
 from .._prepare.checks import Floats
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import ColumnRecord

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
-from .._core.prose import in_prose
+from .._core.prose import counted, in_prose, listed
 from .._core.ranks import Ranks
 from .._core.types import Names
-from .._inputs.columns import as_list, counted, listed, per_column
+from .._inputs.columns import as_list, per_column
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.statements import on_division, on_nondetects
 from .._prepare.variable import Cells
