@@ -8,8 +8,8 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -71,6 +71,25 @@ def map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resul
     found: dict[int, Result] = {}
     run(lambda at, item: found.setdefault(at, function(item)), enumerate(items))
     return [found[at] for at in range(len(items))]
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
+    """`map` for items that come one by one, of which only the `most` may be held at once."""
+    if (workers := min(count(), most)) < 2:
+        yield from (function(item) for item in items)
+        return
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(_pool().submit(copy_context().run, function, item))
+            if len(waiting) >= min(workers + 1, most):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        wait(waiting)
 
 
 class _SerialBlas:

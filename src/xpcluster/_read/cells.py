@@ -143,7 +143,8 @@ def file_decimal(cells: Sequence[str], usual: str | None) -> str | None:
 
 def split_codes(codes: Any) -> tuple[list[float], list[str]]:
     """Return the user's codes as numbers, where they are, and as text: 99.0 is "99" too."""
-    codes = as_list(codes)
+    if not (codes := as_list(codes)):
+        return [], []
     words = [str(code).strip() for code in codes]
     numbers = pd.to_numeric(pd.Series(words), errors="coerce")
     words += [f"{code:.0f}" for code in codes if isinstance(code, float) and code.is_integer()]
@@ -169,12 +170,14 @@ def blank_codes(column: pd.Series, codes: Any) -> pd.Series:
 
 def read_text(column: pd.Series, na: Sequence[Any] = ()) -> pd.Series:
     """Return cells as trimmed text, with missing values for the spellings of missing."""
-    text = column.astype(str).where(column.notna(), "").str.strip()
+    text = column if column.dtype == "str" else column.astype(str).where(column.notna(), "")
+    text = text.str.strip()
     if column.dtype.kind == "f":  # SAS and SPSS store an id of 93703 as a float
         text = text.str.removesuffix(".0")
     if column.dtype.kind == "m":
         text = text.str.removeprefix("0 days ")
-    return text.mask(text.isin([*MISSING, *split_codes(na)[1]]))
+    missing = text.isin([*MISSING, *split_codes(na)[1]])
+    return text.mask(missing) if missing.any() else text
 
 
 def type_text(

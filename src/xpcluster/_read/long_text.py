@@ -5,19 +5,20 @@ its cells, so if the blocks disagree on one, its distinct cells decide, and the 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from .._core import memory
+from .._core import memory, threads
 from .._core.options import OptionError
 from .._core.ranks import ALONE, Ranks
-from .._inputs.columns import as_list, is_number, match
+from .._inputs.columns import as_list, is_number, is_text, match
 from .._inputs.lazy_table import LazyTable, Spool, StoredRows
 from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
 from .cells import (
@@ -34,16 +35,19 @@ from .column_types import assemble, type_columns, values_of
 from .delimited import Dialect, read_delimited
 from .formats import Options, RawTable, errors_about
 from .headers import SAMPLE_ROWS
-from .layout import skip_rows, trim, without_footnotes
+from .layout import trim
 from .orientation import require_samples_in_rows
 from .read_table import unpack
 from .record import OmittedRow, ReadRecord
 from .records import count_cells, encoded
 from .summary_rows import may_have_summaries, require_participants
 from .text_blocks import TextBlock, TextFile
+from .text_cells import cells_of
 
 # Reading a text whole takes up to so many times its size in memory.
 _EXPANSION = 16
+_SAMPLED_WORDS = 256
+Item = TypeVar("Item")
 _LONG_BYTES = 32 << 20
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 16, 8 << 20
 
@@ -60,15 +64,14 @@ def open_long_text(path: Path, reading: Mapping[str, Any], budget: int) -> "Long
         most = max(_SMALLEST_BLOCK, min(_LONG_BYTES, budget // _EXPANSION))
         if len(content.read(most)) < most:
             return None
-        size = max(_SMALLEST_BLOCK, min(_LARGEST_BLOCK, budget // (2 * _EXPANSION)))
-        return LongText(TextFile(path, options), reading, member, size)
+        return LongText(TextFile(path, options), reading, member, budget)
 
 
 @dataclass
 class _Pass:
     """What one reading of a rank's blocks has found."""
 
-    spool: Spool = field(default_factory=Spool)
+    spool: Any = None
     record: ReadRecord = field(default_factory=ReadRecord)
     kinds: set[tuple[str, str]] = field(default_factory=set)  # by column, those of its blocks
     errors: list[StrayTextError] = field(default_factory=list)
@@ -76,14 +79,23 @@ class _Pass:
     ends: list[pd.DataFrame] = field(default_factory=list)  # the table's first and last rows
     last_row: int = 0
 
+    def extend(self, later: "_Pass") -> None:
+        self.record, self.last_row = self.record + later.record, later.last_row
+        self.kinds |= later.kinds
+        self.errors += later.errors
+        self.totals += later.totals
+        self.ends += later.ends
+
 
 class LongText(LazyTable):
     _record: ReadRecord
 
     def __init__(
-        self, file: TextFile, reading: Mapping[str, Any], member: str | None, block_size: int
+        self, file: TextFile, reading: Mapping[str, Any], member: str | None, budget: int
     ) -> None:
-        self._file, self._options, self._block_size = file, file.options, block_size
+        self._file, self._options = file, file.options
+        self._block_size = max(_SMALLEST_BLOCK, min(_LARGEST_BLOCK, budget // (2 * _EXPANSION)))
+        self._wave = max(1, budget // (_EXPANSION // 2 * self._block_size))  # blocks at once
         head = self._first_rows()
         if reading.get("transpose") is None:
             require_samples_in_rows(head)
@@ -95,6 +107,7 @@ class LongText(LazyTable):
         decimal, nondetects = self._options.decimal, as_list(reading.get("nondetects"))
         usual = Spelling(self._dialect.decimal, decimal is not None, nondetects=nondetects)
         self._spellings = {name: _as_in_head(usual, column) for name, column in head.items()}
+        self._wordy = {n for n, c in head.items() if is_text(c) and c.nunique() > _SAMPLED_WORDS}
         self._places = {name: self._dialect.names.index(name) for name in self.columns}
 
     def read_as_ids(self, names: Sequence[str]) -> None:
@@ -161,71 +174,55 @@ class LongText(LazyTable):
                     self._file.decode_like(error.object + b"\n")
 
     def _read_once(self, names: list[str]) -> _Pass:
-        found = _Pass()
-        # The first column is where a summary has its label.
-        for block, cells, omitted in self._own_cells([*dict.fromkeys([self.columns[0], *names])]):
-            found.last_row = block.first_row + len(block.widths) - 1
-            found.record += ReadRecord(omitted_rows=tuple(omitted))
-            if cells.empty:
-                continue
-            is_first = block.first_row == self._first_row
-            found.ends += [cells.head(SAMPLE_ROWS)] * is_first + [
-                cells.tail(SAMPLE_ROWS)
-            ] * block.is_last
-            typed, errors = self._typed(cells[[*dict.fromkeys([self.columns[0], *names])]])
-            values = values_of(typed)
-            if may_have_summaries(values):
-                self._require_no_summary_within(cells[list(typed)], is_first, block.is_last)
-            numbers = values[[name for name, column in values.items() if is_number(column)]]
-            found.totals.append(_totals(numbers))
-            found.errors += [errors[name] for name in names if name in errors]
-            frame, record = assemble({name: typed[name] for name in names})
-            found.kinds |= {(n, "stray" if n in errors else _kind(c)) for n, c in frame.items()}
-            found.record += record
-            found.spool.append(frame)
-        return found
+        found, spool = _Pass(), Spool()
+        for frame, own in self._for_own_blocks(partial(self._read_block, names)):
+            spool.append(frame)
+            found.extend(own)
+        return replace(found, spool=spool)
+
+    def _for_own_blocks(self, work: Callable[[TextBlock], Item]) -> Iterator[Item]:
+        ranks, wave = self._ranks, self._wave
+        blocks = self._file.blocks(self._dialect.sep, self._first_row - 1, self._block_size)
+        own = (b for b in blocks if min(int(b.position * ranks.size), ranks.size - 1) == ranks.rank)
+        return threads.in_order(work, own, wave)
+
+    def _cells(self, block: TextBlock, names: list[str]) -> tuple[pd.DataFrame, list[OmittedRow]]:
+        """The first column is where a summary has its label, and at the ends any may show one."""
+        at_an_end = block.is_last or block.first_row == self._first_row
+        wanted = None if at_an_end else [*dict.fromkeys([self.columns[0], *names])]
+        return cells_of(block, self._dialect, self._places, wanted)
+
+    def _read_block(self, names: list[str], block: TextBlock) -> tuple[pd.DataFrame, _Pass]:
+        (cells, omitted), is_first = self._cells(block, names), block.first_row == self._first_row
+        found = _Pass(last_row=block.first_row + len(block.widths) - 1)
+        found.record = ReadRecord(omitted_rows=tuple(omitted))
+        if cells.empty:
+            return cells, found
+        if is_first:
+            found.ends.append(cells.head(SAMPLE_ROWS))
+        if block.is_last:
+            found.ends.append(cells.tail(SAMPLE_ROWS))
+        typed, errors = self._typed(cells[names], as_text=self._plainly_text(cells, names))
+        values = {name: column.values for name, column in typed.items()}
+        if any(map(may_have_summaries, ({self.columns[0]: cells.iloc[:, 0]} | values).values())):
+            self._require_no_summary_within(cells, is_first, block.is_last)
+        frame, record = assemble(typed)
+        found.totals, found.errors = [_totals(values)], list(errors.values())
+        found.kinds = {(n, "stray" if n in errors else _kind(c)) for n, c in frame.items()}
+        found.record += record
+        return frame, found
+
+    def _plainly_text(self, cells: pd.DataFrame, names: list[str]) -> list[str]:
+        """It is slow to find that none of many distinct words is a number, and a sample will do."""
+        if not (names := [name for name in names if name in self._wordy]):
+            return []
+        typed, errors = self._typed(cells[names].iloc[:: 1 + len(cells) // _SAMPLED_WORDS])
+        return [n for n in names if n not in errors and _kind(typed[n].values) == "text"]
 
     def _typed(
-        self, cells: pd.DataFrame
+        self, cells: pd.DataFrame, as_text: Sequence[str] = ()
     ) -> tuple[dict[str, TypedColumn], dict[str, StrayTextError]]:
-        return type_columns(RawTable(cells), self._spellings, self._codes, self._text)
-
-    def _own_cells(
-        self, names: list[str]
-    ) -> Iterator[tuple[TextBlock, pd.DataFrame, list[OmittedRow]]]:
-        """At least these columns of this rank's rows, and the rows that are left out."""
-        dialect, ranks = self._dialect, self._ranks
-        for block in self._file.blocks(dialect.sep, self._first_row - 1, self._block_size):
-            if min(int(block.position * ranks.size), ranks.size - 1) != ranks.rank:
-                continue
-            at_an_end = block.is_last or block.first_row == self._first_row
-            is_plain = not at_an_end and block.widths.max() == len(dialect.names)
-            body = self._cells(block, [self._places[name] for name in names] if is_plain else None)
-            if len(empty := _empty_rows(body)) and is_plain:  # unless another column has a value
-                empty = _empty_rows(body := self._cells(block, None))
-            filled = body.drop(index=empty) if len(empty) else body
-            skipped = [row for row in self._options.skip if row in body.index]
-            cells = filled.drop(index=skipped, errors="ignore") if skipped else filled
-            omitted = skip_rows(body, skipped)[1]
-            if block.is_last:
-                used = cells.loc[:, cells.columns.isin(self._places.values()) | cells.notna().any()]
-                kept, footnotes = without_footnotes(used, filled.index)
-                cells, omitted = cells.iloc[: len(kept)], omitted + footnotes
-            dialect.require_whole_rows(body, block.widths, cells.index)
-            named = {name: cells[j] for name, j in self._places.items() if j in cells}
-            yield block, pd.DataFrame(named, copy=False), omitted
-
-    def _cells(self, block: TextBlock, wanted: list[int] | None) -> pd.DataFrame:
-        """pandas is far quicker with whole numbers than with their text. That loses nothing, unless
-        one has a sign or a zero in front, or a column turns out to hold other things too."""
-        dialect = self._dialect
-        integers = {j for j in dialect.wholes if wanted is None or j in wanted}
-        if integers and _has_padded_numbers(block.data):
-            integers = set()
-        body = dialect.cells(block.data, block.widths, block.first_row, wanted, integers)
-        spoiled = {j for j in integers if body[j].dtype != np.int64 or body[j].abs().max() >= 1e15}
-        dialect.wholes.difference_update(spoiled)
-        return self._cells(block, wanted) if spoiled else body
+        return type_columns(RawTable(cells), self._spellings, self._codes, [*self._text, *as_text])
 
     def _kinds(self, found: _Pass) -> dict[str, set[str]]:
         kinds: dict[str, set[str]] = {}
@@ -264,7 +261,7 @@ class LongText(LazyTable):
         if not names:
             return {}
         counts, rows = ({name: Counter[str]() for name in names} for _ in range(2))
-        for _, cells, _ in self._own_cells(names):
+        for cells, _ in self._for_own_blocks(partial(self._cells, names=names)):
             for name in names:
                 counts[name].update(cells[name].value_counts().to_dict())
                 for row, cell in cells[name].dropna().drop_duplicates().items():
@@ -299,7 +296,7 @@ class LongText(LazyTable):
             # Numbers that were not read have no totals.
             numbers = [name for name, column in values.items() if is_number(column)]
             values = values.drop(columns=[name for name in numbers if name not in totals])
-            unseen = totals - _totals(values[[name for name in numbers if name in totals]])
+            unseen = totals - _totals({name: values[name] for name in numbers if name in totals})
         keep = [row for row in self._options.keep if row in cells.index]
         require_participants(values, list(errors), self._options.skip, keep, "row", unseen)
 
@@ -326,42 +323,21 @@ def _as_in_head(usual: Spelling, head: pd.Series) -> Spelling:
     return usual if own is None else replace(usual, decimal=own, settled=True)
 
 
-def _has_padded_numbers(data: bytes) -> bool:
-    """Whether any cell may be such as 007, +7 or -0."""
-    octets = np.frombuffer(b"\n\n" + data, np.uint8)
-    is_digit = (octets - ord("0")) < 10
-    # What is not after a letter, a digit or a point may begin a cell; so may what follows its sign.
-    begins = ~(is_digit | (octets == ord(".")) | (octets == ord(":")) | (octets >= ord("A")))
-    begins[1:] &= (octets[1:] != ord("-")) | begins[:-1]
-    zero = begins[:-2] & (octets[1:-1] == ord("0"))
-    plus = begins[:-1] & (octets[1:] == ord("+"))
-    return bool((zero & is_digit[2:]).any() or plus.any())
-
-
-def _empty_rows(body: pd.DataFrame) -> pd.Index:
-    suspects = body[body.iloc[:, 0].isna().to_numpy()]
-    return suspects.index[suspects.isna().all(axis=1).to_numpy()]
-
-
-def _totals(numbers: pd.DataFrame) -> pd.DataFrame:
-    sums = {name: (column.to_numpy(float), column.count()) for name, column in numbers.items()}
-    return pd.DataFrame(
-        {n: (np.nansum(v), count) for n, (v, count) in sums.items()}, ["sum", "count"]
-    )
+def _totals(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+    numbers = {name: each.to_numpy(float) for name, each in columns.items() if is_number(each)}
+    totals = [(np.nansum(v), np.count_nonzero(v == v)) for v in numbers.values()]
+    return pd.DataFrame(np.reshape(totals, (-1, 2)).T, ["sum", "count"], list(numbers))
 
 
 def _kind(column: pd.Series) -> str:
     """A block is "blank" if it has only such as "None", which among numbers are missing values."""
-    if not column.count():
+    if (lacks_first := pd.isna(first := column.iat[0])) and not column.count():
         return "empty"
     if column.dtype.kind in "iufb":
         return {"f": "floats", "b": "truth"}.get(column.dtype.kind, "integers")
-    first = column.dropna()
-    return (
-        "blank"
-        if looks_missing(first.iloc[0]) and all(map(looks_missing, first.unique()))
-        else "text"
-    )
+    if not (lacks_first or looks_missing(first)):
+        return "text"
+    return "blank" if all(map(looks_missing, column.dropna().unique())) else "text"
 
 
 def _alike(column: pd.Series | None, kinds: set[str], size: int) -> pd.Series:

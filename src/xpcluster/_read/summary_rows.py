@@ -20,7 +20,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._core.options import OptionError, spell
-from .._inputs.columns import is_number
+from .._inputs.columns import is_number, is_text
 from .._inputs.names import COMPANION_SUFFIX, named_like_identifier
 from .cells import holds_words, looks_missing, looks_numeric
 from .terms import looks_like_unit
@@ -121,7 +121,7 @@ class _Labels:
             code: said
             for code, text in texts[~texts.str.fullmatch(_SERIAL).astype(bool)].items()
             if not re.match(r"[<>≤≥]|below|above|under", text, re.IGNORECASE)
-            and (_NAMED.fullmatch(said := _words(text)) or _MENTIONED.search(said))
+            and _names_summary(said := _words(text))
         }
         levels = {code: _level(said) for code, said in words.items() if _QUANTILE.fullmatch(said)}
         following = {level + 1 for level in levels.values()}
@@ -197,9 +197,18 @@ def require_participants(
     )
 
 
-def may_have_summaries(frame: pd.DataFrame) -> bool:
-    """Whether any row has a label that could name one."""
-    return any(holds_words(column) and _Labels.of(column).found for _, column in frame.items())
+def may_have_summaries(column: pd.Series) -> bool:
+    """Whether any cell is a label that could name one. Dates and serial numbers are passed over."""
+    if not is_text(column):
+        return False
+    texts = column if column.head(_SAMPLE).nunique() > _SAMPLE // 4 else column.drop_duplicates()
+    texts = texts[texts.str.contains("[A-Za-z]{2}", na=False)]
+    texts = texts[~texts.str.fullmatch(r"[^ _]*\d{3}[^ _]*")].drop_duplicates()
+    return any(_names_summary(_words(text)) for text in texts) and bool(_Labels.of(column).found)
+
+
+def _names_summary(words: str) -> bool:
+    return bool(_NAMED.fullmatch(words) or _MENTIONED.search(words))
 
 
 def _rows(numbers: set[int]) -> int | list[int]:
