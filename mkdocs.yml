@@ -20,6 +20,7 @@ nav:
   - command-line.md
   - kmeans-walkthrough.md
   - trees-walkthrough.md
+  - grid-walkthrough.md
   - from-r.md
   - methods.md
   - kmeans.md
@@ -29,6 +30,7 @@ nav:
   - tables.md
   - figures.md
   - model-format.md
+  - large-data.md
   - hpc.md
   - performance.md
   - api.md

@@ -19,17 +19,30 @@ from xpcluster._core import gpu as gpus
 from xpcluster._core import threads
 from xpcluster._kernels.cpu import simd
 
-from . import capacity, ceilings, costs, gpu, hazards, latency, methods, mpi, optima, page, targets
+from . import (
+    capacity,
+    ceilings,
+    costs,
+    gpu,
+    hazards,
+    latency,
+    methods,
+    mpi,
+    optima,
+    page,
+    sources,
+    targets,
+)
 from .harness import Case, Record, run
 from .records import heading
 
 SUITES = (
     *("headline", "avx2", "methods", "shapes", "hazards", "files", "kernels", "trees"),
-    *("optima", "studies", "capacity", "streaming", "mpi", "latency", "gpu", "costs"),
+    *("optima", "studies", "capacity", "streaming", "sources", "mpi", "latency", "gpu", "costs"),
 )
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
-    *("fastcluster", "quitefastmst", "kmedoids", "bkmeans", "mpi4py"),
+    *("fastcluster", "quitefastmst", "kmedoids", "bkmeans", "mpi4py", "pandas"),
 )
 # These keep every library to AVX2, on a processor that has more. They are read at import.
 _AVX2 = {
@@ -118,6 +131,8 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
             yield from capacity.measure()
         case "streaming":
             yield from capacity.streaming()
+        case "sources":
+            yield from sources.measure()
         case "mpi":
             yield from mpi.measure()
         case "latency":

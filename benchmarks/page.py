@@ -192,6 +192,22 @@ def _studies(records: list[Record]) -> Rows:
         yield f"`{record['case']}`", _time(now), *earlier
 
 
+def _large_studies(records: list[Record]) -> Rows:
+    yield "Source", "Rows", "`--memory`", "Time", "Time per row", "Peak memory"
+    for record in filter(lambda r: "n" in r, records):
+        n, seconds, peak = record["n"], record["seconds"], _megabytes(record["peak_bytes"])
+        each = f"{seconds / n * 1e6:.3g} us"
+        yield record["case"], f"{n:,}", record["memory"], _time(seconds), each, peak
+
+
+def _reading(records: list[Record]) -> Rows:
+    yield "File", "Size", "Time", "`pandas.read_csv`", "Ratio"
+    for record in filter(lambda r: "pandas" in r, records):
+        ours, theirs = record["seconds"], record["pandas"]
+        size, ratio = _megabytes(record["bytes"]), f"{theirs / ours:.2f}"
+        yield record["case"], size, _time(ours), _time(theirs), ratio
+
+
 def _optima(records: list[Record]) -> Rows:
     counts = "Seeds at the least WSS", "Without recombination"
     yield "Table", "n", "p", "k", *counts, "Our highest WSS over `bkmeans`' lowest", "Slowest fit"
@@ -232,6 +248,8 @@ _TABLES = {
     "hazards": _hazards,
     "optima": _optima,
     "studies": _studies,
+    "large": _large_studies,
+    "reading": _reading,
 }
 
 if __name__ == "__main__":

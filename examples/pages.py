@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 PAGES = {
     "kmeans_walkthrough.py": "kmeans-walkthrough.md",
     "trees_walkthrough.py": "trees-walkthrough.md",
+    "grid_walkthrough.py": "grid-walkthrough.md",
 }
 _FOOT = """---
 This page is made from [examples/{0}](../examples/{0}) by `python examples/redraw_docs.py`.

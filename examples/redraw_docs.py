@@ -1,4 +1,4 @@
-"""Redraw docs/images and rewrite the two walk-through pages: `python examples/redraw_docs.py`."""
+"""Redraw docs/images and rewrite the walk-through pages: `python examples/redraw_docs.py`."""
 
 from collections.abc import Iterator
 from typing import Any

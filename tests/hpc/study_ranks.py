@@ -3,7 +3,6 @@
 import contextlib
 import io
 import sys
-import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -16,7 +15,6 @@ import xpcluster as xc
 from tests.study.cohorts import EXPOSURES, cohort
 from xpcluster._cli import main
 
-warnings.filterwarnings("ignore", "numpy.ndarray size changed")
 COMM, HOME, N = MPI.COMM_WORLD, Path(sys.argv[1]), 4000
 OPTIONS = {"log": True, "k": 2, "nstart": 2, "bootstraps": 0}
 TABLE = cohort(N)[["id", *EXPOSURES, "age", "sex"]].assign(w=np.arange(N) % 5)

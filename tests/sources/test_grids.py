@@ -15,8 +15,6 @@ from xpcluster._study.figures import _planned
 xr = pytest.importorskip("xarray")
 pytest.importorskip("netCDF4")
 SPECIES, SMALL = ["sulfate", "nitrate", "ammonium", "organic", "black_carbon", "dust"], "500 kB"
-# netCDF4's wheels are built against an older NumPy, as they may be.
-pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,16 @@ from .._core import gpu, memory, threads
 from .._core.devices import HOST
 
 _CORE = ("numpy", "scipy", "numba", "pandas", "matplotlib")
-_OPTIONAL = ("pyarrow", "pyreadstat", "python-docx", "scikit-learn", "mpi4py")
+_OPTIONAL = (
+    "pyarrow",
+    "pyreadstat",
+    "python-docx",
+    "xarray",
+    "netCDF4",
+    "zarr",
+    "scikit-learn",
+    "mpi4py",
+)
 
 
 def lines() -> Iterator[str]:

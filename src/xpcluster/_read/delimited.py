@@ -117,7 +117,7 @@ class Dialect:
             usecols=None if wanted is None else columns,
             skipinitialspace=True,
             skip_blank_lines=False,
-            dtype={j: str for j in columns if j not in fractions and j not in integers},
+            dtype={j: "str" for j in columns if j not in fractions and j not in integers},
             keep_default_na=False,
             na_values={j: ["", "NA"] if j and j in fractions else [""] for j in columns},
             low_memory=False,
