@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import xpcluster as xc
 from tests.study.cohorts import report_of
+from xpcluster._inputs.gridded import gridded
 from xpcluster._study.figures import _planned
 
 xr = pytest.importorskip("xarray")
@@ -245,3 +246,13 @@ def test_a_lone_hdf5_or_zarr_matrix_is_a_table(land, tmp_path):
     assert quick(tmp_path / "a.zarr").labels.equals(quick(X).labels)
     with pytest.raises(ValueError, match="in a group, name that with `sheet`"):
         quick(tmp_path / "a.h5")
+
+
+def test_cell_areas_add_up_to_the_sphere(grid):
+    lat, lon = np.linspace(90, -90, 15), (np.arange(20) * 18.0 + 180) % 360
+    table = gridded(grid.drop_vars("area").assign_coords(lat=lat, lon=lon).isel(time=0))
+    areas = table.stored(["cell_area"]).load()["cell_area"]
+    assert areas.sum() == pytest.approx(4 * np.pi * 6371**2)
+    assert quick(grid, weights="cell_area")._findings.shares.to_numpy() == pytest.approx(
+        quick(grid, weights="area")._findings.shares.to_numpy()
+    )

@@ -1,5 +1,7 @@
 """Parquet folders, and the lazy tables of other libraries, give what a frame gives."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,10 @@ def test_streaming_functions(frame, tmp_path, source):
         fit = xc.kmeans(Z := xc.scale(data), 2, nstart=2, rng=0)
         np.testing.assert_allclose(xc.pca(data).sdev, xc.pca(X).sdev)
         np.testing.assert_array_equal(expected.predict(Z), expected.labels)
+        soft = xc.mixture(data, 2, nstart=2, rng=0)
+    assert soft.labels.dtype == np.int8  # as for rows that stay on disk
+    np.testing.assert_array_equal(soft.labels, xc.mixture(X, 2, nstart=2, rng=0).labels)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(Z)), Z)
     np.testing.assert_array_equal(fit.labels, expected.labels)
     np.testing.assert_array_equal(fit.predict(xc.scale(X)[EXPOSURES[::-1]]), expected.labels)
 

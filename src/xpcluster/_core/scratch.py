@@ -100,6 +100,9 @@ class ScratchArray:
         if file is None:
             self._file.reserve(math.prod(shape) * self.dtype.itemsize)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[...],)
+
     def __len__(self) -> int:
         return self.shape[0]
 

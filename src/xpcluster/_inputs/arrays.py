@@ -14,11 +14,9 @@ from .._core.devices import HOST, Array, HostArray, device_of, native, to_host
 from .._core.options import OptionError
 from .._core.ranks import ALONE, Ranks
 from .._core.rows import Rows
-from .._core.scratch import ScratchArray, ScratchFile
 from . import frames
-from .lazy_frames import as_lazy_table, parquet_named
-from .lazy_table import BYTES_PER_CELL, LazyTable, block_rows, tracked
 from .output_format import OutputFormat
+from .streamed import streamed
 
 # Kernels add up to this many squared distances before they widen the sum to float64.
 _HEADROOM = 4096
@@ -160,19 +158,14 @@ def first_cell(data: Data, test: Callable[[Array], Array], *, value: bool = Fals
 def _as_matrix(
     X: Any, argument: str, columns: Sequence[Any] | None, may_be_empty: bool
 ) -> tuple[Any, OutputFormat]:
-    lazy = as_lazy_table(X, columns) or (parquet_named(X) if argument == "X" else None)
-    if lazy is None and isinstance(X, str | os.PathLike):
+    X = streamed(X, columns, argument)
+    if isinstance(X, str | os.PathLike):
         raise TypeError(f"{argument} must be numbers, not {X!r}" + _READ * (argument == "X"))
     if hasattr(type(X), "condensed"):  # not the instance: a frame's columns are attributes too
         raise TypeError(f"{argument} must be rows of data: this method cannot work from distances")
     if hasattr(type(X), "toarray"):
         raise TypeError(f"{argument} is sparse; pass {argument}.toarray()")
-    values: Any
-    if lazy is not None and not _loads_as_frame(lazy):
-        names = frames.names_in(lazy, columns, argument)
-        values = _in_scratch(lazy, names, argument)
-        output = OutputFormat(index=lazy.grid, columns=names, grid=lazy.grid)
-    elif (found := frames.as_frame(X, columns, argument)) is not None:
+    if (found := frames.as_frame(X, columns, argument)) is not None:
         frame, output = found
         values = frames.numbers(frame, argument)
     elif sources.is_on_disk(X):
@@ -193,21 +186,6 @@ def _as_matrix(
     if not (values.dtype.kind in "biuf" if home == HOST else home.xp.isdtype(values.dtype, kinds)):
         raise TypeError(f"{argument} must hold real numbers, not {values.dtype} values")
     return values, output
-
-
-def _loads_as_frame(table: LazyTable) -> bool:
-    cells = len(table) * len(table.variables)
-    return table.grid is not None and memory.fits(cells * BYTES_PER_CELL, HOST)
-
-
-def _in_scratch(table: LazyTable, names: list[str], argument: str) -> sources.LazyArray:
-    file, n, dtype = ScratchFile(), 0, None
-    for block in tracked(table.blocks(names, block_rows(len(names))), len(table)):
-        if len(block):
-            values = frames.numbers(block, argument)
-            dtype, n = values.dtype if dtype is None else dtype, n + len(values)
-            file.append(np.ascontiguousarray(values, dtype))
-    return sources.from_scratch(ScratchArray((n, len(names)), dtype, file))
 
 
 def _as_numpy(X: Any, argument: str) -> HostArray:

@@ -138,6 +138,14 @@ class Grid:
         return array.to_dataset("column") if all(isinstance(c, str) for c in columns) else array
 
 
+def cell_edges(centers: HostArray) -> HostArray:
+    """Halfway between centres that are in order, and as far beyond the ends."""
+    if len(centers) == 1:
+        return centers + np.array([-0.5, 0.5])
+    middles = (centers[1:] + centers[:-1]) / 2
+    return np.r_[2 * centers[0] - middles[0], middles, 2 * centers[-1] - middles[-1]]
+
+
 def as_pandas(values: Any) -> Any:
     """A result on a grid as it would be for a frame, with a row for each cell."""
     if is_xarray(values, "Dataset"):

@@ -14,12 +14,13 @@ from .._core.progress import track
 from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
 from .._core.scratch import ScratchArray
-from .grid import Grid
+from .grid import Grid, cell_edges
 from .lazy_table import BYTES_PER_CELL, LazyTable, StoredRows
 
 # What netCDF leaves in a cell that was never written, unless the variable names its own fill.
 _DEFAULT_FILLS = {"f4": 9.969209968386869e36, "i2": -32767, "i4": -2147483647}
 _DEFAULT_FILLS["f8"] = _DEFAULT_FILLS["f4"]
+_AREA, _EARTH_RADIUS = "cell_area", 6371.0  # km
 
 
 class GriddedTable(LazyTable):
@@ -31,6 +32,13 @@ class GriddedTable(LazyTable):
         self._parts, self._series = parts, dims[0] if series is None else series
         grids, first = [grid_of(part, dims) for part in parts.values()], next(iter(parts.values()))
         self.grid: Grid = grids[0] if len(grids) == 1 else Grid.joined(grids, series)
+        if (
+            _AREA not in first.variables
+            and (len(parts) == 1 or series == self.grid.time)
+            and (area := cell_areas(self.grid)) is not None
+        ):
+            self._parts = {name: part.assign_coords({_AREA: area}) for name, part in parts.items()}
+            first, self.derived = next(iter(self._parts.values())), [_AREA]
         self._variables = [str(name) for name in measured(first)]
         on_grid = [n for n, v in first.variables.items() if v.dims and {*v.dims} <= {*dims}]
         self._keys = {str(name): name for name in sorted(on_grid, key=first.coords.__contains__)}
@@ -156,6 +164,22 @@ def grid_of(dataset: Any, dims: Sequence[Hashable]) -> Grid:
     others = [n for n, v in dataset.variables.items() if not {*v.dims} <= {*dims}]
     coordinates = dataset.drop_vars({*dataset.data_vars, *others}).drop_attrs(deep=False)
     return Grid({dim: dataset.sizes[dim] for dim in dims}, coordinates)
+
+
+def cell_areas(grid: Grid) -> Any:
+    """In square kilometres, of a grid in latitude and longitude. Cells reach
+    halfway to their neighbours."""
+    north, east = (grid.coordinate_of(kind) for kind in ("latitude", "longitude"))
+    if north is None or east is None or not north.ndim == east.ndim == 1 or north.dims == east.dims:
+        return None
+    if min(north.size, east.size) < 2 or grid.time in (*north.dims, *east.dims):
+        return None
+    lat, lon = north.values.astype(float), np.unwrap(east.values.astype(float), period=360)
+    if any(len({*np.sign(np.diff(each))}) > 1 for each in (lat, lon)) or abs(lat).max() > 90:
+        return None
+    bands = abs(np.diff(np.sin(np.radians(cell_edges(lat).clip(-90, 90)))))
+    areas = _EARTH_RADIUS**2 * np.outer(bands, np.radians(abs(np.diff(cell_edges(lon)))))
+    return (*north.dims, *east.dims), areas
 
 
 def is_projection(variable: Any) -> bool:

@@ -62,6 +62,7 @@ class LazyTable:
     coordinates: Sequence[str] = ()
     # ...and those that only name it, as the index of a frame does.
     index: Sequence[str] = ()
+    derived: Sequence[str] = ()  # columns that are on offer, but are not the source's own
     grid: Grid | None = None
     off_grid: Sequence[str] = ()  # variables with a dimension that the grid lacks
 

@@ -28,6 +28,7 @@ from .._inputs import frames
 from .._inputs.arrays import Data, check_array, check_weights
 from .._inputs.labels import Labelling, check_labels
 from .._inputs.output_format import OutputFormat
+from .._inputs.streamed import streamed_unless_mixed
 from .._kernels.metric import ANGULAR, Formula
 from .copula import Copula
 
@@ -181,7 +182,7 @@ def bind_method(
         )
     if ranks is not ALONE and not chosen.streams:
         raise ValueError(f"{method} needs all the rows in one process, so it cannot take comm")
-    kinds = options.get("kinds")
+    kinds, X = options.get("kinds"), streamed_unless_mixed(X) if chosen.takes_mixed else X
     if chosen.takes_mixed and (
         metric == "gower"
         or kinds is not None

@@ -16,6 +16,7 @@ from ..._inputs import frames
 from ..._inputs.arrays import Data, check_array, check_range
 from ..._inputs.kinds import CATEGORIES, column_kinds
 from ..._inputs.output_format import OutputFormat
+from ..._inputs.streamed import streamed_unless_mixed
 from .point_masses import PointMass, find_point_masses
 from .resolution import UNIT_FLOOR, Floor, variance_floor
 from .value_counts import MOST_VALUES, ValueCounts, count_values
@@ -103,7 +104,7 @@ def _as_numbers(
     """Checked rows, with text as codes; and the labels of those codes, by column."""
     labels: dict[int, pd.Index] = {}
     check = partial(check_array, allow_missing=True, stream=True, ranks=ranks)
-    if (found := frames.as_frame(X, names)) is None:
+    if (found := frames.as_frame(X := streamed_unless_mixed(X, names), names)) is None:
         data = check(X, maybe_distances=maybe_distances)
     else:
         frame, output = found
