@@ -126,7 +126,7 @@ def test_each_distance_serves_both_its_rows(monkeypatch, dtype, rounding, n):
     kept = labels >= 0
     expected = silhouette_samples(cdist(X[kept], X[kept]), labels[kept], metric="precomputed")
     monkeypatch.delattr("xpcluster._kernels.cpu.cluster_sums")
-    monkeypatch.setattr("xpcluster._kernels.cpu.symmetric._SMALLEST_TASK", 1)
+    monkeypatch.setattr("xpcluster._kernels.cpu.symmetric._FEWEST_FOR_THREADS", 1)
     found = []
     for threads in 1, 3:
         with xc.config(threads=threads):

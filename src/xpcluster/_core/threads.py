@@ -76,20 +76,21 @@ def map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resul
 def in_order(
     function: Callable[[Item], Result], items: Iterable[Item], most: int
 ) -> Iterator[Result]:
-    """`map` for items that come one by one, of which only the `most` may be held at once."""
+    """`map`, for items or results of which only so many can be held at once. No thread waits for
+    another, as it would at the end of each `map` of a few."""
     if (workers := min(count(), most)) < 2:
         yield from (function(item) for item in items)
         return
-    waiting: deque[Future[Result]] = deque()
+    pool, waiting = ThreadPoolExecutor(workers, "xpcluster"), deque[Future[Result]]()
     try:
         for item in items:
-            waiting.append(_pool().submit(copy_context().run, function, item))
-            if len(waiting) >= min(workers + 1, most):
+            waiting.append(pool.submit(copy_context().run, function, item))
+            if len(waiting) >= min(2 * workers, most):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
     finally:
-        wait(waiting)
+        pool.shutdown(cancel_futures=True)
 
 
 class _SerialBlas:

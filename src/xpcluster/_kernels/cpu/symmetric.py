@@ -1,15 +1,15 @@
 """`cluster_sums` of the points themselves, in which each distance serves both of its rows.
 
-Rows go in blocks, and blocks meet as in a round-robin tournament. No two tasks of a round share a
-block, and the rounds have a fixed order, so the sums do not depend on the threads.
+Rows go in blocks. A task takes one block against a strip of later ones, and has sums of its own.
+Those are added up in a fixed order, so the result does not depend on the threads.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from ..._core import threads
-from ..._core.devices import HostArray
+from ..._core import memory, threads
+from ..._core.devices import HOST, HostArray
 from ..layout import LONGEST_RUN
 from ..metric import Metric
 from .jit import compiled, read_only
@@ -18,8 +18,9 @@ from .simd import FOLDS, add_to, drain, filled, fold_into, load, where, width
 from .tiles import fill, lane_count, new_tile, turn, vectors
 
 _BLOCK = 4 * LONGEST_RUN
-# Pairs times columns in one task: the least that repays a thread, and the most for Ctrl-C.
-_SMALLEST_TASK, _LARGEST_TASK = 5e6, 1e9
+# Pairs times columns: the least that repays threads, and the most in one task, for Ctrl-C.
+_FEWEST_FOR_THREADS, _LARGEST_TASK = 2e7, 1e9
+_LONGEST_STRIP = 16  # blocks
 
 
 def suits(n: int, runs: int) -> bool:
@@ -38,28 +39,40 @@ def cluster_sums(
     """Some run must end at each multiple of `LONGEST_RUN`."""
     (n, p), lanes, points = points.shape, lane_count(points), read_only(points)
     blocks = -(-n // _BLOCK)
-    sums = np.zeros((blocks, k, _BLOCK + lanes))
     edges = np.r_[0, ends]
     first_runs = np.searchsorted(edges, np.minimum(np.arange(blocks + 1) * _BLOCK, n))
     continues = np.r_[(targets[1:] == targets[:-1]).all(axis=1), False]
     runs = edges, first_runs, continues, targets, np.arange(lanes, dtype=points.dtype)
 
-    def task(pairs: HostArray) -> None:
-        scratch = new_tile(points), vectors(_BLOCK // FOLDS, points.dtype)
-        _block_sums(parameters(metric, points.dtype), *scratch, points, *runs, pairs, sums)
+    length = int(
+        np.clip(min(blocks // 3, _LARGEST_TASK / (_BLOCK**2 * (p + 4))), 1, _LONGEST_STRIP)
+    )
+    strips = [
+        (a, b, min(b + length, blocks)) for a in range(blocks) for b in range(a, blocks, length)
+    ]
 
-    own, work = np.arange(blocks), blocks * _BLOCK**2 * (p + 4) / 2
-    count = 1 + int(max(min(threads.count() - 1, work / _SMALLEST_TASK), work / _LARGEST_TASK))
-    for total in range(blocks):
-        pairs = np.column_stack([own, (total - own) % blocks])
-        pairs = pairs[pairs[:, 0] <= pairs[:, 1]]
-        threads.run(task, [(pairs[t::count].copy(),) for t in range(count)])
-        advance(n * (n * (total + 1) // blocks - n * total // blocks))
-    return sums[:, :, :_BLOCK].transpose(1, 0, 2).reshape(k, -1)[:, :n]
+    def task(strip: tuple[int, int, int]) -> HostArray:
+        own = np.zeros((1 + strip[2] - strip[1], k, _BLOCK + lanes))
+        scratch = new_tile(points), vectors(_BLOCK // FOLDS, points.dtype)
+        _strip_sums(parameters(metric, points.dtype), *scratch, points, *runs, *strip, own)
+        return own[:, :, :_BLOCK]
+
+    sums, met, meetings = np.zeros((blocks, k, _BLOCK)), 0, blocks * (blocks + 1) // 2
+    held = (
+        1
+        if n * n * (p + 4) < _FEWEST_FOR_THREADS
+        else memory.budget(HOST) // (32 * k * _BLOCK * length)
+    )
+    for (a, first, last), own in zip(strips, threads.in_order(task, strips, held), strict=True):
+        sums[a] += own[0]
+        sums[first:last] += own[1:]
+        before, met = met, met + last - first
+        advance(n * n * met // meetings - n * n * before // meetings)
+    return sums.transpose(1, 0, 2).reshape(k, -1)[:, :n]
 
 
 @compiled
-def _block_sums(
+def _strip_sums(
     metric: MetricParameters,
     tile: HostArray,
     columns: HostArray,  # for each point of the second block, its sum over some tiles of the first
@@ -69,12 +82,13 @@ def _block_sums(
     continues: HostArray,
     targets: HostArray,
     lane_numbers: HostArray,
-    pairs: HostArray,
-    sums: HostArray,
+    a: int,
+    strip_first: int,
+    strip_last: int,
+    sums: HostArray,  # for block a, and then for each of the strip
 ) -> None:
-    lanes, (_, k, stride) = width(tile), sums.shape
-    for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
+    lanes, stride = width(tile), sums.shape[2]
+    for b in range(strip_first, strip_last):
         begin = a * _BLOCK
         for own in range(first_runs[a], first_runs[a + 1]):
             end = edges[own + 1]
@@ -92,9 +106,9 @@ def _block_sums(
                         total += found
                         fold_into(columns, i - b * _BLOCK, found)
                     for target in targets[run]:
-                        add_to(sums, (a * k + target) * stride + base - a * _BLOCK, total)
+                        add_to(sums, target * stride + base - a * _BLOCK, total)
             for i in range(edges[first_runs[b + 1]] - b * _BLOCK):
                 column = drain(columns, i)
                 for labelling in range(targets.shape[1] if a != b else 0):
-                    sums[b, np.uint64(targets[own, labelling]), i] += column
+                    sums[1 + b - strip_first, np.uint64(targets[own, labelling]), i] += column
             begin = end
