@@ -25,11 +25,13 @@ def on_principal_axes(rows: HostArray) -> tuple[HostArray, HostArray | None]:
     sample = (sample - center) / (np.abs(sample - center).max() or 1.0)
     with threads.serial_blas:
         products = sample.T @ sample
-        variances, axes = np.linalg.eigh(products)
+        variances = np.linalg.eigvalsh(products)
         floor = 1e-3 * variances[-1] + 1e-300
         gain = np.log((products.diagonal() + floor) / (variances + floor)).sum()
-        if gain < np.log(_LEAST_GAIN):
+        by_chance = p * (p - 1) / (2 * len(sample))  # in a sample of unrelated columns
+        if gain < np.log(_LEAST_GAIN) + by_chance:
             return rows, None
+        axes = np.linalg.eigh(products)[1]
         # Rounding, in the axes and in the distances, must not lift a bound above a distance.
         rounding = (p + 8) * float(np.finfo(rows.dtype).eps)
         axes = axes[:, ::-1][:, :_MOST_AXES] * (1 - 8 * rounding)
