@@ -1,6 +1,8 @@
 """A Dataset is the frame of its cells, and results go back on its grid."""
 
 import pickle
+from contextlib import ExitStack
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -10,11 +12,14 @@ from matplotlib.figure import Figure
 
 import xpcluster as xc
 from tests.study.cohorts import report_of
+from xpcluster._core.ranks import Ranks
+from xpcluster._inputs.grid import Grid
 from xpcluster._inputs.gridded import gridded
+from xpcluster._read.grid_files import open_grid
 from xpcluster._study.figures import _planned
 
 xr = pytest.importorskip("xarray")
-pytest.importorskip("netCDF4")
+netCDF4 = pytest.importorskip("netCDF4")
 SPECIES, SMALL = ["sulfate", "nitrate", "ammonium", "organic", "black_carbon", "dust"], "500 kB"
 
 
@@ -111,6 +116,11 @@ def never_written(grid, home):
     return home / "a.nc"
 
 
+def cdf5(grid, home):
+    grid.to_netcdf(home / "a.nc", engine="netcdf4", format="NETCDF3_64BIT_DATA")
+    return home / "a.nc"
+
+
 def zarr(grid, home):
     pytest.importorskip("zarr")
     grid.to_zarr(home / "a.zarr", consolidated=False, encoding={"dust": {"chunks": (5, 15, 7)}})
@@ -137,6 +147,7 @@ def test_a_study_of_files(grid, expected, tmp_path, save, memory):
     with xc.config(memory=memory):
         study = quick(data)
         study.model.assign(data).save(tmp_path / "assigned.netcdf")
+    assert study.columns == (sorted(SPECIES) if save is zarr else SPECIES)
     assert ("random sample" in study.methods) == (memory is not None)
     assert not [each for each in study.cautions if "missing" in each]
     np.testing.assert_array_equal(study.labels, expected)
@@ -228,8 +239,8 @@ def test_files_that_are_not_one_series(grid, tmp_path, change, message):
         quick(tmp_path)
 
 
-@pytest.mark.parametrize("save", [by_time_series, never_written])
-@pytest.mark.parametrize("lost", [40, 20_000])
+@pytest.mark.parametrize("save", [by_time_series, never_written, cdf5])
+@pytest.mark.parametrize("lost", [4, 20_000])
 def test_a_truncated_file(grid, tmp_path, save, lost):
     path = save(grid, tmp_path)
     path.write_bytes(path.read_bytes()[:-lost])
@@ -256,3 +267,69 @@ def test_cell_areas_add_up_to_the_sphere(grid):
     assert quick(grid, weights="cell_area")._findings.shares.to_numpy() == pytest.approx(
         quick(grid, weights="area")._findings.shares.to_numpy()
     )
+
+
+def test_a_file_for_each_date_is_not_loaded_and_its_area_is_no_exposure(grid, expected, tmp_path):
+    area = grid["area"].broadcast_like(grid["dust"][0]).reset_coords(drop=True)
+    folder = a_file_each(grid.drop_vars("area").assign(area=area), tmp_path)
+    study = quick(folder)
+    assert study.columns == SPECIES
+    np.testing.assert_array_equal(study.labels, expected)
+    with ExitStack() as stack:
+        table = open_grid(sorted(folder.iterdir()), None, None, stack)
+        assert not any(part["dust"].variable._in_memory for part in table._parts.values())
+
+
+@pytest.mark.parametrize("dtype", ["i2", "u2", "i4", "u4"])
+def test_cells_that_netcdf_never_wrote_are_missing(tmp_path, dtype):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        dims = [file.createDimension(name, size).name for name, size in (("t", 3), ("x", 50))]
+        for seed, name in enumerate("ab"):
+            file.createVariable(name, dtype, dims)[:2] = np.random.default_rng(seed).integers(
+                10, 50, (2, 50)
+            )
+    assert quick(tmp_path / "a.nc").labels.isnull().sum("x").values.tolist() == [0, 0, 50]
+
+
+def test_tiles_keep_the_direction_of_their_coordinate(grid, expected, tmp_path):
+    falling = grid.isel(lat=slice(None, None, -1))
+    for name, lats in ("b", slice(6)), ("a", slice(6, None)):
+        falling.isel(lat=lats).to_netcdf(tmp_path / f"{name}.nc")
+    labels = quick(tmp_path).labels
+    assert labels["lat"].equals(falling["lat"])
+    np.testing.assert_array_equal(labels[:, ::-1], expected)
+
+
+def test_dates_that_are_no_index_order_a_series(grid, expected, tmp_path):
+    dated = grid.rename(time="step").reset_index("step").rename_vars(step="date")
+    for name, steps in ("b", slice(6)), ("a", slice(6, None)):
+        dated.isel(step=steps).to_netcdf(tmp_path / f"{name}.nc")
+    np.testing.assert_array_equal(quick(tmp_path).labels, expected)
+    dated.isel(step=slice(5, None)).to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(ValueError, match="overlap in 'step'"):
+        quick(tmp_path)
+
+
+@pytest.mark.parametrize("units", ["months since 2020-01-01", "days since the start"])
+def test_a_time_with_no_calendar_stays_a_number(grid, tmp_path, units):
+    grid.assign_coords(time=("time", np.arange(12), {"units": units})).to_netcdf(tmp_path / "a.nc")
+    assert quick(tmp_path / "a.nc").labels["time"].values.tolist() == list(range(12))
+
+
+def test_a_fit_of_a_frame_places_a_grid(land):
+    fit = xc.kmeans(land.to_dataframe()[SPECIES[::-1]], 3, nstart=1, rng=0)
+    assert fit.predict(land).to_series().equals(fit.labels)
+
+
+def test_the_ranks_shares_make_up_the_grid(grid):
+    bare = gridded(grid.isel(time=slice(3)).drop_vars("time"))
+    for size in 2, 3, 4:
+        comms = (
+            SimpleNamespace(Get_rank=lambda r=r: r, Get_size=lambda s=size: s) for r in range(size)
+        )
+        shares = [bare.stored([], Ranks(comm)).grid for comm in comms]
+        assert Grid.of_ranks(shares).sizes == bare.grid.sizes
+    steps = [gridded(grid.isel(time=[at]).drop_vars("time")).grid for at in range(3)]
+    assert Grid.of_ranks(steps).sizes == bare.grid.sizes
+    with pytest.raises(ValueError, match="overlap in 'time'"):
+        Grid.of_ranks([gridded(grid.isel(time=each)).grid for each in ([0, 1], [1, 2])])

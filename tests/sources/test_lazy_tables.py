@@ -129,3 +129,21 @@ def test_no_file_counts_twice_and_an_empty_folder_says_so(frame, tmp_path):
     frame.to_parquet(tmp_path / "a.parquet")
     with pytest.raises(ValueError, match="named twice"):
         quick([tmp_path, tmp_path / "a.parquet"])
+
+
+@pytest.mark.parametrize("source", [folder, arrow, polars])
+def test_long_ids_survive_a_missing_one(frame, tmp_path, source):
+    ids = pd.Series(10**17 + np.arange(N), dtype="Int64").mask(np.arange(N) == 1500)
+    quick(data := source(frame.assign(id=ids), tmp_path), id="id", nstart=1).model.assign(
+        data
+    ).save(tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv", dtype="Int64")["id"].equals(ids)
+
+
+def test_a_named_index_is_no_exposure(frame, tmp_path):
+    indexed = frame[EXPOSURES].set_axis(pd.Index(np.arange(N) // 3 * 7, name="monitor"))
+    for name, rows in ("a", slice(1000)), ("b", slice(1000, None)):
+        indexed[rows].to_parquet(tmp_path / f"{name}.parquet")
+    (tmp_path / "_metadata").touch()
+    for data in f"{tmp_path}/*", dask(indexed.assign(year=0), None):
+        assert quick(data, columns=None, nstart=1).columns == EXPOSURES

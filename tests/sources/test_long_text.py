@@ -133,6 +133,10 @@ FAULTS = {
     "a total": lambda f: totals(f, "Total").to_csv(index=False),
     "an unlabelled total": lambda f: totals(f, "").to_csv(index=False),
     "limits within": lambda f: with_cells(f, "id", [3000], "Detection limit").to_csv(index=False),
+    "a subtotal": lambda f: pd.concat(
+        [totals(f[:3000], "P0").fillna({"sex": "Total"}), f[3000:]]
+    ).to_csv(index=False),
+    "late units": lambda f: with_cells(f, EXPOSURES, [3000], "ug/L").to_csv(index=False),
     "units": lambda f: with_cells(f, EXPOSURES, [0], "ug/L").to_csv(index=False),
 }
 

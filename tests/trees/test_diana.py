@@ -90,9 +90,9 @@ def test_outliers_that_leave_one_by_one(monkeypatch, copies):
     )
     measured, stats = [], Space.within_cluster_stats
 
-    def counting(space, members, bounds):
+    def counting(space, members, bounds, *rest):
         measured.append(np.sum(np.diff(bounds) ** 2))
-        return stats(space, members, bounds)
+        return stats(space, members, bounds, *rest)
 
     monkeypatch.setattr(Space, "within_cluster_stats", counting)
     tree, pairs = xc.diana(X), sum(measured)

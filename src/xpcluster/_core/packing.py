@@ -14,7 +14,7 @@ def unpacker(table: Any, fill: float | None = None) -> Callable[[HostArray], Hos
     `fill` is a further value that is missing."""
     attrs, stored = getattr(table, "attrs", {}), np.dtype(table.dtype)
     declared = _attribute(attrs, "_FillValue"), _attribute(attrs, "missing_value")
-    fills = np.concatenate([*declared, _unwritten(table), [] if fill is None else [fill]])
+    fills = np.concatenate([*declared, _unwritten(table), [] if fill is None else [float(fill)]])
     scale, offset = _attribute(attrs, "scale_factor"), _attribute(attrs, "add_offset")
     limits = np.array([*_attribute(attrs, "valid_range"), np.nan, np.nan][:2])
     for end, name in enumerate(("valid_min", "valid_max")):

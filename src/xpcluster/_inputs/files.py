@@ -27,6 +27,7 @@ def find_files(data: Any, suffixes: Collection[str] = (*PARQUET, *NETCDF)) -> li
     for name in data if isinstance(data, list | tuple) else [data]:
         path = Path(name).expanduser()
         matches = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+        matches = [each for each in matches if path.exists() or not Path(each).name.startswith("_")]
         if not matches:
             raise ValueError(f"There is no file {str(name)!r}. Check the name and the folder.")
         files = {file for match in matches for file in _within(Path(match), suffixes, named=True)}

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core import memory
 from .._core.devices import HostArray
+from .._core.prose import listed
 
 _TIME_NAMES = ("time", "t", "tstep", "date", "hour", "day", "month", "year")
 _ALIGNED_ROWS = 1 << 20  # at a time
@@ -29,6 +30,7 @@ class Grid:
     sizes: dict[Hashable, int]
     coordinates: Any  # a Dataset that has nothing else
     kept: HostArray | None = None  # which cells are rows, if not all are
+    split: Hashable | None = None  # along which it is one rank's share, if that is known
 
     @property
     def dims(self) -> tuple[Hashable, ...]:
@@ -66,6 +68,14 @@ class Grid:
         named = (dim for dim in self.dims if str(dim).lower() in _TIME_NAMES)
         return next(itertools.chain(dated, named), None)
 
+    def steps(self, dim: Hashable) -> Any:
+        """A dimension's coordinate, or else dates that lie along it; or None."""
+        import pandas as pd
+
+        dates = (c for c in self.coordinates.coords.values() if c.dims == (dim,) and is_dated(c))
+        found = next((pd.Index(each.values) for each in dates), None)
+        return self.coordinates.indexes.get(dim, found)
+
     def positions(self, cells: HostArray, dim: Hashable) -> HostArray:
         """Where some cells lie along one dimension."""
         later = self.shape[self.dims.index(dim) + 1 :]
@@ -88,7 +98,7 @@ class Grid:
 
     def slab(self, dim: Hashable, span: slice) -> "Grid":
         coordinates = self.coordinates.isel({dim: span}, missing_dims="ignore")
-        return Grid(self.sizes | {dim: span.stop - span.start}, coordinates)
+        return Grid(self.sizes | {dim: span.stop - span.start}, coordinates, split=dim)
 
     def differing_dims(self, other: "Grid") -> list[Hashable]:
         """Those along which the size or any coordinate is not the same."""
@@ -114,6 +124,25 @@ class Grid:
             )
         return Grid(first.sizes | {dim: sum(grid.sizes[dim] for grid in grids)}, coordinates)
 
+    @staticmethod
+    def of_ranks(grids: Sequence["Grid"]) -> "Grid":
+        """The whole, of which each rank has the next cells."""
+        first, *others = grids = [grid for grid in grids if len(grid)] or grids[:1]
+        differing = {dim for other in others for dim in first.differing_dims(other)}
+        longer = (dim for dim in first.dims if dim in differing or first.sizes[dim] > 1)
+        unnamed = (dim for dim in first.dims[:1] if not differing and first.steps(dim) is None)
+        dim = next(itertools.chain(filter(None, [first.split]), unnamed, longer), first.dims[0])
+        if differing - {dim}:
+            raise ValueError(
+                f"The ranks' grids differ in {listed(differing - {dim})}. Each rank must have a "
+                f"part of one grid, split along its first dimension, {dim!r}."
+            )
+        whole = Grid.joined(grids, dim)
+        steps = whole.steps(dim) if first.split is None else None
+        if steps is not None and steps.nunique() < sum(g.steps(dim).nunique() for g in grids):
+            raise ValueError(f"The ranks' grids overlap in {dim!r}, so cells would count twice.")
+        return whole
+
     def keeping(self, kept: HostArray) -> "Grid":
         return self if kept.all() else replace(self, kept=kept)
 
@@ -136,6 +165,11 @@ class Grid:
         """Columns with names become the variables of a Dataset."""
         array = self.array(values, None, columns)
         return array.to_dataset("column") if all(isinstance(c, str) for c in columns) else array
+
+
+def is_dated(coordinate: Any) -> bool:
+    units = (each.get("units") for each in (coordinate.encoding, coordinate.attrs))
+    return coordinate.dtype.kind == "M" or any(" since " in str(each) for each in units)
 
 
 def cell_edges(centers: HostArray) -> HostArray:

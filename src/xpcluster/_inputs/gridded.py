@@ -18,16 +18,24 @@ from .grid import Grid, cell_edges
 from .lazy_table import BYTES_PER_CELL, LazyTable, StoredRows
 
 # What netCDF leaves in a cell that was never written, unless the variable names its own fill.
-_DEFAULT_FILLS = {"f4": 9.969209968386869e36, "i2": -32767, "i4": -2147483647}
-_DEFAULT_FILLS["f8"] = _DEFAULT_FILLS["f4"]
+_DEFAULT_FILLS = {"i2": 1 - 2**15, "i4": 1 - 2**31, "i8": 2 - 2**63}
+_DEFAULT_FILLS |= {"u2": 2**16 - 1, "u4": 2**32 - 1, "u8": 2**64 - 2}
+_DEFAULT_FILLS |= dict.fromkeys(("f4", "f8"), 15 * 2**119)
 _AREA, _EARTH_RADIUS = "cell_area", 6371.0  # km
 
 
 class GriddedTable(LazyTable):
-    """One Dataset, or several that follow each other along the dimension `series`."""
+    """One Dataset, or several that follow each other along the dimension `series`.
+
+    The `changing` variables lack that dimension, but differ from one to the next.
+    """
 
     def __init__(
-        self, parts: Mapping[str, Any], dims: Sequence[Hashable], series: Hashable | None = None
+        self,
+        parts: Mapping[str, Any],
+        dims: Sequence[Hashable],
+        series: Hashable | None = None,
+        changing: Sequence[Hashable] = (),
     ) -> None:
         self._parts, self._series = parts, dims[0] if series is None else series
         grids, first = [grid_of(part, dims) for part in parts.values()], next(iter(parts.values()))
@@ -44,11 +52,14 @@ class GriddedTable(LazyTable):
         self._keys = {str(name): name for name in sorted(on_grid, key=first.coords.__contains__)}
         self.columns = list(self._keys)
         self.off_grid = [name for name in self._variables if name not in self._keys]
+        lacking = {
+            name: {*dims} - {*first.variables[key].dims} - ({series} if key in changing else set())
+            for name, key in self._keys.items()
+        }
         self.coordinates = [
             name
-            for name, key in self._keys.items()
-            if name not in self._variables
-            or any(self.grid.sizes[dim] > 1 for dim in {*dims} - {*first.variables[key].dims})
+            for name in self._keys
+            if name not in self._variables or any(self.grid.sizes[dim] > 1 for dim in lacking[name])
         ]
 
     @property
@@ -64,7 +75,7 @@ class GriddedTable(LazyTable):
         dim = next((dim for dim, size in grid.sizes.items() if size > 1), grid.dims[0])
         region = {each: slice(0, size) for each, size in grid.sizes.items()}
         region[dim] = ranks.share(grid.sizes[dim])
-        own = grid.slab(dim, region[dim])
+        own = grid if ranks is ALONE else grid.slab(dim, region[dim])
         in_memory = memory.fits(len(own) * len(columns) * BYTES_PER_CELL, HOST)
         with track("reading", len(own) * len(columns), "values") as advance:
             copies = {}
@@ -188,6 +199,8 @@ def is_projection(variable: Any) -> bool:
 
 def gridded(dataset: Any, wanted: Sequence[Any] | None = None) -> GriddedTable:
     """On the grid of the variables that are `wanted`, or else of all."""
-    names = [name for name in wanted or () if name in dataset.variables] or measured(dataset)
+    names = [
+        name for name in (() if wanted is None else wanted) if name in dataset.variables
+    ] or measured(dataset)
     dims = common_dims(dataset, names, 'Select some, as in dataset[["so4", "no3"]].')
     return GriddedTable({"the dataset": dataset}, dims)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .files import PARQUET, find_files, names_files
 from .grid import is_xarray
-from .lazy_table import LazyTable
+from .lazy_table import LazyTable, from_arrow, is_row_number, pandas_index
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,8 @@ def parquet_named(data: Any) -> LazyTable | None:
     try:
         files = find_files(data, PARQUET) if names_files(data) else []
     except (ValueError, OSError):
+        if str(data).lower().endswith(PARQUET):
+            raise
         return None
     if not files or any(file.suffix.lower() not in PARQUET for file in files):
         return None
@@ -53,20 +55,18 @@ def parquet_named(data: Any) -> LazyTable | None:
 
 class _ArrowDataset(LazyTable):
     def __init__(self, dataset: Any) -> None:
-        self._dataset, self.columns = dataset, dataset.schema.names
+        self._dataset, self.coordinates = dataset, pandas_index(dataset.schema)
+        self.columns = [name for name in dataset.schema.names if not is_row_number(name)]
         # Only a dataset of files has partitions, and one with a filter does not list them.
         if getattr(dataset, "files", None):
             with dataset.filesystem.open_input_file(dataset.files[0]) as file:
                 stored = dataset.format.inspect(file).names
-            self.coordinates = [name for name in self.columns if name not in stored]
-        index = (dataset.schema.pandas_metadata or {}).get("index_columns", ())
-        self.index = [name for name in index if isinstance(name, str)]
-        self.columns = [name for name in self.columns if not name.startswith("__index_level_")]
+            self.coordinates += [name for name in self.columns if name not in stored]
 
     def blocks(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
         options = {"batch_size": step, "batch_readahead": 1, "fragment_readahead": 1}
         for batch in self._dataset.to_batches(columns=list(columns), use_threads=False, **options):
-            yield batch.to_pandas(ignore_metadata=True)
+            yield from_arrow(batch)
 
 
 class _PolarsFrame(LazyTable):
@@ -76,14 +76,14 @@ class _PolarsFrame(LazyTable):
     def blocks(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
         polars = sys.modules["polars"]
         chosen = self._frame.select(polars.selectors.by_name(columns))
-        return (batch.to_pandas() for batch in chosen.collect_batches(chunk_size=step))
+        return (from_arrow(batch.to_arrow()) for batch in chosen.collect_batches(chunk_size=step))
 
 
 class _DaskFrame(LazyTable):
     def __init__(self, frame: Any) -> None:
         name = frame.index.name
-        self.index = [] if name is None or name in frame.columns else [str(name)]
-        self._frame = frame.reset_index() if self.index else frame
+        self.coordinates = [] if name is None or name in frame.columns else [str(name)]
+        self._frame = frame.reset_index() if self.coordinates else frame
         self._keys = {str(key): key for key in self._frame.columns}
         self.columns = list(self._keys)
 

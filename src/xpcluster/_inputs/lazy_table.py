@@ -58,10 +58,8 @@ class LazyTable:
     """A subclass has `blocks`, which may be slow, or `stored`, or both."""
 
     columns: list[str]
-    # Columns that say where a row is, such as a grid's coordinates and a partition's keys...
+    # Columns that only say which row it is: a grid's coordinates, a partition's keys, an index.
     coordinates: Sequence[str] = ()
-    # ...and those that only name it, as the index of a frame does.
-    index: Sequence[str] = ()
     derived: Sequence[str] = ()  # columns that are on offer, but are not the source's own
     grid: Grid | None = None
     off_grid: Sequence[str] = ()  # variables with a dimension that the grid lacks
@@ -69,7 +67,7 @@ class LazyTable:
     @property
     def variables(self) -> list[str]:
         """The columns that a function takes if it is given the table."""
-        return [name for name in self.columns if name not in (*self.coordinates, *self.index)]
+        return [name for name in self.columns if name not in self.coordinates]
 
     def blocks(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
         """One pass, about `step` rows at a time."""
@@ -88,6 +86,31 @@ class LazyTable:
 
     def __bool__(self) -> bool:
         return True
+
+
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Long whole numbers, such as ids, do not become floats because one is missing."""
+    import pandas as pd
+
+    frame = table.to_pandas(ignore_metadata=True)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count and (
+            kind := {"int64": "Int64", "uint64": "UInt64"}.get(str(column.type))
+        ):
+            missing = column.is_null().to_numpy(zero_copy_only=False)
+            frame[name] = pd.Series(column.fill_null(0).to_numpy(), dtype=kind).mask(missing)
+    return frame
+
+
+def pandas_index(schema: Any) -> list[str]:
+    """The columns of an Arrow table that were a frame's index."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [name for name in index if isinstance(name, str) and not is_row_number(name)]
+
+
+def is_row_number(name: str) -> bool:
+    """An unnamed index, as pandas and Dask write it."""
+    return name.startswith(("__index_level_", "__null_dask_index__"))
 
 
 def tracked(blocks: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFrame]:

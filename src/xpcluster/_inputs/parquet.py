@@ -11,7 +11,7 @@ import pandas as pd
 from .._core.extras import import_extra
 from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
-from .lazy_table import LazyTable, StoredRows
+from .lazy_table import LazyTable, StoredRows, from_arrow, is_row_number, pandas_index
 
 
 class ParquetTable(LazyTable):
@@ -33,8 +33,8 @@ class ParquetTable(LazyTable):
             )
             self._schema = self._unified(own, file) if at else self._first(own)
         self._keys = self._partition_keys(datasets)
-        self.coordinates = [name for name in self._keys if name not in self._schema.names]
-        self.columns = [*self._schema.names, *self.coordinates]
+        keys = [name for name in self._keys if name not in self._schema.names]
+        self.columns, self.coordinates = [*self._schema.names, *keys], [*self.coordinates, *keys]
 
     def __len__(self) -> int:
         return sum(map(sum, self._groups))
@@ -46,22 +46,17 @@ class ParquetTable(LazyTable):
             waiting, rows = list[Any](), 0  # small files make one block
             for table in self._tables(columns, step, share):
                 if rows + len(table) > step:
-                    yield self._frame(waiting)
+                    yield from_arrow(self._arrow.concat_tables(waiting))
                     waiting, rows = [], 0
                 waiting.append(table)
                 rows += len(table)
             if waiting:
-                yield self._frame(waiting)
+                yield from_arrow(self._arrow.concat_tables(waiting))
 
         return StoredRows(share.stop - share.start, list(columns), read)
 
-    def _frame(self, tables: list[Any]) -> pd.DataFrame:
-        table = self._arrow.concat_tables(tables)
-        # A column that is read alone is an id, whose long numbers a float would spoil.
-        return table.to_pandas(ignore_metadata=True, integer_object_nulls=table.num_columns == 1)
-
     def _tables(self, columns: Sequence[str], step: int, share: slice) -> Iterator[Any]:
-        stored = [name for name in columns if name not in self.coordinates]
+        stored = [name for name in columns if name in self._schema.names]
         schema, end = self._arrow.schema(map(self._schema.field, stored)), 0
         for at, file in enumerate(self._files):
             groups, first = list[int](), 0
@@ -103,13 +98,12 @@ class ParquetTable(LazyTable):
     def _first(self, schema: Any) -> Any:
         if len({*schema.names}) < len(schema):
             raise ValueError(f"Columns share a name in {self._files[0].name}. Give each its own.")
-        index = (schema.pandas_metadata or {}).get("index_columns", ())
-        self.index = [name for name in index if isinstance(name, str)]
-        return self._arrow.schema(field for field in schema if not _is_row_number(field.name))
+        self.coordinates = pandas_index(schema)
+        return self._arrow.schema(field for field in schema if not is_row_number(field.name))
 
     def _unified(self, schema: Any, file: Path) -> Any:
         """Whole numbers in one file and fractions in another are numbers, and so on."""
-        own = self._arrow.schema(field for field in schema if not _is_row_number(field.name))
+        own = self._arrow.schema(field for field in schema if not is_row_number(field.name))
         both = f"{self._name(self._files[0])} and {self._name(file)}"
         if unshared := {*own.names} ^ {*self._schema.names}:
             raise ValueError(
@@ -137,8 +131,3 @@ class ParquetTable(LazyTable):
         ]
         names = dict.fromkeys(name for keys in each for name in keys)
         return {name: self._arrow.array([keys.get(name) for keys in each]) for name in names}
-
-
-def _is_row_number(name: str) -> bool:
-    """An unnamed index, as pandas and Dask write it."""
-    return name.startswith(("__index_level_", "__null_dask_index__"))

@@ -1,7 +1,8 @@
 """NetCDF, HDF5 and Zarr files, alone or as the parts of one series."""
 
+import mmap
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from .._core.sources import as_rows
 from .._inputs.array_table import ArrayTable
 from .._inputs.columns import matching
 from .._inputs.files import is_zarr
+from .._inputs.grid import is_dated
 from .._inputs.gridded import GriddedTable, common_dims, grid_of, measured
 from .._inputs.lazy_table import LazyTable
 from .formats import errors_about
@@ -42,8 +44,6 @@ def open_grid(files: Sequence[Path], patterns: Any, group: Any, stack: ExitStack
 
 def series_of(parts: Mapping[str, Any], patterns: Any) -> GriddedTable:
     """Datasets, under the names of their files, in the order of their coordinates."""
-    if len(parts) > 1:
-        parts = {name: _with_time_as_dimension(part) for name, part in parts.items()}
     first = next(iter(parts.values()))
     names = {str(name): name for name in measured(first)}
     wanted = [names[name] for name in matching(patterns, names)] or list(names.values())
@@ -51,8 +51,22 @@ def series_of(parts: Mapping[str, Any], patterns: Any) -> GriddedTable:
     if len(parts) == 1:
         return GriddedTable(parts, dims)
     _require_same_variables(parts)
+    changing = []
+    if (date := _scalar_date(first)) is not None:
+        # Nothing but its values tells a variable from one such as an area, which each file repeats.
+        changing = [
+            name
+            for name in wanted
+            if not all(
+                first.variables[name].equals(p.variables[name]) for p in [*parts.values()][1:]
+            )
+        ]
+        dims = (date, *dims)
+        parts = {
+            n: p.assign_coords({date: p.variables[date].set_dims([date])}) for n, p in parts.items()
+        }
     series = _series_dimension(parts, dims)
-    return GriddedTable(_in_order(parts, series), dims, series)
+    return GriddedTable(_in_order(parts, dims, series), dims, series, changing)
 
 
 def _bare_array(path: Path, group: Any) -> Any:
@@ -79,46 +93,45 @@ def _open(path: Path, group: Any) -> Any:
     if is_zarr(path):
         import_extra("zarr", _PURPOSE, "grids")
         dataset = xarray.open_dataset(path, engine="zarr", consolidated=False, **options)
+        # A store lists its arrays in no fixed order.
+        variables, coordinates = (
+            dict(sorted(each.variables.items())) for each in (dataset.data_vars, dataset.coords)
+        )
+        dataset = xarray.Dataset(variables, coordinates)
     else:
-        import_extra("netCDF4", _PURPOSE, "grids")
+        _require_whole(path)
         dataset = xarray.open_dataset(path, engine="netcdf4", **options)
-        _require_whole(path, dataset)
     for name, coordinate in list(dataset.coords.items()):
-        # Months have no fixed length, so they stay numbers.
-        units = str(coordinate.attrs.get("units")).lower()
-        if " since " in units and not units.startswith(("month", "year")):
-            alone = xarray.Dataset({name: coordinate.variable})
-            dataset.coords[name] = xarray.decode_cf(alone).variables[name]
+        if coordinate.ndim < 3:
+            # A time that has no calendar, such as one in months, stays a number.
+            with suppress(ValueError, OverflowError):
+                alone = xarray.Dataset(coords={name: coordinate.variable})
+                dataset.coords[name] = (
+                    xarray.decode_cf(alone, decode_timedelta=False).variables[name].load()
+                )
     return dataset
 
 
-def _require_whole(path: Path, dataset: Any) -> None:
-    """netCDF reads what a classic file has lost at its end as zeros."""
+def _require_whole(path: Path) -> None:
+    """netCDF reads the lost end of a classic file as zeros, unless it reads from memory."""
+    netcdf = import_extra("netCDF4", _PURPOSE, "grids")
     with path.open("rb") as file:
-        kind = file.read(4)
-    is_short = kind.startswith(b"CDF") and path.stat().st_size < dataset.nbytes
-    if kind in (b"CDF\x01", b"CDF\x02") and not is_short:
-        from scipy.io import netcdf_file
-
-        with path.open("rb") as file:
-            try:
-                netcdf_file(file, mmap=True).close()
-            except ValueError:
-                is_short = True
-    if is_short:
-        dataset.close()
-        raise ValueError("It is shorter than its header says. Copy or download it again.")
+        if file.read(3) != b"CDF":
+            return
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        with netcdf.Dataset("mapped", memory=mapped) as dataset:
+            dataset.set_auto_maskandscale(False)
+            for variable in filter(lambda each: each.size, dataset.variables.values()):
+                variable[(-1,) * variable.ndim]
+    except (OSError, RuntimeError, IndexError):
+        raise ValueError("It is shorter than its header says. Copy or download it again.") from None
 
 
-def _with_time_as_dimension(part: Any) -> Any:
+def _scalar_date(part: Any) -> Hashable | None:
     """A file for each day may have its date as a scalar."""
-    dates = [
-        n for n, c in part.coords.items() if not c.dims and "since" in c.encoding.get("units", "")
-    ]
-    if len(dates) != 1 or any("since" in part[dim].encoding.get("units", "") for dim in part.dims):
-        return part
-    dated = part.assign_coords({dates[0]: part[dates[0]].variable.set_dims(dates)})
-    return dated.assign({name: dated[name].expand_dims(dates) for name in measured(part)})
+    dates = [name for name, each in part.coords.items() if is_dated(each)]
+    return dates[0] if len(dates) == 1 and not part[dates[0]].dims else None
 
 
 def _require_same_variables(parts: Mapping[str, Any]) -> None:
@@ -142,9 +155,13 @@ def _series_dimension(parts: Mapping[str, Any], dims: Sequence[Hashable]) -> Has
     (name, first), *others = parts.items()
     grid = grid_of(first, dims)
     differing = {other: grid.differing_dims(grid_of(part, dims)) for other, part in others}
-    growing = [dim for dim in dims if dim in first.encoding.get("unlimited_dims", ())]
     along = [dim for dim in dims if any(dim in own for own in differing.values())]
-    if (series := next(iter([*filter(None, [grid.time]), *growing, *along]), None)) is None:
+    # With no coordinate, files look alike along the dimension that they follow each other in.
+    growing = [
+        dim for dim in dims if dim == grid.time or dim in first.encoding.get("unlimited_dims", ())
+    ]
+    candidates = [dim for dim in growing if dim in along or grid.steps(dim) is None]
+    if (series := next(iter([*candidates, *along, *growing]), None)) is None:
         raise ValueError(
             f"{name} and the other files have the same coordinates, and no time that puts them in "
             "order. Join them with xarray.concat, and give analyze the Dataset."
@@ -158,15 +175,25 @@ def _series_dimension(parts: Mapping[str, Any], dims: Sequence[Hashable]) -> Has
     return series
 
 
-def _in_order(parts: Mapping[str, Any], series: Hashable) -> dict[str, Any]:
-    if series not in next(iter(parts.values())).indexes:
+def _in_order(
+    parts: Mapping[str, Any], dims: Sequence[Hashable], series: Hashable
+) -> dict[str, Any]:
+    steps = {
+        name: grid_of(part, dims).steps(series)
+        for name, part in parts.items()
+        if part.sizes[series]
+    }
+    if not steps or any(own is None for own in steps.values()):
         return dict(parts)
-    steps = {name: part.indexes[series] for name, part in parts.items() if part.sizes[series]}
     order = sorted(steps, key=lambda name: steps[name].min())
     for before, after in pairwise(order):
         if steps[after].min() <= steps[before].max():
             raise ValueError(
-                f"{before} and {after} overlap in {series!r}, from {steps[after].min()}, so cells "
-                "would count twice. Name only the files that are parts of one series."
+                f"{before} and {after} overlap in {series!r}, from {steps[after].min()}. Name only "
+                "files that follow each other, as the parts of one series."
             )
-    return {name: parts[name] for name in order}
+    falling = (
+        all(own.is_monotonic_decreasing for own in steps.values())
+        and max(map(len, steps.values())) > 1
+    )
+    return {name: parts[name] for name in order[:: -1 if falling else 1]}

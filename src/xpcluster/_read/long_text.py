@@ -204,7 +204,9 @@ class LongText(LazyTable):
             found.ends.append(cells.tail(SAMPLE_ROWS))
         typed, errors = self._typed(cells[names], as_text=self._plainly_text(cells, names))
         values = {name: column.values for name, column in typed.items()}
-        if any(map(may_have_summaries, ({self.columns[0]: cells.iloc[:, 0]} | values).values())):
+        if errors or any(
+            map(may_have_summaries, ({self.columns[0]: cells.iloc[:, 0]} | values).values())
+        ):
             self._require_no_summary_within(cells, is_first, block.is_last)
         frame, record = assemble(typed)
         found.totals, found.errors = [_totals(values)], list(errors.values())
@@ -298,7 +300,10 @@ class LongText(LazyTable):
             values = values.drop(columns=[name for name in numbers if name not in totals])
             unseen = totals - _totals({name: values[name] for name in numbers if name in totals})
         keep = [row for row in self._options.keep if row in cells.index]
-        require_participants(values, list(errors), self._options.skip, keep, "row", unseen)
+        keep += cells.index[cells.index < 0].tolist()  # which only stand for other rows
+        require_participants(
+            values, list(errors), self._options.skip, keep, "row", unseen, is_block=totals is None
+        )
 
     def _require_sound(self, found: _Pass) -> None:
         ranks = self._ranks

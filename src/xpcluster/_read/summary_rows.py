@@ -156,6 +156,7 @@ def require_participants(
     keep: Sequence[int],
     noun: str,
     unseen: pd.DataFrame | None = None,
+    is_block: bool = False,
 ) -> None:
     """Stop at rows that are not participants, unless the user said to `keep` them.
 
@@ -175,7 +176,7 @@ def require_participants(
     table = _Table(frame[measured], ids, unseen)
 
     found = _units(frame, unread)
-    labelled: dict[int, str] = {}
+    labelled = dict(_resembling_summaries(frame)) if is_block else {}
     for name, column in frame.items():
         if holds_words(column) and (name not in unread or name in ids or name == first):
             labelled |= _labelled(table, name, _Labels.of(column), is_first=name == first)
@@ -193,7 +194,7 @@ def require_participants(
         f"{facts[0].upper()}{facts[1:]}{more}. {they} to describe the other {noun}s, and would be "
         f"clustered with them. Remove {them}, or leave {them} out with "
         f"{spell('skip', _rows({*skip, *rows[places]}))}. To cluster {them} all the same, say "
-        f"{spell('keep', _rows({*keep, *rows[places]}))}."
+        f"{spell('keep', _rows({row for row in (*keep, *rows[places]) if row > 0}))}."
     )
 
 
@@ -205,6 +206,23 @@ def may_have_summaries(column: pd.Series) -> bool:
     texts = texts[texts.str.contains("[A-Za-z]{2}", na=False)]
     texts = texts[~texts.str.fullmatch(r"[^ _]*\d{3}[^ _]*")].drop_duplicates()
     return any(_names_summary(_words(text)) for text in texts) and bool(_Labels.of(column).found)
+
+
+def _resembling_summaries(frame: pd.DataFrame) -> Iterator[tuple[int, str]]:
+    """In a block of a table, whose other rows would be needed to check a summary: the rows that are
+    labelled as a total and far above the block, or as a mean and at its centre in every column."""
+    numbers = frame[[name for name, column in frame.items() if is_number(column)]].astype(float)
+    for labels in (_Labels.of(column) for _, column in frame.items() if holds_words(column)):
+        for label in labels.found:
+            row, others = numbers.iloc[label.places[0]].dropna(), numbers[~labels.marked]
+            others = others[row.index]
+            if re.search(r"\b((sub ?)?totals?|sums?)\b", label.words):
+                resembles = (row > 2 * others.max()).mean() > 0.6
+            else:
+                central = ((row - others.mean()).abs() < 0.15 * others.std()).mean() > 0.7
+                resembles = len(row) > 2 and central and re.search(r"mean|av(g|erage)", label.words)
+            if resembles and len(label.places) == 1:
+                yield int(label.places[0]), label.text
 
 
 def _names_summary(words: str) -> bool:
