@@ -33,7 +33,7 @@ from ._prepare.recipe import Recipe as Recipe
 from ._read.read_table import read_table as read_table
 from ._study.assignment import Assignment as Assignment
 from ._study.model import Model as Model
-from ._study.study import Study as Study
+from ._study.result import Study as Study
 from ._study.study import analyze as analyze
 from ._table1.result import Table1 as Table1
 from ._table1.table1 import table1 as table1

@@ -123,7 +123,7 @@ def test_a_large_table_logs_its_stages(caplog, monkeypatch):
     with caplog.at_level(logging.INFO, "xpcluster.progress"):
         wide(metabolites())
         assert not caplog.messages
-        monkeypatch.setattr("xpcluster._study.study._ANNOUNCED_CELLS", 90 * 60)
+        monkeypatch.setattr("xpcluster._study.stages._ANNOUNCED_CELLS", 90 * 60)
         wide(metabolites())
     assert caplog.messages == [
         "preparing a table of 90 rows and 60 columns",

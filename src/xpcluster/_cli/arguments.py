@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -51,7 +52,10 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
 
     options = vars(parser.parse_args(_attach_negatives(argv) or ["--help"]))
     for name in options.keys() & values.GATHERED.keys():
-        options[name] = values.GATHERED[name](options[name])
+        try:
+            options[name] = values.GATHERED[name](options[name])
+        except argparse.ArgumentTypeError as error:
+            parser.error(f"argument {flag(name)}: {error}")
     return options.pop("command"), options
 
 
@@ -84,7 +88,8 @@ def _assign(parser: argparse.ArgumentParser) -> None:
         help="CSV of the id, cluster and far; for a grid, .nc too",
     )
     add("--overwrite", action="store_true", help="replace that file if it exists")
-    add("--id", metavar="NAME", help="column that names the rows (default: the study's)")
+    add("--id", metavar="NAMES", help="columns that name the rows (default: the study's)")
+    _long(add)
     limits = "this cohort's detection limits (default: the study's)"
     add("--limits", action="extend", type=values.pairs, metavar="[NAME=]LIMIT", help=limits)
     _reading(parser)
@@ -95,9 +100,25 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
     parser.usage, parser.epilog = "xpcluster analyze FILE --out DIR [options]", _EXAMPLE
     add = parser.add_argument
     formats = "CSV, text, Excel, SAS, Stata, SPSS, R, zip or .npy; or Parquet, NetCDF or Zarr"
-    add("data", metavar="FILE", nargs="+", help=f"{formats}, which may be several or a folder")
+    add(
+        "data",
+        metavar="FILE",
+        nargs="+",
+        help=f"{formats}. Several are joined on --id, unless they are parts of one table",
+    )
     add("--out", required=True, metavar="DIR", help="folder for the results")
     add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+
+    add("--settings", metavar="FILE", help="TOML file of options, which these flags overrule")
+    add("--save-rows", action="store_true", help="also write rows.csv, with each row's own values")
+
+    add = parser.add_argument_group("rows").add_argument
+    add("--id", metavar="NAMES", help="column that names the rows, or several such as site,date")
+    add("--where", action="append", metavar="CONDITION", help="rows to study, such as 'age >= 20'")
+    _long(add)
+    add("--date", metavar="NAME", help="dates, for seasons (default: a column named like date)")
+    add("--no-date", dest="date", action="store_false", help="use no dates")
+    add("--date-format", metavar="FORMAT", help="for ambiguous dates, such as %%d/%%m/%%Y")
 
     add = parser.add_argument_group("columns").add_argument
     names = partial(add, action="append", metavar="NAMES")
@@ -106,12 +127,26 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
     names("--exclude", help="what to leave out")
     names("--categorical", help="numeric codes that are categories")
     names("--continuous", help="small whole numbers that are amounts, not categories")
-    add("--id", metavar="NAME", help="column that names the rows")
     _preparing(parser)
     _clustering(parser)
+    _survey(parser)
     _describing(parser)
     _reading(parser)
     _resources(parser, mpi=True)
+
+
+def _long(add: Callable[..., object]) -> None:
+    add("--long", metavar="NAME=VALUE", help="a long table's two columns, such as species=value")
+    rules = "mean, median, min, max, first or last"
+    add("--repeats", metavar="HOW", help=f"for its repeated measurements: {rules}")
+
+
+def _survey(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("surveys").add_argument
+    add("--weights", metavar="NAME", help="survey weights or cell areas, for the tables")
+    add("--weighted-clustering", action="store_true", help="use them in the clustering too")
+    add("--strata", metavar="NAME", help="strata, for standard errors and tests")
+    add("--psu", metavar="NAME", help="primary sampling units, likewise")
 
 
 def _preparing(parser: argparse.ArgumentParser) -> None:
@@ -142,6 +177,7 @@ def _clustering(parser: argparse.ArgumentParser) -> None:
     add("--criteria", type=values.words, metavar="LIST", help=f"for k: {', '.join(CRITERIA)}")
     add("--micro-clusters", type=int, metavar="N", help="leaves of an approximate Ward tree")
     add("--bootstraps", type=int, metavar="N", help="resamples for stability (default 100)")
+    add("--sensitivity", action="store_true", help="repeat the study under other choices")
     add("--seed", dest="rng", type=int, metavar="N", help="random seed (default 1)")
 
     add = parser.add_argument_group("options of the methods").add_argument
@@ -162,12 +198,14 @@ def _describing(parser: argparse.ArgumentParser) -> None:
     add("--names", action="extend", type=values.label, metavar="NAME=TEXT", help="a display name")
     add("--cluster-names", metavar="LIST", help="from low to high, such as low,high")
     stats = "of mean_sd, median_range (the default two), median_iqr, geometric, detected"
-    add("--stats", type=values.words, metavar="LIST", help=stats)
+    lists = partial(add, action="extend", type=partial(values.pairs, runs_on=True))
+    lists("--stats", metavar="[NAME=]LIST", help=stats)
+    lists("--value-labels", metavar="NAME=CODE:TEXT", help="such as sex=1:male,2:female")
+    lists("--families", metavar="FAMILY=NAMES", help="groups of exposures, such as 'PCBs=pcb*'")
     add("--digits", type=int, metavar="N", help="significant digits (default 3)")
     add("--smd", action="store_true", help="add standardized differences")
     add("--tests", action="store_true", help="add p-values for the covariates")
     add("--min-cell", type=int, metavar="N", help="fewest rows that are described (default 5)")
-    add("--weights", metavar="NAME", help="survey weights or cell areas, for the tables only")
 
 
 def _reading(parser: argparse.ArgumentParser) -> None:

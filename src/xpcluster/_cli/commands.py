@@ -23,7 +23,7 @@ from .batch_log import reporting
 from .mpi import communicator
 
 if TYPE_CHECKING:
-    from .._study.study import Study
+    from .._study.result import Study
 
 _DEMO = ["--id", "id", "--covariates", "age,sex,smoker,bmi,systolic_bp", "--log", "--smd"]
 
@@ -54,15 +54,22 @@ def _analyze(options: dict[str, Any], argv: list[str]) -> list[str]:
 
 def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: bool) -> "Study":
     from .._study.opening import shown_names
+    from .._study.settings import SETTINGS_FILE
     from .._study.study import conduct
 
     data, comm = options.pop("data"), options.pop("comm", None)
     study = conduct(data, options, out, overwrite=overwrite, comm=comm)
     # The report goes to other people, so its command names no folder of this computer.
-    private = {**dict(zip(data, shown_names(data), strict=True)), f"--out={out}": "--out=results"}
+    private = dict(zip(data, shown_names(data), strict=True))
+    usual = {"--out": "results", "--settings": SETTINGS_FILE}
+    private |= {
+        w: f"{flag}={usual[flag]}"
+        for w in argv
+        if "=" in w and (flag := w.partition("=")[0]) in usual
+    }
     pairs = itertools.pairwise(["", *(word for word in argv if word != "--overwrite")])
     words = (
-        "results" if flag == "--out" else private.get(word, word)
+        usual.get(flag) or private.get(word, word)
         for flag, word in pairs
         if flag != "--scratch" and word.partition("=")[0] != "--scratch"
     )
@@ -70,7 +77,7 @@ def _study(options: dict[str, Any], argv: list[str], out: Any, *, overwrite: boo
 
 
 def _demo(options: dict[str, Any], argv: list[str]) -> list[str]:
-    from .._study.study import FILES
+    from .._study.folder import FILES
     from .._table1.spreadsheet import write_csv
     from ..datasets import simulate_exposures
     from .arguments import parse

@@ -87,6 +87,34 @@ def settings(convert: Callable[[str], Any]) -> Callable[[list[tuple[str, str]]],
     return gathered
 
 
+def _lists(given: list[tuple[str, str]]) -> dict[str, list[str]]:
+    by_name: dict[str, list[str]] = {}
+    for name, value in given:
+        by_name.setdefault(name, []).append(value)
+    return by_name
+
+
+def statistics(given: list[tuple[str, str]]) -> Any:
+    by_column = _lists(given)
+    return by_column["*"] if by_column.keys() <= {"*"} and given else by_column or []
+
+
+def families(given: list[tuple[str, str]]) -> dict[str, list[str]]:
+    if "*" in (by_family := _lists(given)):
+        raise argparse.ArgumentTypeError("give FAMILY=NAMES, as in metals=lead,cadmium")
+    return by_family
+
+
+def value_labels(given: list[tuple[str, str]]) -> dict[str, dict[str, str]]:
+    by_column: dict[str, dict[str, str]] = {}
+    for name, pair in given:
+        code, _, text = pair.partition(":")
+        if name == "*" or not text:
+            raise argparse.ArgumentTypeError("give NAME=CODE:TEXT, as in sex=1:male,2:female")
+        by_column.setdefault(name, {})[code.strip()] = text.strip()
+    return by_column
+
+
 # Options whose flags may be repeated, and what makes one value of all their pairs.
 GATHERED: dict[str, Callable[[Any], Any]] = {
     "na": codes,
@@ -95,4 +123,7 @@ GATHERED: dict[str, Callable[[Any], Any]] = {
     "divide_by": settings(str),
     "flags": dict,
     "names": dict,
+    "stats": statistics,
+    "families": families,
+    "value_labels": value_labels,
 }

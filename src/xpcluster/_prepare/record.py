@@ -31,6 +31,7 @@ class Reason(Enum):
     ID = "the id"
     COVARIATE = "named as a covariate"
     WEIGHT = "the weight"
+    DESIGN = "the stratum or PSU"
     LIMITS = "used for limits"
     FLAGS = "used for flags"
     DIVISOR = "used for divide_by"

@@ -7,7 +7,7 @@ from .record import ColumnRecord, Record
 from .variable import SUBSTITUTES
 
 MOST_NAMED = 30
-_SUBSTITUTE_WORDS = {
+SUBSTITUTE_WORDS = {
     SUBSTITUTES["sqrt2"]: "the limit divided by the square root of 2",
     SUBSTITUTES["half"]: "half the limit",
     SUBSTITUTES["limit"]: "the limit",
@@ -17,7 +17,7 @@ _SUBSTITUTE_WORDS = {
 def on_nondetects(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
     treated: dict[str, dict[str, int]] = {}
     for column in columns:
-        words = _SUBSTITUTE_WORDS.get(column.substitute, f"{column.substitute:g} times the limit")
+        words = SUBSTITUTE_WORDS.get(column.substitute, f"{column.substitute:g} times the limit")
         for treatment, count in (
             (f"were replaced by {words}", column.substituted),
             ("kept the substitutes that the data already held", column.prefilled),

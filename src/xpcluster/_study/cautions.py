@@ -22,6 +22,7 @@ def cautions(findings: Findings) -> tuple[str, ...]:
     return (
         *id_cautions(source.id, source.id_record),
         *_about_data(findings),
+        *_about_time(findings),
         *_about_patterns(findings),
         *_about_clusters(findings),
     )
@@ -44,12 +45,30 @@ def _about_data(findings: Findings) -> Iterator[str]:
             f"{share(lost, rows)} of the rows{' with any value' * bool(masked)} were excluded for "
             f"missing values, and may differ from the rest. {remedy}"
         )
+    source = findings.source
+    steps = source.selection.excluded if source.selection else {}
+    for (kind, file), absent in steps.items():
+        if kind == "absent" and absent > _MANY_EXCLUDED * (eligible := int(source.eligible.sum())):
+            yield (
+                f"{share(absent, eligible)} of the eligible rows are not in {file}, and may differ "
+                "from the rest. If it holds a subsample of a survey, use that subsample's weights."
+            )
     chosen = {Reason.NOT_ASKED, Reason.COVARIATE, Reason.EXCLUDED}
     if findings.plan.columns is None and not chosen & {w.reason for w in record.left_out.values()}:
         yield (
             "No columns were named, so all that look like measurements were taken. If any is an "
             f"outcome or a covariate, name the exposures in {spell('columns')} or the others in "
             f"{spell('covariates')}."
+        )
+
+
+def _about_time(findings: Findings) -> Iterator[str]:
+    yield from findings.date_cautions
+    if periods := findings.lost_periods:
+        each = (f"{period} ({counted(period.rows, 'row')})" for period in periods)
+        yield (
+            f"The exclusions removed every row of {in_prose(each, 8)}, so the clusters say nothing "
+            f"of that time. If a few columns are the cause, leave them out with {spell('exclude')}."
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._cluster.common import random_rows
+from .._cluster.kmeans.result import KMeansResult
 from .._cluster.numbering import cluster_means, low_to_high
 from .._cluster.result import Fit
 from .._cluster.trees.agnes import agnes
@@ -37,6 +38,7 @@ _EXACT_TREE_ROWS = 10_000
 _ROWS_PER_CLUSTER = 20
 # More rows than these tell no more about k or stability, and a sweep holds labels for each.
 _JUDGED_ROWS = 1_000_000
+_BESIDE_ROWS, _BESIDE_CELLS = 10_000, 200_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,12 +69,8 @@ class Clustering:
 
 def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
     method, options = plan.method, _with_starts(plan, cohort.n)
-    X, metric = rows, None
-    if method.takes_distances and (plan.missing == "keep" or plan.power is not None):
-        X = dist(rows, plan.metric, p=plan.power)
-    elif method.takes_distances:
-        metric = plan.metric  # some distances would not give the references their columns back
-    bound = bind_method(X, method.name, metric, options)
+    X, metric = _as_taken(rows, plan)
+    bound = bind_method(X, method.name, metric, options).with_weights(cohort.weights)
     run: dict[str, Any] = {"rng": plan.seed, "device": plan.device}
     notes: list[str] = []
     if "eps" in method.options and "eps" not in options:
@@ -94,19 +92,20 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
             f"Any choice of k, and the stability, rest on exact trees of {len(some):,} random rows."
         )
 
-    k, sweep, source = plan.k, None, bound.space.source
+    k, sweep, source, weights = plan.k, None, bound.space.source, cohort.weights
     too_many = method.streams and bound.mixed is None and cohort.n > _JUDGED_ROWS
     if k is None and method.takes_k:
         if too_many:
             drawn = random_rows(cohort.n, _JUDGED_ROWS, np.random.default_rng(plan.seed))
             own_rows = drawn[(drawn >= source.first) & (drawn < source.first + source.n)]
-            X = _subset(rows, own_rows - source.first)
+            X = _subset(rows, some := own_rows - source.first)
             notes.append(
                 f"The choice of k rests on {_JUDGED_ROWS:,} random rows. All rows were then "
                 "clustered at that k."
             )
         ks: dict[str, Any] = {} if plan.ks is None else {"ks": plan.ks}
         criteria = plan.criteria or method.criteria
+        ks |= {} if weights is None else {"weights": weights[some]}
         sweep = choose_k(X, method.name, **ks, criteria=criteria, metric=metric, **run, **options)
         if not sweep.best:
             raise ValueError(
@@ -141,9 +140,11 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
             f"All rows are alike in {plan.metric} distances, so any clusters would be arbitrary. "
             f"Choose another {spell('metric')}."
         )
+    if weights is not None and isinstance(fit, KMeansResult):
+        within = fit.tot_withinss
     widths = resampled = None
     if len(sizes) > 1:
-        widths = silhouette(space, labels, sample=usual_sample(cohort.n), **run)
+        widths = silhouette(space, labels, weights=weights, sample=usual_sample(cohort.n), **run)
         widths = _of_all_ranks(widths, source)
     if len(sizes) > 1 and plan.bootstraps:
         if too_many:
@@ -153,6 +154,7 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         try:
             # Resamples get the starts that the user asked for, or else the method's default.
             resampling = {"bootstraps": plan.bootstraps, "metric": metric, **run, **plan.fitting}
+            resampling |= {} if weights is None else {"weights": weights[some]}
             resampled = stability(X, sweep, method.name, labels=labels[some], **resampling)
         except ValueError as error:  # too few rows, above all: the clusters are still a result
             if source.ranks.failed:
@@ -179,6 +181,43 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
         notes=tuple(notes),
         noise=cohort.n - int(sizes.sum()),
     )
+
+
+def sweep_beside(cohort: Cohort, found: Clustering, plan: Plan) -> tuple[ChooseKResult, int] | None:
+    """Other k than the one that was given, and how many rows they were tried on.
+
+    It decides nothing, so it takes few enough rows to cost little beside the figures.
+    """
+    if plan.k is None:
+        return None
+    rows, weights = cohort.shown.data, cohort.weights
+    most = _BESIDE_ROWS if plan.method.label_tables else _BESIDE_ROWS // 5
+    if len(rows) > (most := max(_BESIDE_ROWS // 20, min(most, _BESIDE_CELLS // rows.shape[1]))):
+        labels = cohort.of_shown(found.labels)
+        some, _ = sample_by_cluster(labels, most, plan.seed, at_least=1)
+        rows, weights = rows.iloc[some], None if weights is None else weights[some]
+    X, metric = _as_taken(rows, plan)
+    last = max(DEFAULT_KS[-1], plan.k + 2)
+    ks = range(last - len(DEFAULT_KS) + 1, min(last + 1, len(rows)))
+    tuned = {name: getattr(found.fit, name) for name in plan.method.tuned}
+    run: dict[str, Any] = {"rng": plan.seed, "device": plan.device, **plan.fitting, **tuned}
+    try:
+        criteria = plan.method.criteria
+        sweep = choose_k(
+            X, plan.method.name, ks, criteria=criteria, metric=metric, weights=weights, **run
+        )
+    except ValueError:  # too few distinct rows, above all: the clusters are still a result
+        return None
+    return sweep, len(rows)
+
+
+def _as_taken(rows: Any, plan: Plan) -> tuple[Any, str | None]:
+    """The rows or their distances, and any metric that is still to be applied."""
+    if not plan.method.takes_distances:
+        return rows, None
+    if plan.missing == "keep" or plan.power is not None:
+        return dist(rows, plan.metric, p=plan.power), None
+    return rows, plan.metric  # some distances would not give the references their columns back
 
 
 def _subset(rows: Any, positions: HostArray) -> Any:
@@ -213,8 +252,12 @@ def _numbered(
     if cohort.numeric:
         numeric = rows[cohort.numeric] if isinstance(rows, pd.DataFrame) else rows
         data = check_array(numeric, allow_missing=True, maybe_distances=False, stream=True)
-        means = cluster_means(data, found)
-        order = np.argsort(low_to_high(means, found.sizes))
+        means, totals = cluster_means(data, found), found.sizes
+        if (weights := cohort.weights) is not None:
+            totals = np.bincount(found.codes, weights)
+            sums = [np.bincount(found.codes, weights * column) for column in numeric.to_numpy().T]
+            means = np.column_stack(sums) / totals[:, None]
+        order = np.argsort(low_to_high(means, totals / totals.mean() * found.sizes.mean()))
 
     # A component that won no row may still win a new one, so it is numbered too, last.
     ranked = found.clusters[order]

@@ -19,7 +19,7 @@ from .._prepare.record import ColumnRecord, LeftOut, Reason, Record
 from .._prepare.selection import Steps
 from .._read.codes import Codes
 from .._read.record import MissingCode
-from .plan import Plan
+from .plan import DESIGN, Plan
 from .sources import Source, one_column
 
 
@@ -51,6 +51,17 @@ class Cohort:
     def numeric(self) -> list[str]:
         return [column.name for column in self.measurements]
 
+    @property
+    def weights(self) -> HostArray | None:
+        """Those of the rows, if they are clustered with them."""
+        return None if self.shown.weights is None else self.shown.weights.to_numpy()
+
+    def of_every_row(self, labels: HostArray) -> HostArray:
+        """With 0 for the rows that are not clustered."""
+        every = np.zeros(len(self.kept), np.int8)
+        every[self.kept] = labels
+        return every
+
     def of_shown(self, labels: HostArray) -> HostArray:
         return labels if self.sample_labels is None else self.sample_labels
 
@@ -59,10 +70,13 @@ def gather(source: Source, plan: Plan) -> tuple[Cohort, pd.DataFrame]:
     """Prepare a table that is in memory. The rows to cluster are numbered as its rows, from 1."""
     assert source.frame is not None
     frame = source.frame if source.frame.index.is_unique else source.frame.reset_index(drop=True)
+    frame = frame if source.selection is None else frame[source.selected]
     prepared = fit_recipe(as_frame(frame), steps_of(plan, source, {}))
     require_comparable(prepared, plan)
-    rows = prepared.data.set_axis(np.flatnonzero(prepared.kept) + 1)
-    return cohort_of(prepared, frame, source, plan), rows
+    kept = source.selected.copy()
+    kept[source.selected] = prepared.kept
+    rows = prepared.data.set_axis(np.flatnonzero(kept) + 1)
+    return replace(cohort_of(prepared, frame, source, plan), kept=kept), rows
 
 
 def cohort_of(prepared: Prepared, frame: pd.DataFrame, source: Source, plan: Plan) -> Cohort:
@@ -92,7 +106,7 @@ def _with_unread(record: Record, source: Source, plan: Plan) -> dict[str, LeftOu
 
 def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     """The plan's preparation, for this source. `unfit` columns need naming exactly."""
-    names, options, id = source.columns, dict(plan.preparing), source.id
+    names, options = source.columns, dict(plan.preparing)
     columns = None if plan.columns is None else split(plan.columns, names)
     barred = {
         name: why
@@ -101,10 +115,13 @@ def steps_of(plan: Plan, source: Source, unfit: Mapping[str, Reason]) -> Steps:
     }
     barred |= dict.fromkeys(match(options.pop("exclude", None), names, "exclude"), Reason.EXCLUDED)
     barred |= dict.fromkeys(match(plan.covariates, names, "covariates"), Reason.COVARIATE)
-    if "weights" in plan.describing:
-        barred.setdefault(one_column(plan.describing["weights"], names, "weights"), Reason.WEIGHT)
-    if id is not None and (plan.id or id not in (columns or ())):
-        barred[id] = Reason.ID
+    for option, name in (design := design_columns(names, plan)).items():
+        barred.setdefault(name, Reason.WEIGHT if option == "weights" else Reason.DESIGN)
+    if plan.weighted_clustering:
+        options["weights"] = design["weights"]
+    if isinstance(plan.date, str):
+        barred.setdefault(one_column(plan.date, names, "date"), Reason.DATE)
+    barred |= {id: Reason.ID for id in source.id_columns if plan.id or id not in (columns or ())}
     if both := [name for name in split(plan.covariates, names) if name in (columns or ())]:
         raise ValueError(
             f"Both {spell('columns')} and {spell('covariates')} name {listed(both)}. A variable "
@@ -146,3 +163,11 @@ def require_comparable(recipe: Recipe, plan: Plan) -> None:
 
 def declared_codes(names: list[str], plan: Plan) -> Codes:
     return Codes().extended(names, plan.preparing.get("na"), plan.preparing.get("real"))
+
+
+def design_columns(names: list[str], plan: Plan) -> dict[str, str]:
+    """Those of the weights, strata and PSUs, by option."""
+    asked = plan.describing
+    return {
+        option: one_column(asked[option], names, option) for option in DESIGN if option in asked
+    }

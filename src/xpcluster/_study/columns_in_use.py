@@ -5,11 +5,14 @@ from typing import Any
 
 from .._inputs.columns import match, matching, split
 from .._prepare.variable import implied_flags
-from .plan import Plan
+from .plan import DESIGN, Plan
 
 # Options whose values are columns, and those that only say something of the columns they name.
-_SUPPORTING = ("limits", "flags", "divide_by", "weights")
-_QUALIFYING = ("exclude", "categorical", "continuous", "na", "real", "names", "kinds", *_SUPPORTING)
+_SUPPORTING = ("limits", "flags", "divide_by", *DESIGN)
+_QUALIFYING = (
+    *("exclude", "categorical", "continuous", "na", "real", "names", "value_labels", "stats"),
+    *("kinds", *_SUPPORTING),
+)
 
 
 def columns_in_use(plan: Plan, names: list[str], unfit: Sequence[str]) -> list[str]:
@@ -20,6 +23,8 @@ def columns_in_use(plan: Plan, names: list[str], unfit: Sequence[str]) -> list[s
     excluded = match(options.get("exclude"), names, "exclude")
     used = {name for name in asked if name not in excluded and (name in exact or name not in unfit)}
     used |= {*match(plan.covariates, names, "covariates")}
+    used |= {*match(plan.where_columns, names, "where")}
+    used |= {*match(plan.date, names, "date")} if isinstance(plan.date, str) else set()
     for option in _SUPPORTING:
         setting = options.get(option)
         for value in setting.values() if isinstance(setting, Mapping) else [setting]:

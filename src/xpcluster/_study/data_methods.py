@@ -3,33 +3,24 @@
 from collections.abc import Iterator
 
 from .._core.options import literal
-from .._core.prose import counted, in_prose, share
-from .._prepare.record import SCREENED, ColumnRecord
+from .._core.prose import in_prose
+from .._prepare.record import SCREENED, ColumnRecord, Reason
 from .._prepare.statements import on_division, on_nondetects, values_of
+from .._read.record import ReadRecord
 from .findings import Findings
 
 
-def on_rows_and_columns(findings: Findings) -> Iterator[str]:
-    record = findings.cohort.record
-    yield (
-        f"We clustered {record.kept:,} observations on {counted(len(record.columns), 'variable')} "
-        f"({findings.named(list(record.columns))})."
-    )
-    if (grid := findings.source.grid) is not None:
-        sides = " by ".join(f"{size:,} ({dim})" for dim, size in grid.sizes.items())
-        yield f"The observations were the cells of a grid of {sides}."
-    if lost := record.rows - record.kept:
-        yield (
-            f"We excluded {lost:,} of the {record.rows:,} ({share(lost, record.rows)}) for missing "
-            "values."
-        )
-    screened = [
-        f"{findings.named([name])} ({why})"
-        for name, why in record.left_out.items()
-        if why.reason in SCREENED
-    ]
-    if screened:
-        yield f"We left out {in_prose(screened)}."
+def on_screening(findings: Findings) -> Iterator[str]:
+    """One sentence, whatever the number of columns and of reasons."""
+    by_reason: dict[str, list[str]] = {}
+    for name, why in findings.cohort.record.left_out.items():
+        if why.reason is Reason.RARELY_DETECTED:
+            words = f"detected in under {100 * why.required:g}% of observations"
+            by_reason.setdefault(words, []).append(name)
+        elif why.reason in SCREENED:
+            by_reason.setdefault(str(why), []).append(name)
+    if each := [f"{findings.named(names)} ({why})" for why, names in by_reason.items()]:
+        yield f"We left out {'; and '.join(each)}."
 
 
 def on_preparation(findings: Findings) -> Iterator[str]:
@@ -88,9 +79,19 @@ def _on_codes(findings: Findings) -> Iterator[str]:
 
 def on_reading(findings: Findings) -> Iterator[str]:
     """What a reader needs, to find the same table in the file."""
-    reading = findings.source.read_record
-    if len(files := findings.source.files) > 1:
+    source = findings.source
+    if len(files := source.files) > 1 and not source.parts:
         yield f"The table is in {len(files):,} files: {in_prose((file.name for file in files), 6)}."
+    for name, part in source.parts.items():
+        if sentences := " ".join(_on_layout(part)):
+            yield f"{name}: {sentences}"
+    yield from _on_layout(source.read_record)
+    for each in source.widenings:
+        if each.dropped:
+            yield f"Left out, since they vary within an id: {in_prose(each.dropped, 12)}."
+
+
+def _on_layout(reading: ReadRecord) -> Iterator[str]:
     if parts := [part for part in (reading.member, reading.sheet) if part]:
         yield f"The table is {', '.join(parts)}."
     if reading.transposed:

@@ -1,7 +1,7 @@
 """The study's figures, drawn without pyplot."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +12,29 @@ from .. import plot
 from .._core.progress import track
 from .._core.prose import in_prose
 from .._prepare.statements import on_division
-from ..plot._canvas import NORMAL
+from ..plot._calendar import draw_calendar
 from ..plot._correlations import draw_correlations
 from ..plot._export import export
-from ..plot._fonts import drawable
 from ..plot._grid import draw_map, draw_shares
-from ..plot._groups import dressed, left_out
+from ..plot._groups import ClusterStyles, dressed, left_out
 from ..plot._lean_fonts import lean_fonts
-from ..plot._profiles import MOST_PROFILED, draw_profiles
-from ..plot._text import shown, verbatim, wrapped
+from ..plot._profiles import MOST_PROFILED, draw_profiles, mark_families
+from ..plot._sensitivity import draw_changes
+from ..plot._text import shown, take_notes
 from .findings import Findings, clusters_in_prose
+from .timing import usual_clusters
 
 _NAMES = (
     *("choice-of-k", "k-distance", "profiles", "boxplots", "clusters", "dendrogram"),
     *("silhouette", "stability", "correlations", "map", "shares-over-time"),
+    *("calendar", "sensitivity"),
 )
-FIGURE_FILES: tuple[str, ...] = tuple(
-    f"{name}.{kind}" for name in _NAMES for kind in ("png", "pdf")
+_CAPTIONS = "captions.txt"
+FIGURE_FILES: tuple[str, ...] = (
+    _CAPTIONS,
+    *(f"{name}.{kind}" for name in _NAMES for kind in ("png", "pdf")),
 )
-_DPI = 170
+_DPI = 300
 
 Draw = Callable[[Figure], object]
 
@@ -43,19 +47,19 @@ class Picture:
 
 
 def write_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
+    """What a figure leaves out is said in its caption, as journals ask, and not on it."""
     folder.mkdir()
     pictures, planned = {}, list(_planned(findings))
     with track("figures", len(planned), "figures") as advance, lean_fonts() as fonts:
         for name, caption, limits, draw in planned:
             figure = Figure(dpi=_DPI)
             draw(figure)
-            if limits:  # the file travels without its caption
-                text = wrapped(drawable(" ".join(limits)), 0.95 * figure.get_figwidth(), NORMAL)
-                figure.suptitle(text, fontsize=NORMAL, **verbatim(text))
+            whole_caption = " ".join(dict.fromkeys([caption, *limits, *take_notes(figure)]))
             export(figure, png := folder / f"{name}.png", folder / f"{name}.pdf", fonts)
-            whole_caption = " ".join([caption, *limits])
             pictures[name] = Picture(png.read_bytes(), figure.get_figwidth(), whole_caption)
             advance(1)
+    captions = (f"{name}: {picture.caption}\n" for name, picture in pictures.items())
+    (folder / _CAPTIONS).write_bytes("\n".join(captions).encode(errors="replace"))
     return pictures
 
 
@@ -68,7 +72,8 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         k: {n: v[n] for n in profiles.clusters} for k, v in everyone.items()
     }
     featured = findings.featured
-    names = cohort.numeric if featured is None else featured.names
+    unordered = cohort.numeric if featured is None else featured.names
+    names = findings.by_family(unordered)
     every, data, original = (
         frame.rename(columns=findings.display).reset_index(drop=True)
         for frame in (
@@ -82,6 +87,8 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
 
     selection = [] if featured is None else [featured.note]
     unweighted = ["Unweighted."] * (findings.tables.weight is not None)
+    weights = cohort.weights
+    by_row = unweighted if weights is None else []  # weighted figures say so themselves
     sampled = [
         f"From {len(data):,} random rows of the {cohort.n:,}, stratified by cluster."
     ] * cohort.sampled
@@ -92,9 +99,14 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
     variables = list(map(shown, data.columns))
     divided = list(on_division(cohort.measurements, findings.display))
 
-    if (sweep := found.sweep) is not None:
+    if (sweep := findings.shown_sweep) is not None:
         caption = "Each criterion against the number of clusters, with the k that it suggests."
-        yield "choice-of-k", caption, [], lambda fig: plot.criteria(sweep, fig=fig)
+        yield (
+            "choice-of-k",
+            caption,
+            list(on_sweep_beside(findings)),
+            lambda fig: plot.criteria(sweep, fig=fig),
+        )
     if cohort.numeric and profiles.clusters:
         scale = ", on the log scale" if all(logged) else ", logs where taken" * any(logged)
         sizes = found.sizes[profiles.clusters].to_numpy()
@@ -102,28 +114,40 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         # All the featured variables, as the caption says, even if many clusters make that long.
         boxes: dict[str, Any] = {"log": all(logged), "top": len(names) if featured else None}
         shifts = profiles.shifts[names].to_numpy().T
+        if weights is not None:
+            totals = [findings.tables.weight_totals[number] for number in profiles.clusters]
+            groups, boxes["weights"] = replace(groups, weights=np.array(totals)), weights[open_rows]
+
+        def heat_map(figure: Figure) -> object:
+            ax = draw_profiles(shifts, variables, groups, MOST_PROFILED, figure.add_subplot())
+            if findings.families:
+                mark_families(ax, variables, [findings.families[name] for name in names])
+            return ax
+
         yield (
             "profiles",
             f"Each cluster's mean, in standard deviations from the overall mean{scale}.",
-            [*selection, *divided, *unweighted, *withheld, *noise],
-            lambda fig: draw_profiles(shifts, variables, groups, MOST_PROFILED, fig.add_subplot()),
+            [*selection, *divided, *by_row, *withheld, *noise],
+            heat_map,
         )
         yield (
             "boxplots",
             f"Exposures by cluster{', on log axes' * all(logged)}. Boxes show the median and "
             "quartiles.",
-            [*selection, *divided, *unweighted, *withheld, *sampled],
+            [*selection, *divided, *by_row, *withheld, *sampled],
             lambda fig: plot.boxplots(
                 original[open_rows], labels[open_rows], **described, **boxes, fig=fig
             ),
         )
-    yield from _on_grid(findings, everyone)
+    styles = dressed(list(found.sizes.index), found.sizes.to_numpy(), findings.names, colors)
+    yield from _on_grid(findings, styles)
+    yield from _calendar_and_changes(findings, styles)
     space = every if found.distances is None else found.distances
     yield (
         "clusters",
         "The rows in the space that was clustered, reduced to two dimensions if it has more. "
         "Clusters that overlap here may be apart in the other dimensions.",
-        sampled,
+        [*sampled, *unweighted],
         lambda fig: plot.clusters(space, labels, **everyone, ax=fig.add_subplot()),
     )
     if "eps" in found.options:
@@ -158,6 +182,9 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         )
     if len(variables) > 1:
         r = findings.correlations
+        if r is not None:
+            order = list(map(unordered.index, names))
+            r = r[np.ix_(order, order)]
         yield (
             "correlations",
             "Pearson's correlations among the exposures, as they were clustered.",
@@ -170,13 +197,53 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         )
 
 
+def on_sweep_beside(findings: Findings) -> Iterator[str]:
+    if findings.beside is not None:
+        yield f"These fits were made for comparison only: k = {findings.plan.k} was set beforehand."
+        if (rows := findings.beside[1]) < findings.cohort.n:
+            yield f"They are of {rows:,} random rows, stratified by cluster."
+
+
+def _calendar_and_changes(
+    findings: Findings, groups: ClusterStyles
+) -> Iterator[tuple[str, str, list[str], Draw]]:
+    source = findings.source
+    if (dates := findings.dates) is not None:
+        # If the rows have ids of their own, they may be people, whom a day could single out.
+        are_times = not source.id_columns or dates.column in source.id_columns
+        fewest = 1 if are_times else findings.plan.min_cell
+        usual = usual_clusters(dates, findings.every_label, source.eligible, fewest)
+        several = bool(dates.days[findings.cohort.kept].dropna().duplicated().any())
+        caption = "Each day's cluster."
+        if several:
+            caption = (
+                "The cluster that most of each day's rows are in, unweighted; at a tie, the lower."
+            )
+        blank = f"has under {fewest} rows in clusters" if fewest > 1 else ""
+        limits = ["A grey day has rows, but none in a cluster."] * bool((usual == 0).any())
+        limits.append(f"A blank day has no eligible row{f', or {blank}' * bool(blank)}.")
+        if usual.any():
+            yield (
+                "calendar",
+                caption,
+                limits,
+                lambda fig: draw_calendar(usual, groups, fig.add_subplot()),
+            )
+    if (sensitivity := findings.sensitivity) is not None and len(sensitivity.done):
+        yield (
+            "sensitivity",
+            "The share of rows that change cluster under each other choice, by the cluster that "
+            "they leave. It is of the rows that both analyses cluster, unweighted.",
+            [],
+            lambda fig: draw_changes(sensitivity.leaving, groups, fig.add_subplot()),
+        )
+
+
 def _on_grid(
-    findings: Findings, style: dict[str, Any]
+    findings: Findings, groups: ClusterStyles
 ) -> Iterator[tuple[str, str, list[str], Draw]]:
     if findings.source.grid is None:
         return
-    sizes = findings.found.sizes
-    groups = dressed(list(sizes.index), sizes.to_numpy(), style["cluster_names"], style["colors"])
     if (places := findings.map) is not None:
         caption = "Each place's cluster."
         if places.over:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._core.options import spell
 from .._core.prose import counted
 from .._core.ranks import Ranks
 from .._table1.spreadsheet import runnable
@@ -20,7 +21,7 @@ class IdRecord:
     escaped: int = 0  # written with an apostrophe, since a spreadsheet could run it
 
 
-def survey_ids(blocks: Iterable[pd.Series], n: int, ranks: Ranks) -> IdRecord:
+def survey_ids(blocks: Iterable[pd.DataFrame], n: int, ranks: Ranks) -> IdRecord:
     """It holds eight bytes a row."""
     hashes, filled, escaped = np.empty(n, np.uint64), 0, 0
     for block in blocks:
@@ -30,7 +31,9 @@ def survey_ids(blocks: Iterable[pd.Series], n: int, ranks: Ranks) -> IdRecord:
             ids, index=False, categorize=False
         )
         filled += len(ids)
-        escaped += int(runnable(ids).sum()) if ids.dtype.kind == "O" else 0
+        escaped += int(
+            np.any([runnable(c) for _, c in ids.items() if c.dtype.kind == "O"], 0).sum()
+        )
     hashes = hashes[:filled]
     if ranks.size > 1:  # equal ids meet on one rank
         homes = hashes % ranks.size
@@ -49,6 +52,8 @@ def id_cautions(name: str | None, ids: IdRecord) -> list[str]:
         found.append(
             f"The id {name!r} is repeated or empty in {counted(ambiguous, 'row')}. Each row was "
             "treated by itself, so join the labels to the table by position."
+            + f" If each row is one measurement, see {spell('long')}."
+            * bool(ids.repeated)
         )
     if ids.escaped:
         found.append(

@@ -94,18 +94,18 @@ def _as_csv(
     first = 0
     for ids in source.ids():
         part = slice(first, first + len(ids))
-        table = ids if source.id is None else ids.apply(_as_typed)
+        table = ids if source.id is None else ids.apply(as_typed)
         excluded = labels[part] == EXCLUDED
         table["cluster"] = pd.arrays.IntegerArray(labels[part].astype(np.int64), excluded)
         if names is not None:
             table["cluster_name"] = as_categories(labels[part], names, NOISE_NAME)
         if far is not None:
             table["far"] = pd.arrays.IntegerArray(far[part].astype(np.int64), excluded)
-        yield len(ids), write_csv(table, header=source.first + first == 0, ids=source.id)
+        yield len(ids), write_csv(table, header=source.first + first == 0, ids=source.id_columns)
         first = part.stop
 
 
-def _as_typed(ids: pd.Series) -> pd.Series:
+def as_typed(ids: pd.Series) -> pd.Series:
     """Whole numbers without the .0 that a file of floats gives them."""
     whole = ids.dtype.kind == "f" and ((ids.dropna() % 1 == 0).all() and ids.abs().max() < 2**63)
     return ids.astype("Int64") if whole else ids

@@ -17,7 +17,7 @@ import pandas as pd
 from .._cluster.methods import METHODS
 from .._core import memory
 from .._core.devices import HOST, HostArray
-from .._core.options import spell
+from .._core.options import OptionError, spell
 from .._core.progress import track
 from .._core.prose import listed
 from .._core.ranks import ALONE
@@ -54,15 +54,15 @@ def gather_large(source: Source, plan: Plan) -> tuple[Cohort, Data]:
     Until `with_sample_of_each_cluster`, its rows shown are a sample and each column's extremes.
     """
     random, ranks = np.random.default_rng(plan.seed), source.ranks
-    drawn = np.sort(random.choice(source.total, _sample_size(source), replace=False))
+    drawn = np.sort(random.choice(source.total_selected, _sample_size(source), replace=False))
     sample, extremes, counters = _survey(source, plan, drawn)
 
     # With each column's extremes at hand, a rare code is seen and a rare value is not constant.
-    telling = as_frame(pd.concat([sample, extremes[~extremes.index.isin(drawn)]]))
+    telling = as_frame(pd.concat([sample, extremes[~extremes.index.isin(sample.index)]]))
     source.read_record.attach(telling)
     steps = steps_of(plan, source, dict.fromkeys(counters, Reason.ROW_COUNTER))
     screen = partial(_count_detects, source) if steps.min_detected else None
-    with errors_about_sample(len(telling), source.total):
+    with errors_about_sample(len(telling), source.total_selected):
         draft = fit_recipe(telling, steps, screen)
     require_comparable(draft, plan)
     if categories := [v.name for v in draft.variables if v.categorical]:
@@ -92,6 +92,21 @@ def gather_large(source: Source, plan: Plan) -> tuple[Cohort, Data]:
     prepared = replace(from_scratch(rows), _output=OutputFormat(columns=recipe.columns))
     data = check_array(prepared, maybe_distances=False, stream=True, ranks=ranks)
     return replace(cohort, recipe=recipe, record=record, kept=kept), data
+
+
+def require_options_for_blocks(source: Source, plan: Plan) -> None:
+    asked = {
+        "weighted_clustering": plan.weighted_clustering,
+        "date": isinstance(plan.date, str),
+        "sensitivity": plan.sensitivity,
+        "save_rows": plan.save_rows,
+    }
+    why = f"{source.name} does not fit. Raise {spell('memory')}, or leave it out"
+    if source.ranks is not ALONE:
+        why = "here they are shared among MPI ranks. Leave it out, or run in one process"
+        asked |= {option: option in plan.describing for option in ("strata", "psu")}
+    if refused := [option for option, is_asked in asked.items() if is_asked]:
+        raise OptionError(refused[0], f"needs all the rows in one process's memory, and {why}.")
 
 
 def require_method_for_blocks(source: Source, plan: Plan) -> None:
@@ -164,7 +179,7 @@ def inputs_of(recipe: Recipe, available: Sequence[str]) -> list[str]:
 
 def _sample_size(source: Source) -> int:
     room = min(source.ranks.gather(memory.budget(HOST))) // (BYTES_PER_CELL * len(source.columns))
-    return min(source.total, max(_FEWEST_SAMPLE_ROWS, min(_SAMPLE_ROWS, room)))
+    return min(source.total_selected, max(_FEWEST_SAMPLE_ROWS, min(_SAMPLE_ROWS, room)))
 
 
 def _survey(
@@ -174,9 +189,11 @@ def _survey(
     counters that a sample would hide."""
     codes, ranks = declared_codes(source.columns, plan), source.ranks
     parts, ends, whole = [], list[pd.DataFrame](), set(source.columns)
-    for _, block in source.tracked("surveying", source.columns):
-        first, last = np.searchsorted(drawn, [block.index[0], block.index[-1] + 1])
-        parts += [block.iloc[drawn[first:last] - block.index[0]]] * int(first < last)
+    passed, _ = ranks.span(int(np.count_nonzero(source.selected)))
+    for _, block in source.selected_blocks("surveying", source.columns):
+        first, last = np.searchsorted(drawn, [passed, passed + len(block)])
+        parts += [block.iloc[drawn[first:last] - passed]] * int(first < last)
+        passed += len(block)
         ends = [_extremes(pd.concat([*ends, _extremes(block, codes)]), codes)]
         with np.errstate(invalid="ignore"):
             whole = {n for n in whole if is_number(block[n]) and (block[n] % 1 == 0).all()}
@@ -184,7 +201,7 @@ def _survey(
     counters = [
         name
         for name in set.intersection(*ranks.gather(whole))
-        if len(drawn) < source.total
+        if len(drawn) < source.total_selected
         and float(extremes[name].max()) - float(extremes[name].min()) < 2 * source.total
         and sample[name].is_unique
     ]
@@ -215,7 +232,7 @@ def _extremes(rows: pd.DataFrame, codes: Codes) -> pd.DataFrame:
 
 def _count_detects(source: Source, variables: Sequence[Variable], codes: Codes) -> pd.DataFrame:
     columns = inputs_of(Recipe(tuple(variables), "keep", codes), source.columns)
-    blocks = (as_frame(block) for _, block in source.tracked("screening", columns))
+    blocks = (as_frame(block) for _, block in source.selected_blocks("screening", columns))
     return source.ranks.add(
         sum(adjust(each, variables, codes).detection_counts() for each in blocks)
     )
@@ -228,10 +245,10 @@ def _write_rows(
     bare = tuple(replace(v, fill=None, center=0.0, scale=1.0) for v in draft.variables)
     recipe, file, ranks = Recipe(bare, draft.missing, draft.codes), ScratchFile(), source.ranks
     file.require_room(8 * source.n * len(bare))
-    kept, moments, record = np.empty(source.n, bool), [Moments()] * len(bare), steps.of_no_rows()
-    for span, block in source.tracked("preparing", inputs_of(recipe, source.columns)):
+    kept, moments, record = np.zeros(source.n, bool), [Moments()] * len(bare), steps.of_no_rows()
+    for at, block in source.selected_blocks("preparing", inputs_of(recipe, source.columns)):
         part = replayed(recipe, block)
-        kept[span] = part.kept
+        kept[at] = part.kept
         record += part._record
         file.append(np.ascontiguousarray(values := part.data.to_numpy(np.float64)))
         moments = [seen + Moments.of(own) for seen, own in zip(moments, values.T, strict=True)]

@@ -11,10 +11,11 @@ from .._core import memory
 from .._core.devices import HostArray
 from .._inputs.grid import Grid
 from .._inputs.lazy_table import block_rows
+from .cohort import design_columns
 from .labels import EXCLUDED
 from .plan import Plan
 from .sources import Source
-from .tables import weight_column, weights_in
+from .survey import design_in
 
 _MOST_PIXELS = 1000  # along each side of a map
 
@@ -91,11 +92,22 @@ def find_shares(source: Source, labels: HostArray, k: int, plan: Plan) -> pd.Dat
     """For each time, each cluster's share of the cells that are in one, or of their weight."""
     if (grid := source.grid) is None or (time := grid.time) is None or grid.sizes[time] < 2:
         return None
-    totals, weight = np.zeros(grid.sizes[time] * k), weight_column(source.columns, plan)
+    totals, weight = (
+        np.zeros(grid.sizes[time] * k),
+        design_columns(source.columns, plan).get("weights"),
+    )
     blocks: Any = ((slice(*span), None) for span in memory.spans(source.n, block_rows(2)))
-    for span, block in blocks if weight is None else source.blocks([weight]):
+    for span, block in (
+        blocks
+        if weight is None
+        else source.blocks([*dict.fromkeys(design_columns(source.columns, plan).values())])
+    ):
         cells = np.flatnonzero(labels[span] > 0)
-        weights = None if block is None else weights_in(block, source.columns, plan)[cells]
+        weights = (
+            None
+            if block is None
+            else design_in(block, source.columns, plan)["weights"].to_numpy()[cells]
+        )
         place = (
             grid.positions(source.first + span.start + cells, time) * k + labels[span][cells] - 1
         )

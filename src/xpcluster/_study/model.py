@@ -20,23 +20,24 @@ from .._core.options import spell
 from .._core.progress import track
 from .._core.prose import counted, in_prose, listed, share
 from .._core.ranks import together
-from .._core.types import Communicator, Table
+from .._core.types import Communicator, Names, Table
 from .._distance.moments import Moments
 from .._inputs.columns import as_list, matching, per_column, read_iterators_once
 from .._inputs.files import names_files
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
 from .._read.cells import code_words
+from .._read.long_tables import parse_long
 from . import model_format
 from .assignment import Assignment, by_reason
 from .centers import NearestCenter
 from .drift import drift_cautions, shift
 from .ids import id_cautions
 from .large import inputs_of
-from .opening import Request, files_of, is_read_table, open_source
+from .opening import files_of, is_read_table, open_source
 from .output import File, staged_file
 from .plan import READING
-from .sources import Source
+from .sources import Request, Source
 
 _FAITHFUL = 0.95
 
@@ -90,7 +91,7 @@ class Model:
         self,
         data: File | Sequence[File] | Table,
         *,
-        id: str | None = None,
+        id: Names | None = None,
         device: str | None = None,
         comm: Communicator | None = None,
         **options: Any,
@@ -106,8 +107,8 @@ class Model:
         device, comm
             As in `analyze`.
         **options
-            Those of `read_table`, `real`, and `limits` for this cohort's own detection limits. The
-            study's codes and limits apply without being repeated.
+            Those of `read_table`; `real`, `long` and `repeats`, as in `analyze`; and `limits` for
+            this cohort's own detection limits. The study's codes and limits apply unasked.
         """
         if self.rule is None and not self.numbers:
             raise ValueError(
@@ -121,13 +122,15 @@ class Model:
             )
         read_iterators_once(asked := SimpleNamespace(**options))
         options = {name: value for name, value in vars(asked).items() if value is not None}
-        if unknown := options.keys() - {*READING, "real", "limits"}:
+        if unknown := options.keys() - {*READING, "real", "limits", "long", "repeats"}:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
         recipe = _with_limits(self.recipe, options.pop("limits", None))
+        long = parse_long(options.pop("long", None), options.pop("repeats", None))
         with together(comm) as ranks:
             reading = self._reading(options, data) if names_files(data) else options
-            request = Request(reading, recipe.columns, partial(_needed, recipe, codes), ranks)
+            needed = partial(_needed, recipe, codes)
+            request = Request(reading, recipe.columns, needed, ranks, long, codes["real"])
             source = open_source(data, request, id, self.id)
             with source.naming_rows():
                 return self._assign(source, recipe, codes, ranks.own_device(device))

@@ -64,8 +64,7 @@ def fit_model(
         far += 1e-9 * abs(far)  # so that rounding elsewhere does not flag the row that set it
         agreement = source.ranks.add(returned) / cohort.n
 
-    # The second row is one standard deviation above the mean.
-    ends = in_model_units(pd.DataFrame([profiles.mean, profiles.mean + profiles.sd]).fillna(0.0))
+    ends = in_model_units(profiles.unweighted.fillna(0.0))
     k, names = max(found.k, len(numbers)), plan.cluster_names(found.k)
     return Model(
         method=plan.method.name,

@@ -4,17 +4,21 @@ import importlib.metadata
 import inspect
 import platform
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import __version__
 from .._cluster.kmeans.result import KMeansResult
 from .._cluster.methods import Method
 from .._core.prose import counted, in_prose, share
+from .._table1.survey import RAO_SCOTT, WALD
 from .centers import NearestCenter
 from .clustering import Clustering
-from .data_methods import on_preparation, on_rows_and_columns
+from .data_methods import on_preparation, on_screening
 from .findings import Findings, clusters_in_prose
 from .plan import Plan
+from .references import Citations
+from .row_methods import on_assembly, on_rows
+from .sensitivity import OUTLYING
 from .verdict import how_judged
 
 _ALGORITHMS = {
@@ -22,15 +26,41 @@ _ALGORITHMS = {
     "hartigan": "Lloyd's algorithm, then Hartigan's transfers",
 }
 _OFFSPRING = {
-    "recombine": "bred from the best solutions, after Gribel and Vidal, 2019",
-    "split_merge": "from splitting and merging clusters, after Ueda and others, 2000",
+    "recombine": ("bred from the best solutions", "Gribel and Vidal, 2019"),
+    "split_merge": ("from splitting and merging clusters", "Ueda and others, 2000"),
+}
+_CHOICES = {
+    "log": "the log",
+    "substitution": "the substitute for non-detects",
+    "imputation": "the handling of missing values",
+    "scaling": "the scaling",
+    "outliers": f"excluding observations over {OUTLYING} standard deviations from any mean",
+    "weights": "the weights",
+    "method": "the method",
+    "k": "the number of clusters",
+    "seed": "the random seed",
 }
 _ONLY_IF_GIVEN = ("tol", "max_iter")  # a fit that converged does not depend on them
 
 
-def methods_paragraph(findings: Findings) -> str:
-    parts = (on_rows_and_columns, on_preparation, _clustering, how_judged, _describing, _software)
-    return " ".join(sentence for part in parts for sentence in part(findings))
+class Methods(NamedTuple):
+    paragraphs: list[str]
+    references: tuple[str, ...]
+
+
+def write_methods(findings: Findings) -> Methods:
+    cite = Citations()
+    paragraphs = (
+        [
+            *on_assembly(findings),
+            *on_rows(findings),
+            *on_screening(findings),
+            *on_preparation(findings),
+        ],
+        [*_clustering(findings, cite), *how_judged(findings, cite), *_sensitivity(findings, cite)],
+        [*_weighting(findings, cite), *_describing(findings), *_software(findings)],
+    )
+    return Methods([" ".join(each) for each in paragraphs], cite.references)
 
 
 def _settings(found: Clustering, plan: Plan) -> dict[str, Any]:
@@ -48,7 +78,7 @@ def _settings(found: Clustering, plan: Plan) -> dict[str, Any]:
     return settings
 
 
-def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
+def _in_words(name: str, value: Any, fit: Any, method: Method, cite: Citations) -> str:
     if name == "nstart" and value == 1:
         return "one start"
     if name == "nstart" and isinstance(fit, KMeansResult):
@@ -59,20 +89,26 @@ def _in_words(name: str, value: Any, fit: Any, method: Method) -> str:
         )
         return f"{value:,} starts, of which the {best} run to the end"
     if name == method.improving:
-        return f"{fit.n_offspring:,} further starts {_OFFSPRING[name]}"
+        how, source = _OFFSPRING[name]
+        return f"{fit.n_offspring:,} further starts {how}, after {cite(source)}"
     if name == "algorithm":
-        return _ALGORITHMS[value]
+        after = f", after {cite('Hartigan and Wong, 1979')}" if value == "hartigan" else ""
+        return _ALGORITHMS[value] + after
     if name == "covariance":
         return f"{fit.covariance} covariance{', chosen by BIC' * bool(fit.covariance_bic)}"
     return (method.options[name].phrase or name.replace("_", " ") + " = {}").format(value)
 
 
-def _clustering(findings: Findings) -> Iterator[str]:
+def _clustering(findings: Findings, cite: Citations) -> Iterator[str]:
     cohort, found, plan = findings.cohort, findings.found, findings.plan
-    settings = [_in_words(*each, found.fit, plan.method) for each in _settings(found, plan).items()]
-    how = f" ({'; '.join(settings)})" if settings else ""
+    settings = [
+        _in_words(*each, found.fit, plan.method, cite) for each in _settings(found, plan).items()
+    ]
+    sources = [cite.of_method(plan.method.name)]
+    sources += [cite("Gower, 1971")] if plan.metric == "gower" else []
     on = f" on {findings.distances}" if plan.method.takes_distances else ""
-    yield f"We used {plan.method.title}{on}{how}."
+    how = f", with these settings: {'; '.join(settings)}" if settings else ""
+    yield f"We used {plan.method.title}{on} ({'; '.join(sources)}){how}."
     if not found.fit.converged:
         yield "The fit did not converge."
     if found.tree is not None and found.tree.approximate:
@@ -83,7 +119,8 @@ def _clustering(findings: Findings) -> Iterator[str]:
     if (sweep := found.sweep) is not None:
         ks = list(sweep.table[sweep.criterion].dropna().index)  # one cluster has no silhouette
         tried = f"{ks[0]} to {ks[-1]}" if ks[-1] - ks[0] + 1 == len(ks) > 1 else in_prose(ks)
-        yield f"Among k = {tried} we chose {counted(sweep.k, 'cluster')}, by {sweep.reason}."
+        gap = f" ({cite('Tibshirani and others, 2001')})" if sweep.criterion == "gap" else ""
+        yield f"Among k = {tried} we chose {counted(sweep.k, 'cluster')}, by {sweep.reason}{gap}."
         for criterion, rows in (("silhouette", sweep.silhouette_rows), ("gap", sweep.gap_rows)):
             if rows is not None and criterion == sweep.criterion:
                 yield f"That was estimated from a random sample of {rows:,} observations."
@@ -96,19 +133,66 @@ def _clustering(findings: Findings) -> Iterator[str]:
         noise = f"{counted(found.noise, 'observation')} ({share(found.noise, cohort.n)})"
         yield f"{noise} {'was' if found.noise == 1 else 'were'} in no cluster."
     if cohort.numeric:
-        yield "Clusters are numbered from low to high by the mean of their values as clustered."
+        mean = "mean" if cohort.weights is None else "weighted mean"
+        yield f"Clusters are numbered from low to high by the {mean} of their values as clustered."
     else:
         yield "Clusters are numbered by falling size."
 
 
+def _sensitivity(findings: Findings, cite: Citations) -> Iterator[str]:
+    if findings.sensitivity is None or not len(done := findings.sensitivity.done):
+        return
+    choices = in_prose(_CHOICES[choice] for choice in done["choice"].unique())
+    yield (
+        f"In sensitivity analyses we changed one choice at a time ({choices}), and compared the "
+        "clusters with the study's among the observations in both, by the adjusted Rand index "
+        f"({cite('Hubert and Arabie, 1985')}) and by the unweighted share that changed cluster "
+        "once the clusters were paired for the greatest overlap."
+    )
+
+
+def _weighting(findings: Findings, cite: Citations) -> Iterator[str]:
+    tables = findings.tables
+    if tables.weight is None:
+        return
+    weight, timed = (
+        findings.named([tables.weight]),
+        " and the shares over time" * (findings.shares is not None),
+    )
+    if findings.cohort.weights is None:
+        yield (
+            f"The tables by cluster{timed} are weighted by {weight}; the clustering and the "
+            f"{'other ' * bool(timed)}figures are not."
+        )
+    else:
+        yield (
+            f"The clustering, its validation, the profiles, the box plots and the tables by "
+            f"cluster{timed} are weighted by {weight}."
+        )
+    if not tables.design:
+        return
+    units = {"strata": "strata", "psu": "primary sampling units"}
+    design = in_prose(f"{units[option]} ({name})" for option, name in tables.design.items())
+    outside = ", with the observations that were not clustered kept in the design"
+    yield (
+        f"Standard errors of the clusters' shares allow for the survey's {design} by Taylor "
+        f"linearization{outside * (findings.cohort.n < findings.source.total)} "
+        f"({cite('Lumley, 2004')}), and treat the clusters as known."
+    )
+    done = (
+        set() if tables.covariates is None else set(tables.covariates.comparisons.get("test", ()))
+    )
+    tests = ["means by design-based Wald tests"] * (WALD in done)
+    if RAO_SCOTT in done:
+        tests.append(f"categories by corrected chi-squared tests ({cite('Rao and Scott, 1984')})")
+    if tests:
+        yield f"Among the covariates, we compared {' and '.join(tests)}."
+    if findings.found.stability is not None:
+        yield "Resampling treated the observations as independent, whatever their stratum or unit."
+
+
 def _describing(findings: Findings) -> Iterator[str]:
     cohort = findings.cohort
-    timed = " and the shares over time" * (findings.shares is not None)
-    if (weight := findings.tables.weight) is not None:
-        yield (
-            f"The tables by cluster{timed} are weighted by {findings.named([weight])}; the "
-            f"clustering and the {'other ' * bool(timed)}figures are not."
-        )
     if len(withheld := findings.profiles.withheld):
         yield f"For {clusters_in_prose(withheld)}, the tables give only the count."
     if (featured := findings.featured) is not None:
@@ -121,6 +205,8 @@ def _describing(findings: Findings) -> Iterator[str]:
             )
     if findings.source.grid is not None and findings.found.stability is not None:
         yield "Resampling treated the cells as independent, with no allowance for autocorrelation."
+    if findings.dates is not None and findings.found.stability is not None:
+        yield "Resampling made no allowance for autocorrelation in time."
     if cohort.sampled:
         yield (
             "All observations were clustered and counted. Medians, quartiles, box plots and the "

@@ -1,9 +1,10 @@
 """From what the user gives a study or a model to a `Source`: files, a lazy table or a frame."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ import pandas as pd
 from .._core import memory
 from .._core.devices import HOST
 from .._core.options import OptionError, OptionTypeError
-from .._core.prose import listed
+from .._core.prose import in_prose, listed
 from .._core.ranks import ALONE, Ranks
 from .._core.sources import as_rows, is_on_disk
 from .._inputs.array_table import ArrayTable, named
-from .._inputs.columns import NoColumnError, as_frame, as_list, per_column
+from .._inputs.columns import NoColumnError, as_frame, as_list, per_column, split
 from .._inputs.files import NETCDF, PARQUET, find_files, is_zarr, names_files
 from .._inputs.grid import Grid, is_xarray
 from .._inputs.lazy_frames import as_lazy_table
@@ -32,18 +33,10 @@ from .._read.grid_files import open_grid, series_of
 from .._read.long_text import LongText, open_long_text
 from .._read.read_table import read_table
 from .._read.record import ReadRecord
-from .sources import Source, one_column
+from .assembly import assemble, part_names
+from .sources import Request, Source, id_columns
 
 _COMPARED_ROWS = 1000
-
-
-@dataclass(frozen=True)
-class Request:
-    reading: Mapping[str, Any]  # the options of `read_table`
-    clustered: Any  # names or globs, which choose among a file's grids; None for all
-    # From a lazy table's columns, and those that are not clustered unasked, to the ones to read.
-    choose: Callable[[list[str], Sequence[str]], list[str]]
-    ranks: Ranks = ALONE
 
 
 def files_of(data: Any) -> list[Path]:
@@ -59,13 +52,11 @@ def _names(data: Any) -> Sequence[Any]:
     return data if isinstance(data, list | tuple) else [data]
 
 
-def open_source(data: Any, request: Request, id: str | None, usual_id: str | None = None) -> Source:
+def open_source(data: Any, request: Request, id: Any, usual_id: str | None = None) -> Source:
     """The id is `id`, or else `usual_id` or a plain identifier."""
     if id is None and usual_id is not None:
         with suppress(_NoIdError):
             return open_source(data, request, usual_id)
-    if id in ("cluster", "cluster_name", "far"):
-        raise OptionError("id", f": the result has its own column {id!r}. Rename this one.")
     source = _among_ranks(_open(data, request, id), request.ranks, is_shared_out=names_files(data))
     if not source.total:
         raise ValueError(f"There are no rows in {source.name}.")
@@ -77,7 +68,7 @@ def open_source(data: Any, request: Request, id: str | None, usual_id: str | Non
         heads = [block[name] for _, block in islice(source.blocks([name]), 1)]
         if not all(source.ranks.gather(all(head.dropna().is_unique for head in heads))):
             continue
-        identified = source.with_id(name)
+        identified = source.with_id([name])
         if not identified.id_record.repeated and 2 * identified.id_record.empty < source.total:
             # Read as numbers, an id may have lost its form, or been taken for a missing code.
             floats = source.frame is not None and source.frame[name].dtype.kind == "f"
@@ -90,19 +81,44 @@ class _NoIdError(NoColumnError):
     """The table lacks the column that is to be the id."""
 
 
-def _id_among(id: str, columns: Sequence[str]) -> str:
+def _id_among(id: Any, columns: Sequence[str]) -> list[str]:
     try:
-        return one_column(id, columns, "id")
+        return id_columns(id, columns)
     except NoColumnError as error:
         raise _NoIdError("id", error.pattern, columns) from None
 
 
-def _open(data: Any, request: Request, id: str | None) -> Source:
-    if files := files_of(data):
-        first, *others = shown_names(data)
-        name = f"{first} and {len(others)} more" if others else first
-        with ExitStack() as stack:
-            return replace(_open_files(files, request, id, stack), name=name, files=files)
+def _open(data: Any, request: Request, id: Any) -> Source:
+    if not (files := files_of(data)):
+        if request.long is None:
+            return _open_table(data, request, id)
+        return assemble({"the table": partial(_open_table, data)}, request, id)
+    names = shown_names(data)
+    name = f"{names[0]} and {len(names) - 1} more" if names[1:] else names[0]
+    with ExitStack() as stack:
+        parts = {name: partial(_open_files, files, stack=stack)}
+        if _are_joined(data, files):
+            name, openers = (
+                in_prose(names, 3),
+                (partial(_open_files, [f], stack=stack) for f in files),
+            )
+            parts = dict(zip(part_names(files), openers, strict=True))
+        elif request.long is None:
+            return replace(parts[name](request, id), name=name, files=files, file_names=names)
+        return replace(assemble(parts, request, id), name=name, files=files, file_names=names)
+
+
+def _are_joined(data: Any, files: list[Path]) -> bool:
+    """Files that are named one by one are, unless they are parts of one Parquet table."""
+    kinds = set(map(_kind, files))
+    if len(files) < 2 or files != [Path(name).expanduser() for name in _names(data)]:
+        return False
+    if kinds == {"parquet"}:
+        return len({frozenset(ParquetTable([file]).columns) for file in files}) > 1
+    return kinds <= {"parquet", "other"}
+
+
+def _open_table(data: Any, request: Request, id: Any) -> Source:
     if unused := [name for name in request.reading if name != "na"]:
         raise OptionTypeError(unused[0], "is for reading a file, and this is a table already.")
     own = replace(request, ranks=ALONE)
@@ -114,16 +130,17 @@ def _open(data: Any, request: Request, id: str | None) -> Source:
         if len(data.shape) > 2:
             raise ValueError(f"A table of rows and columns is needed, not {len(data.shape)}-D.")
         return _stored(ArrayTable(data if isinstance(data, np.ndarray) else as_rows(data)), own, id)
-    return _in_memory(named(data) if isinstance(data, np.ndarray) else as_frame(data))
+    return Source.in_memory(named(data) if isinstance(data, np.ndarray) else as_frame(data))
 
 
-def _open_files(files: list[Path], request: Request, id: str | None, stack: ExitStack) -> Source:
+def _open_files(files: list[Path], request: Request, id: Any, stack: ExitStack) -> Source:
     reading, ranks, path = dict(request.reading), request.ranks, files[0]
     kinds = set(map(_kind, files))
     if len(files) > 1 and kinds not in ({"grid"}, {"parquet"}):
         raise ValueError(
             f"{len(files):,} files were named ({listed((file.name for file in files), 3)}). "
-            "Several make one table only if all are Parquet, or all are NetCDF or Zarr."
+            "Several make one table only if all are Parquet, or all are NetCDF or Zarr. To join "
+            "tables on their ids, name each file."
         )
     table: LazyTable | None
     if "grid" in kinds:
@@ -142,7 +159,9 @@ def _open_files(files: list[Path], request: Request, id: str | None, stack: Exit
         reading = {}
     if table is None:
         frame = _read_whole(path, request.reading, id)
-        return _in_memory(frame.iloc[ranks.share(len(frame))] if ranks is not ALONE else frame)
+        return Source.in_memory(
+            frame.iloc[ranks.share(len(frame))] if ranks is not ALONE else frame
+        )
     if unused := [name for name, value in reading.items() if name != "na" and value]:
         raise OptionError(unused[0], f"does not apply to {path.name}. Leave it out.")
     return _stored(table, request, id)
@@ -160,11 +179,11 @@ def _kind(path: Path) -> str:
     return "parquet" if suffix in PARQUET else "npy" if suffix == ".npy" else "other"
 
 
-def _stored(table: LazyTable, request: Request, id: str | None) -> Source:
+def _stored(table: LazyTable, request: Request, id: Any) -> Source:
     """Only the columns in use, and in memory if they fit."""
     ids = [name for name in table.columns if named_like_identifier(name)]
     if id is not None:
-        ids = [_id_among(id, table.columns)]
+        ids = _id_among(id, table.columns)
     offered = table.columns
     if isinstance(table, LongText):  # it may turn out to have non-detects in any column
         offered = [*offered, *(name + COMPANION_SUFFIX for name in offered)]
@@ -177,7 +196,7 @@ def _stored(table: LazyTable, request: Request, id: str | None) -> Source:
     fits = memory.fits(stored.n * len(stored.columns) * BYTES_PER_CELL, HOST)
     if fits and request.ranks is ALONE:
         record.attach(frame := stored.load().reset_index(drop=True))
-        source = _in_memory(frame)
+        source = Source.in_memory(frame)
     unfit = dict.fromkeys(table.coordinates, Reason.COORDINATE)
     return replace(
         source,
@@ -185,12 +204,6 @@ def _stored(table: LazyTable, request: Request, id: str | None) -> Source:
         unread=[name for name in (*table.columns, *table.off_grid) if name not in stored.columns],
         unfit=unfit | dict.fromkeys(table.off_grid, Reason.OFF_GRID),
         own_grid=stored.grid,
-    )
-
-
-def _in_memory(frame: pd.DataFrame) -> Source:
-    return Source(
-        n=len(frame), columns=list(frame.columns), frame=frame, read_record=ReadRecord.of(frame)
     )
 
 
@@ -207,16 +220,17 @@ def _codes(reading: Mapping[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def _read_whole(path: Path, reading: Mapping[str, Any], id: str | None) -> pd.DataFrame:
+def _read_whole(path: Path, reading: Mapping[str, Any], id: Any) -> pd.DataFrame:
     by_column, words = _codes(reading), _words(reading)
-    as_read: dict[str, list[Any]] = {} if id is None else {id: []}
-    if id is not None:
-        reading = {**reading, "text": [*as_list(reading.get("text")), id]}
+    ids = [each for each in as_list(id) if isinstance(each, str)]
+    as_read: dict[str, list[Any]] = {each: [] for each in ids}
+    if ids:
+        reading = {**reading, "text": [*as_list(reading.get("text")), *ids]}
     try:
         frame = read_table(path, **{**reading, "na": words | as_read})
     except NoColumnError as error:
-        if error.pattern == id:
-            raise _NoIdError("id", id, error.columns) from None
+        if error.pattern in split(ids, error.columns):
+            raise _NoIdError("id", error.pattern, error.columns) from None
         raise
     # Only the reader knows the numbers behind value labels, such as 9 for "Refused".
     codes = per_column(by_column, list(frame.columns), "na") if words != by_column else {}

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from .._core.prose import in_prose, share
+from .._core.prose import counted, in_prose, share
 from .assignment import by_reason, exclusion_lines
 from .findings import Findings
+from .flow import earlier_exclusions
 from .verdict import verdict
 
 _NOTABLE = 0.5  # standard deviations from the overall mean
@@ -22,13 +23,18 @@ def summary_lines(findings: Findings) -> list[str]:
     why = f"by {found.sweep.reason}" if found.sweep and found.sweep.k == found.k else why
     metric = f", {findings.distances}" * (found.metric != "euclidean")
     method = "approximate " * bool(plan.micro_clusters) + plan.method.title
+    method = "weighted " * (findings.cohort.weights is not None) + method
     method += metric * plan.method.takes_distances
     wss = f"{found.wss:.3f}" if found.wss >= 1 else f"{found.wss:.4g}"
     columns = in_prose(record.columns, 8) if findings.featured else ", ".join(record.columns)
     lines = [
         f"Columns     {columns}",
         *(f"{'' if at else 'Left out':12}{line}" for at, line in enumerate(left_out)),
-        f"Rows        {record.kept:,} of {record.rows:,} clustered",
+        f"Rows        {record.kept:,} of {findings.source.total:,} clustered",
+        *(
+            f"Excluded    {counted(n, 'row')} {why}"
+            for why, n in earlier_exclusions(findings.source).items()
+        ),
         *exclusion_lines(by_reason(record.excluded_rows)),
         f"Method      {method}, seed {plan.seed}",
         f"Clusters    k = {found.k}, {why}",
@@ -38,7 +44,9 @@ def summary_lines(findings: Findings) -> list[str]:
         totals, names = findings.tables.weight_totals, findings.names
         each = (f"{name}: {share(totals[n], sum(totals.values()))}" for n, name in names.items())
         lines.append(f"Shares      {'; '.join(each)} (weighted)")
-    lines.append(f"WSS         {wss}{metric}")
+    lines.append(
+        f"WSS         {wss}{metric}{' (weighted)' * (findings.cohort.weights is not None)}"
+    )
     if (widths := found.silhouette) is not None:
         error = widths.standard_error
         sampled = "" if error is None else f" (sampled; standard error {error:.2g})"
@@ -47,6 +55,10 @@ def summary_lines(findings: Findings) -> list[str]:
         jaccard = found.stability.table["jaccard"].items()
         each = (f"{findings.names[n]}: {j:.2f}" for n, j in jaccard)
         lines.append(f"Jaccard     {'; '.join(each)}")
+    if findings.sensitivity is not None and len(done := findings.sensitivity.done):
+        most = done.loc[done["share_changed"].idxmax()]
+        changed = share(most["share_changed"], 1)
+        lines.append(f"Sensitivity at most {changed} of rows change cluster ({most['analysis']})")
     return [*lines, f"Reading     {verdict(findings)}"]
 
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from .._cluster.methods import METHODS, Method, method_named
 from .._core import devices
-from .._core.arguments import one_of, whole_number
+from .._core.arguments import one_of, whole_number, yes_or_no
 from .._core.options import OptionError, OptionTypeError, spell
 from .._distance.metrics import METRICS, ON_AMOUNTS
 from .._inputs.columns import as_list
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
+from .._read.conditions import Condition, parse_conditions
+from .._read.long_tables import Long, parse_long
 from .._read.read_table import read_table
 from ..plot._groups import MOST_CLUSTERS
 from .labels import NOISE_NAME
@@ -25,15 +27,27 @@ READING = tuple(read_table.__kwdefaults__ or ())
 PREPARING = tuple(
     n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale", "weights")
 )
-DESCRIBING = ("names", "cluster_names", "stats", "smd", "tests", "weights", "min_cell", "digits")
+DESIGN = ("weights", "strata", "psu")
+DESCRIBING = (
+    *("names", "value_labels", "families", "cluster_names", "stats", "smd", "tests"),
+    *(*DESIGN, "min_cell", "digits"),
+)
 MIN_CELL = 5
+_SWITCHES = ("weighted_clustering", "sensitivity", "save_rows")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     columns: Any
     covariates: Any
-    id: str | None
+    id: Any
+    where: list[Condition]
+    long: Long | None
+    date: str | bool | None  # False for none, and None for one that is named like it
+    date_format: str | None
+    weighted_clustering: bool
+    sensitivity: bool
+    save_rows: bool
     log: Any
     scale: Any
     method: Method
@@ -50,6 +64,7 @@ class Plan:
     preparing: dict[str, Any]
     describing: dict[str, Any]
     fitting: dict[str, Any]
+    options: dict[str, Any]  # all of them, as they were given
 
     @property
     def mixed(self) -> bool:
@@ -60,6 +75,14 @@ class Plan:
     def reads_more(self) -> bool:
         """Whether the tables need columns that are not clustered."""
         return self.covariates is not None or "weights" in self.describing
+
+    @property
+    def where_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for condition in self.where for name in condition.columns))
+
+    @property
+    def has_design(self) -> bool:
+        return "strata" in self.describing or "psu" in self.describing
 
     @property
     def min_cell(self) -> int:
@@ -103,6 +126,7 @@ class Plan:
 def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     """Sort `options` among the steps that take them, and refuse what cannot go together."""
     options = {name: value for name, value in options.items() if value is not None}
+    as_given = given | options
     of_methods = {name for method in METHODS.values() for name in method.options}
     known = [*READING, *PREPARING, *DESCRIBING, *of_methods]
     for name in options.keys() - set(known):
@@ -119,6 +143,9 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
     checked: dict[str, Any] = {
         "method": method,
         "k": k,
+        "where": parse_conditions(given["where"]),
+        "long": parse_long(given["long"], given.pop("repeats")),
+        **{name: yes_or_no(given[name], name) for name in _SWITCHES},
         "scale": metric not in ON_AMOUNTS and _all_or_some(given["scale"]),
         "log": _all_or_some(given["log"]),
         "seed": whole_number(given.pop("rng"), "rng", least=0),
@@ -131,6 +158,7 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
         preparing=preparing,
         describing=describing,
         fitting=fitting,
+        options=as_given,
     )
     _require_consistent(plan)
     devices.choose(plan.device, devices.HOST, 0)  # a missing GPU is reported before the long work
@@ -177,6 +205,18 @@ def _require_consistent(plan: Plan) -> None:
             "tests",
             ": only covariates are tested, and none was named. Name them in "
             f"{spell('covariates')}.",
+        )
+    for name in ("names", "value_labels"):
+        if not isinstance(plan.describing.get(name, {}), Mapping):
+            raise OptionTypeError(name, "must have an entry for each column that it is for.")
+    needing: list[str] = [name for name in ("strata", "psu") if name in plan.describing]
+    needing += ["weighted_clustering"] * plan.weighted_clustering
+    if needing and "weights" not in plan.describing:
+        raise OptionError(needing[0], f"needs {spell('weights')} too.")
+    if plan.weighted_clustering and not method.takes_weights:
+        others = ", ".join(name for name, each in METHODS.items() if each.takes_weights)
+        raise OptionError(
+            "weighted_clustering", f": {method.name} cannot weigh its rows. Use {others}."
         )
     if plan.criteria is not None and (plan.k is not None or not method.takes_k):
         raise OptionError("criteria", "chooses among several k, and here there is no k to choose.")

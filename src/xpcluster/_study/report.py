@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import jinja2
@@ -10,17 +11,17 @@ from .. import __version__
 from .._core.devices import to_host
 from .._core.prose import in_prose, share
 from .._table1.display import STYLE
-from .._table1.rounding import fixed, significant
+from .._table1.rounding import fixed, percent, significant
 from .._validation.criteria import SCORES
 from .._validation.stability import STABLE
 from ..plot import palette
-from .assignment import by_reason, fewer_reasons
 from .cautions import DOUBTFUL
 from .data_methods import on_preparation, on_reading
-from .figures import Picture
+from .figures import Picture, on_sweep_beside
 from .findings import Findings
-from .narrative import assignment_paragraph
+from .narrative import assignment_paragraph, write_methods
 from .overview import left_out_by_reason, profile_in_words
+from .row_methods import on_assembly
 from .verdict import verdict
 
 
@@ -29,7 +30,6 @@ def render(
     pictures: dict[str, Picture],
     *,
     cautions: Sequence[str],
-    methods: str,
     command: str,
 ) -> str:
     pages = jinja2.Environment(
@@ -44,15 +44,16 @@ def render(
         "two": lambda value: fixed(value, 2),
         "measure": _measure,
         "share": share,
+        "points": lambda value: percent(100 * value),
         "base64": lambda data: base64.b64encode(data).decode(),
         "criterion": lambda name: SCORES[name].heading,
     }
     record, described = findings.cohort.record, findings.tables.covariate_columns
     used = [name for name in findings.cohort.recipe.inputs if name in described]
     return pages.get_template("report.html").render(
-        **vars(findings),
+        **{field.name: getattr(findings, field.name) for field in fields(findings)},
         cautions=cautions,
-        methods=methods,
+        methods=write_methods(findings),
         command=command,
         version=__version__,
         table_style=STYLE,
@@ -62,9 +63,17 @@ def render(
         columns=[findings.display.get(name, name) for name in record.columns],
         named_columns=findings.named(list(record.columns)),
         exposures=findings.typeset_exposures,
-        reading=list(on_reading(findings)),
+        reading=[
+            *(on_assembly(findings) if findings.source.grid is None else ()),
+            *on_reading(findings),
+        ],
         preparation=list(on_preparation(findings)),
-        excluded_rows=fewer_reasons(by_reason(record.excluded_rows), 6),
+        flow=findings.flow,
+        sweep=findings.shown_sweep,
+        about_sweep=" ".join(on_sweep_beside(findings)),
+        variants=[]
+        if findings.sensitivity is None
+        else findings.sensitivity.table.to_dict("records"),
         excluded_columns={
             why: in_prose(names, 40) for why, names in left_out_by_reason(findings).items()
         },
@@ -83,12 +92,14 @@ def _measure(value: float) -> str:
 def _clusters(findings: Findings) -> list[dict[str, Any]]:
     found, colors = findings.found, palette(list(findings.names))
     widths = None if found.silhouette is None else list(to_host(found.silhouette.cluster_means))
+    errors = findings.tables.exposures.shares["se"].rename(str)
     return [
         {
             "name": name if name != str(number) else f"Cluster {number}",
             "number": number,
             "color": colors[number],
             "size": found.sizes[number],
+            "se": errors.get(name),
             "profile": profile_in_words(findings, number),
             "silhouette": None if widths is None else widths[number - 1],
             **({} if found.stability is None else found.stability.table.loc[number].drop("size")),

@@ -1,36 +1,29 @@
-"""The paper's two tables, and every table's files."""
+"""The paper's tables by cluster."""
 
-import importlib.util
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
+from .._core.options import OptionError, literal
 from .._inputs.columns import as_frame, match, per_column
 from .._prepare.recipe import Prepared
 from .._prepare.selection import require_effect
-from .._read.cells import blank_codes
+from .._table1.excerpt import with_notes
 from .._table1.groups import Groups, find_groups
-from .._table1.options import TableOptions
+from .._table1.options import USUAL_STATISTICS, TableOptions
 from .._table1.result import Table1
-from .._table1.spreadsheet import write_csv
 from .._table1.tabulate import Tabulation, require_detected_to_show
 from .clustering import Clustering
-from .cohort import Cohort, declared_codes
-from .featured import Featured
+from .cohort import Cohort, design_columns
 from .large import clustered_blocks, errors_about_sample, replayed
-from .plan import Plan
-from .sources import Source, one_column
-
-_FORMS = (".csv", ".html", ".md", ".tex", ".docx", "-unrounded.csv")
-TABLE_FILES = (
-    *(f"{name}{form}" for name in ("exposures", "covariates") for form in _FORMS),
-    *("choice-of-k.csv", "stability.csv", "ranking.csv", "shares-over-time.csv"),
-)
+from .plan import DESIGN, Plan
+from .sources import Source
+from .survey import complete_design, design_in
+from .timing import Dates
 
 
 @dataclass(frozen=True)
@@ -38,20 +31,20 @@ class StudyTables:
     exposures: Table1
     covariates: Table1 | None
     weight: str | None  # the column of weights
+    design: dict[str, str]  # those of any strata and PSUs, by option
     weight_totals: dict[int, float]  # by label, if there are weights
     measured: pd.DataFrame  # how many values each cluster has in each numeric column
+    covariate_is_categorical: dict[str, bool]
+    hides_rows: bool  # whether the last table leaves out a few rows, or their values
 
     @property
     def covariate_columns(self) -> list[str]:
-        return [] if self.covariates is None else list(self.covariates.comparisons.index)
+        return list(self.covariate_is_categorical)
 
 
-def display_names(columns: list[str], plan: Plan) -> dict[str, str]:
-    given = per_column(plan.describing.get("names"), columns, "names")
-    return {name: str(text) for name, text in given.items()}
-
-
-def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Tabulation]:
+def begin_tables(
+    source: Source, cohort: Cohort, plan: Plan, display: dict[str, str]
+) -> list[Tabulation]:
     """The table of exposures, then any of covariates, as yet without rows.
 
     This comes before the long work, so that a mistaken option or value is reported at once.
@@ -59,18 +52,29 @@ def begin_tables(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Ta
     if plan.k is not None:
         plan.cluster_names(plan.k)
     with errors_about_sample(len(cohort.shown.data), cohort.n):
-        begun = _tabulations(cohort, plan, display)
+        begun = _tabulations(source.columns, cohort, plan, display)
     _groups(cohort.shown, cohort.raw, np.ones(len(cohort.shown.data), np.int8), plan)
     require_detected_to_show(plan.describing.get("stats", ()), begun)
     used = {*cohort.recipe.inputs, *(name for table in begun for name in table.records)}
-    if display and not used & display.keys():
-        names = [*cohort.record.columns, *cohort.record.left_out]
-        require_effect("names", plan.describing["names"], names, used, "the columns used")
+    asked, columns = plan.describing, source.columns
+    if not used & {*match(list(asked.get("names", ())), columns, "names")}:
+        require_effect("names", asked.get("names"), columns, used, "the columns used")
+    shown = [name for table in begun for name in table.records]
+    for option in ("value_labels", "stats"):
+        if isinstance(asked.get(option), Mapping):
+            require_effect(option, list(asked[option]), columns, shown, "the tables' variables")
+    if plan.has_design:
+        complete_design(begun, source, cohort.kept, plan)
     return begun
 
 
 def finish_tables(
-    begun: list[Tabulation], source: Source, cohort: Cohort, found: Clustering, plan: Plan
+    begun: list[Tabulation],
+    source: Source,
+    cohort: Cohort,
+    found: Clustering,
+    display: dict[str, str],
+    plan: Plan,
 ) -> StudyTables:
     totals, measured = np.zeros(found.k + 2), pd.DataFrame(0, found.sizes.index, cohort.numeric)
     for labels, prepared, raw in _every_row(source, cohort, found.labels, plan):
@@ -88,19 +92,21 @@ def finish_tables(
         for table in begun:
             table.join(source.ranks)
         groups = _groups(cohort.shown, cohort.raw, cohort.of_shown(found.labels), plan)
-    # Weights of 0 may leave a cluster out of the tables.
-    names = dict(enumerate(plan.cluster_names(found.k) or (), 1))
-    titles = {label: names[label] for label in begun[0].labels if label in names}
+    titles = _titles(begun[0], found, plan)
     exposures, *covariates = (
-        table.table(rows, groups, titles)
+        with_notes(table.table(rows, groups, titles), _on_labelled_values(table, source, display))
         for table, rows in zip(begun, (cohort.shown, as_frame(cohort.raw)), strict=False)
     )
+    design = design_columns(source.columns, plan)
     return StudyTables(
         exposures,
         covariates[0] if covariates else None,
-        weight_column(source.columns, plan),
+        design.pop("weights", None),
+        design,
         dict(enumerate(totals.tolist(), -1)),
         measured,
+        {name: each.categorical for table in begun[1:] for name, each in table.records.items()},
+        begun[-1].hides_rows,
     )
 
 
@@ -114,80 +120,90 @@ def _every_row(
         yield labels[part], replayed(cohort.recipe, raw), raw
 
 
-def _tabulations(cohort: Cohort, plan: Plan, display: dict[str, str]) -> list[Tabulation]:
-    asked, raw, weighted = plan.describing, as_frame(cohort.raw), "weights" in plan.describing
-    shared: dict[str, Any] = {key: asked[key] for key in ("stats", "smd", "digits") if key in asked}
-    shared["min_cell"] = plan.min_cell
-
-    def names_of(columns: Any) -> dict[str, str]:
-        return {name: display[name] for name in columns if name in display}
-
-    options = TableOptions(
-        names=names_of([*cohort.record.columns, *cohort.record.divisors]),
+def _tabulations(
+    columns: list[str], cohort: Cohort, plan: Plan, display: dict[str, str]
+) -> list[Tabulation]:
+    kind: dict[str, Any] = {"weighted": "weights" in plan.describing, "design": plan.has_design}
+    record, raw = cohort.record, as_frame(cohort.raw)
+    options = table_options(record.columns, columns, display, plan)
+    if amounts := [name for name in options.value_labels or () if name in cohort.numeric]:
+        raise OptionError("value_labels", f": {amounts[0]!r} is clustered as a measurement.")
+    options = replace(
+        options,
+        names={
+            name: display[name] for name in (*record.columns, *record.divisors) if name in display
+        },
         caption="Table 1. Exposures by cluster",
-        **shared,
     )
-    tables = [Tabulation(cohort.shown, options, weighted=weighted)]
+    tables = [Tabulation(cohort.shown, options, **kind)]
     if plan.covariates is not None:
-        available = list(raw.columns)
-        covariates = match(plan.covariates, available, "covariates")
-        kinds = {
-            key: [n for n in match(plan.preparing.get(key), available, key) if n in covariates]
+        covariates = match(plan.covariates, columns, "covariates")
+        categorical, continuous = (
+            [name for name in match(plan.preparing.get(key), columns, key) if name in covariates]
             for key in ("categorical", "continuous")
-        }
-        options = TableOptions(
+        )
+        options = replace(
+            table_options(covariates, columns, display, plan),
             columns=plan.covariates,
-            categorical=kinds["categorical"],
-            continuous=kinds["continuous"],
-            names=names_of(available),
-            tests=asked.get("tests", False),
+            categorical=categorical,
+            continuous=continuous,
+            tests=plan.describing.get("tests", False),
             clustered=cohort.shown,
             na=plan.preparing.get("na"),
             real=plan.preparing.get("real"),
             caption="Table 2. Covariates by cluster",
-            **shared,
         )
-        tables.append(Tabulation(raw, options, weighted=weighted))
+        tables.append(Tabulation(raw, options, **kind))
     return tables
 
 
-def weight_column(columns: list[str], plan: Plan) -> str | None:
-    pattern = plan.describing.get("weights")
-    return None if pattern is None else one_column(pattern, columns, "weights")
+def table_options(
+    variables: Collection[str], columns: list[str], display: dict[str, str], plan: Plan
+) -> TableOptions:
+    """What the plan says of these variables, among all the source's `columns`."""
+    asked = plan.describing
+    by_column = TableOptions(stats=asked.get("stats", USUAL_STATISTICS)).statistics(columns)
+    labels = per_column(asked.get("value_labels"), columns, "value_labels")
+    return TableOptions(
+        names={name: display[name] for name in variables if name in display},
+        value_labels={name: labels[name] for name in variables if name in labels},
+        stats={name: by_column[name] for name in variables},
+        min_cell=plan.min_cell,
+        **{key: asked[key] for key in ("smd", "digits") if key in asked},
+    )
 
 
-def weights_in(raw: pd.DataFrame, columns: list[str], plan: Plan) -> HostArray:
-    """`columns` are all that the source has."""
-    name = one_column(plan.describing["weights"], columns, "weights")
-    codes = declared_codes(columns, plan).na.get(name, ())
-    # A weight of 0 means something of its own, whatever 0 means in other columns.
-    return blank_codes(raw[name], [code for code in codes if code != 0]).to_numpy()
+def seasons_table(
+    dates: Dates, source: Source, cohort: Cohort, found: Clustering, plan: Plan
+) -> Table1:
+    terms = dates.calendar_terms()[cohort.kept]
+    weights = design_in(cohort.raw, source.columns, plan).get("weights")
+    groups = find_groups(terms, found.labels, None if weights is None else weights.to_numpy())
+    options = replace(
+        table_options([], source.columns, {}, plan), caption="Season and weekday by cluster"
+    )
+    tabulation = Tabulation(terms, options, weighted=weights is not None)
+    tabulation.add(terms, groups)
+    return tabulation.table(terms, groups, _titles(tabulation, found, plan))
+
+
+def _titles(table: Tabulation, found: Clustering, plan: Plan) -> dict[int, str]:
+    """Weights of 0 may leave a cluster out of the tables."""
+    names = dict(enumerate(plan.cluster_names(found.k) or (), 1))
+    return {label: names[label] for label in table.labels if label in names}
 
 
 def _groups(prepared: Prepared, raw: pd.DataFrame, labels: HostArray, plan: Plan) -> Groups:
-    weights = weights_in(raw, list(raw.columns), plan) if "weights" in plan.describing else None
-    return find_groups(prepared.original, labels, weights)
+    design = design_in(raw, list(raw.columns), plan) if "weights" in plan.describing else {}
+    columns = (design[option].array if option in design else None for option in DESIGN)
+    return find_groups(prepared.original, labels, *columns)
 
 
-def write_tables(
-    folder: Path, tables: StudyTables, typeset: Table1, featured: Featured | None, found: Clustering
-) -> None:
-    """`typeset` is what a reader gets of the exposures. The CSV files are always complete."""
-    folder.mkdir()
-    both = {"exposures": (tables.exposures, typeset), "covariates": (tables.covariates,) * 2}
-    for name, (whole, table) in both.items():
-        if whole is None or table is None:
-            continue
-        whole.to_csv(folder / f"{name}.csv")
-        write_csv(whole.numbers, folder / f"{name}-unrounded.csv")
-        table.to_html(folder / f"{name}.html")
-        table.to_markdown(folder / f"{name}.md")
-        table.to_latex(folder / f"{name}.tex")
-        if importlib.util.find_spec("docx"):
-            table.to_docx(folder / f"{name}.docx")
-    if featured is not None and featured.shares is not None:
-        ranking = featured.shares.rename_axis("variable").reset_index(name="share_between_clusters")
-        write_csv(ranking, folder / "ranking.csv")
-    for name, result in (("choice-of-k", found.sweep), ("stability", found.stability)):
-        if result is not None:
-            write_csv(pd.DataFrame(result.table).reset_index(), folder / f"{name}.csv")
+def _on_labelled_values(
+    table: Tabulation, source: Source, display: dict[str, str]
+) -> Iterator[str]:
+    """Such as 80 for "80 or older", which the statistics take as it stands."""
+    for each in dict.fromkeys(replace(v, cells=0) for v in source.read_record.labelled_values):
+        if each.column in table.records:
+            name = display.get(each.column, each.column)
+            yield f'In {name}, the file labels {literal(each.value)} as "{each.label}".'

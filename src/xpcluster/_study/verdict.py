@@ -7,11 +7,13 @@ from .._table1.rounding import fixed
 from .._validation.separation import LEAST_MARGIN
 from .._validation.stability import StabilityResult
 from .findings import Findings
+from .references import Citations
 
 _NO_TEST: dict[str | None, str] = {
     "distances": "the test for distinct groups needs the columns behind the distances",
     "one_column": "the test for distinct groups needs two columns",
     "rare_clusters": "the test for distinct groups needs two clusters with 1% of the rows each",
+    "uneven_weights": "the weights are too uneven for the test for distinct groups",
 }
 
 
@@ -81,7 +83,7 @@ def _stability(result: StabilityResult) -> str:
     return f"{some} stable under resampling."
 
 
-def how_judged(findings: Findings) -> Iterator[str]:
+def how_judged(findings: Findings, cite: Citations) -> Iterator[str]:
     """The sentences of the methods paragraph on separation and stability."""
     found = findings.found
     if (widths := found.silhouette) is not None:
@@ -91,7 +93,10 @@ def how_judged(findings: Findings) -> Iterator[str]:
                 f" of {len(widths.rows):,} random observations, stratified by cluster, each "
                 f"against all the others (standard error {widths.standard_error:.2g})"
             )
-        yield f"Separation was measured in {findings.distances} by the silhouette width{sampled}."
+        yield (
+            f"Separation was measured in {findings.distances} by the silhouette width "
+            f"({cite('Rousseeuw, 1987')}){sampled}."
+        )
     if (result := found.stability) is None:
         return
     within = ""
@@ -99,7 +104,7 @@ def how_judged(findings: Findings) -> Iterator[str]:
         within = f" of {result.resampled_rows:,} random observations, stratified by cluster"
     yield (
         "Stability was measured by each cluster's mean Jaccard similarity over "
-        f"{counted(result.bootstraps, 'bootstrap resample')}{within} (Hennig, 2007)."
+        f"{counted(result.bootstraps, 'bootstrap resample')}{within} ({cite('Hennig, 2007')})."
     )
     if (test := result.test) is None:
         return
@@ -109,6 +114,8 @@ def how_judged(findings: Findings) -> Iterator[str]:
         "same size, which had each variable's own values and the same correlations but no "
         "clusters (a Gaussian copula, whose first principal component could be skewed)."
     )
+    if result.weighted:
+        yield "For that test, observations were drawn with chances in proportion to their weights."
     if test.criterion is not None:
         yield "The data and each reference chose their number of clusters by the same criterion."
     if small := list(result.small_clusters):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from .._core.options import spell
 from .._core.prose import listed
-from .._inputs.columns import is_number, is_text, match, split
+from .._inputs.columns import is_number, is_text, match, per_column, split
 from .._prepare.bookkeeping import bookkeeping
 from .._prepare.checks import parse_text
 from .._prepare.recipe import Prepared
@@ -19,6 +19,7 @@ from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes, require_explained
 from .._read.record import ReadRecord
 from .options import TableOptions
+from .value_labels import with_labels
 
 TableRows: TypeAlias = pd.DataFrame | Prepared
 
@@ -35,6 +36,7 @@ class Characteristics:
     crowded: list[str]  # not shown, for their many categories
     typed: set[str]  # their numbers were held as text
     codes: Codes
+    value_labels: dict[str, Any]
 
     def cells(self, rows: TableRows, name: str) -> Cells | pd.Series:
         """A variable's values in some rows of the table. Those of categories are a Series."""
@@ -42,6 +44,8 @@ class Characteristics:
         if name in self.typed:
             parse_text(frame, name, self.codes)
         column = blank_codes(frame[name], self.codes.na.get(name))
+        if name in self.value_labels:
+            return with_labels(column, self.value_labels[name])
         if self.records[name].categorical:
             return column
         if isinstance(rows, Prepared):  # substituted already
@@ -63,6 +67,8 @@ def choose_variables(
     is_category = {name: record.categorical for name, record in done.items()}
     is_category |= dict.fromkeys(match(continuous, names, "continuous"), False)
     is_category |= dict.fromkeys(match(categorical, names, "categorical"), True)
+    labels = per_column(options.value_labels, names, "value_labels")
+    is_category |= dict.fromkeys(labels, True)
 
     records, crowded, text = {}, [], {name for name in names if is_text(frame[name])}
     for name in names if columns is None else match(columns, names, "columns"):
@@ -71,6 +77,7 @@ def choose_variables(
         if not done and not is_category.get(name) and name not in as_text:
             parse_text(frame, name, codes)
         column, plain = blank_codes(frame[name], codes.na.get(name)), Variable(name=name)
+        column = with_labels(column, labels[name]) if name in labels else column
         flagged = plain.knows_detection(frame.columns)
         coded = not is_number(column) or (not flagged and holds_category_codes(column))
         if not is_category.get(name, coded):
@@ -85,12 +92,15 @@ def choose_variables(
 
     if not records:
         raise ValueError(f"Nothing to describe among {listed(names)}. Name {spell('columns')}.")
-    for option, patterns in (("categorical", categorical), ("continuous", continuous)):
+    named = {"categorical": categorical, "continuous": continuous}
+    for option, patterns in (named | {"value_labels": list(options.value_labels or ())}).items():
         require_effect(option, patterns, names, [*records, *crowded], "the table's variables")
     if not done:
         declared = [name for name, category in is_category.items() if category]
         require_explained(frame, records, codes, declared)
-    return Characteristics(records, crowded, {n for n in text if not is_text(frame[n])}, codes)
+    return Characteristics(
+        records, crowded, {n for n in text if not is_text(frame[n])}, codes, labels
+    )
 
 
 def too_many_levels(name: str, count: int) -> ValueError:

@@ -1,7 +1,7 @@
 """Writing CSV that a spreadsheet will not run as formulas."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
@@ -20,18 +20,18 @@ def write_csv(
     path: str | os.PathLike[str] | None = None,
     *,
     header: bool = True,
-    ids: str | None = None,
+    ids: Collection[str] = (),
 ) -> str:
     """Return a frame as CSV, without its index, and write it to `path` if one is given.
 
     A name or cell that a spreadsheet would take for a formula gets an apostrophe in front. The
-    column `ids` must join back to the user's table, so there only a `runnable` cell does. A file
+    columns `ids` must join back to the user's table, so there only a `runnable` cell does. A file
     that is not plain ASCII gets a byte-order mark, without which Excel garbles UTF-8.
     """
     safe = frame.copy(deep=False)
     for at, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            risky = runnable if frame.columns[at] == ids else _like_formula
+            risky = runnable if frame.columns[at] in ids else _like_formula
             safe.isetitem(at, _inert(frame.iloc[:, at], risky))
     safe.columns = _inert(pd.Series(frame.columns.map(str)), _like_formula)
     # With CRLF as the line ending, a lone CR in a cell is quoted too.

@@ -22,7 +22,8 @@ def table1(
     continuous: Names | None = None,
     names: Mapping[str, str] | None = None,
     cluster_names: Mapping[Any, str] | Sequence[str] | None = None,
-    stats: Names = ("mean_sd", "median_range"),
+    value_labels: Mapping[str, Mapping[Any, str]] | None = None,
+    stats: Names | Mapping[str, Names] = ("mean_sd", "median_range"),
     smd: bool = False,
     tests: bool | str | Mapping[str, str] = False,
     clustered: Frame | Names | None = None,
@@ -51,7 +52,10 @@ def table1(
         repeat, are categories.
     names, cluster_names : dict, optional
         Display names, by column and by label. `cluster_names` may be a list, in order.
-    stats : str or list of str, default ("mean_sd", "median_range")
+    value_labels : dict by column, optional
+        A label for each code, as in ``{"sex": {1: "Male", 2: "Female"}}``, in the order to show.
+        Codes that share a label become one category.
+    stats : str, list of str or dict by column, default ("mean_sd", "median_range")
         Also "median_iqr", "geometric" and "detected".
     smd : bool, default False
         Add the absolute standardized difference, averaged over pairs of clusters.
@@ -104,6 +108,7 @@ def table1(
         categorical=categorical,
         continuous=continuous,
         names=names,
+        value_labels=value_labels,
         stats=stats,
         smd=smd,
         tests=tests,

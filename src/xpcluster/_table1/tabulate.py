@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ import pandas as pd
 from .._core.options import OptionError, spell
 from .._core.prose import counted, in_prose, listed
 from .._core.ranks import Ranks
-from .._core.types import Names
-from .._inputs.columns import as_list, per_column
+from .._inputs.columns import per_column
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.statements import on_division, on_nondetects
 from .._prepare.variable import Cells
@@ -21,7 +21,7 @@ from .comparisons import KRUSKAL
 from .design import PSUs
 from .display import Grid, Row
 from .groups import Groups, headings
-from .options import TableOptions
+from .options import TableOptions, asks_for
 from .p_values import DERIVED, chosen_tests, untestable
 from .result import Table1
 from .rounding import NO_VALUE, fixed, p_value
@@ -66,7 +66,8 @@ class Tabulation:
                 "Wald's, and categories Rao and Scott's.",
             )
         self._untested = untestable(rows, list(self._tests), options.clustered)
-        self._tally = Tally(variables, logs="geometric" in as_list(options.stats))
+        self._stats = options.statistics(available)
+        self._tally = Tally(variables, logs=asks_for("geometric", options.stats))
         tested = [name for name in self._tests if name not in self._untested]
         self._survey = SurveyTally(variables, tested) if design else None
 
@@ -88,6 +89,14 @@ class Tabulation:
     def labels(self) -> list[Any]:
         """The clusters that have a column."""
         return list(self._tally.sizes)
+
+    @property
+    def hides_rows(self) -> bool:
+        """Whether it leaves out a few rows or values, which a table of all rows would give back."""
+        tally = self._tally
+        counts = [each.n for own in tally.summaries.values() for each in own.values()]
+        counts += [*tally.sizes.values(), tally.unclustered + tally.weightless]
+        return any(0 < count < self._options.min_cell for count in counts)
 
     def table(self, rows: TableRows, groups: Groups, cluster_names: Any) -> Table1:
         options, counts, untested = self._options, self._tally.sizes, self._untested
@@ -127,9 +136,10 @@ class Tabulation:
         sizes = pd.Series([*(counts[label] for label in labels), overall], index=titles, name="n")
         small = [title for at, title in enumerate(titles) if at not in places]
         shares, tests = self._shares(labels).set_axis(titles[:-1]), set(compared.get("test", ()))
+        stats = [s for n, r in self.records.items() if not r.categorical for s in self._stats[n]]
         notes = (
             *self._notes_on_rows(blocks, described, sample.size(described), small, compared),
-            *(self._survey.notes(shares, tests, as_list(options.stats)) if self._survey else ()),
+            *(self._survey.notes(shares, tests, stats) if self._survey else ()),
             *self._notes_on_variables(blocks, len(described)),
         )
         return Table1(
@@ -164,7 +174,9 @@ class Tabulation:
         cells = self._tally.variables.cells(sample.rows, name)
         if not isinstance(cells, Cells):
             return category_block(record, summaries, cells.dtype, min_cell=options.min_cell)
-        return numeric_block(record, summaries, cells.values, sample, options)
+        return numeric_block(
+            record, summaries, cells.values, sample, replace(options, stats=self._stats[name])
+        )
 
     def _notes_on_rows(
         self,
@@ -217,9 +229,9 @@ class Tabulation:
             )
 
 
-def require_detected_to_show(stats: Names, tabulations: Sequence[Tabulation]) -> None:
+def require_detected_to_show(stats: Any, tabulations: Sequence[Tabulation]) -> None:
     records = (record for each in tabulations for record in each.records.values())
-    if "detected" in as_list(stats) and not any(record.knows_detection for record in records):
+    if asks_for("detected", stats) and not any(record.knows_detection for record in records):
         raise OptionError(
             "stats",
             ": no variable has a detection limit or a flag, so 'detected' would show nothing. "

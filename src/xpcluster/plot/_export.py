@@ -29,7 +29,7 @@ def export(figure: Figure, png: Path, pdf: Path, fonts: LeanFonts) -> None:
     with mpl.rc_context(_NO_LAYOUT):  # "none" would leave an engine, and so the trial drawing
         figure.set_layout_engine(None)
     # Compression releases the GIL, so it goes on beside the second drawing.
-    jobs = lambda: _save_pdf(figure, pdf, fonts), lambda: imsave(png, pixels, dpi=dpi)
+    jobs = lambda: _save_pdf(figure, pdf, fonts), lambda: _save_png(pixels, png, dpi)
     threads.map(lambda job: job(), jobs)
 
 
@@ -41,6 +41,11 @@ def _measure_ticks_once(figure: Figure) -> None:
         for axis in [ax.yaxis] if ax.texts else [ax.xaxis, ax.yaxis]:
             if not axis.get_label_text():
                 axis.set_label_coords(0.5, 0.5)
+
+
+def _save_png(pixels: Any, path: Path, dpi: float) -> None:
+    """A figure is mostly runs of one colour, on which a deeper search gains little."""
+    imsave(path, pixels, dpi=dpi, pil_kwargs={"compress_level": 3})
 
 
 def _save_pdf(figure: Figure, path: Path, fonts: LeanFonts) -> None:

@@ -41,7 +41,7 @@ def draw_map(usual: HostArray, x: pd.Series, y: pd.Series, groups: ClusterStyles
     ax.set_aspect(stretch if to_scale else "auto")
     for axis, title in (ax.xaxis, shown(x.name)), (ax.yaxis, shown(y.name)):
         axis.set_label_text(title, **verbatim(title))
-    return _with_legend(ax, groups)
+    return with_legend(ax, groups, {})
 
 
 def _edges(centers: HostArray) -> HostArray:
@@ -66,7 +66,7 @@ def draw_shares(shares: pd.DataFrame, groups: ClusterStyles, title: str, ax: Axe
     ax.set_xlabel(name, **verbatim(name))
     ax.set_ylabel(title)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return _with_legend(ax, groups)
+    return with_legend(ax, groups, {})
 
 
 def _as_numbers(times: pd.Index) -> tuple[HostArray, str]:
@@ -80,12 +80,14 @@ def _as_numbers(times: pd.Index) -> tuple[HostArray, str]:
     return np.arange(len(times), dtype=float), f"{shown(times.name)} (position)"
 
 
-def _with_legend(ax: Axes, groups: ClusterStyles) -> Axes:
-    """The highest cluster first, as they are stacked."""
+def with_legend(
+    ax: Axes, groups: ClusterStyles, more: dict[str, str], title: str = "Cluster"
+) -> Axes:
+    """The highest cluster first, as they are stacked, and then `more` names with their colours."""
     legend = ax.legend(
-        [Patch(color=color) for color in reversed(groups.colors)],
-        groups.names[::-1],
-        title="Cluster",
+        [Patch(color=color) for color in [*reversed(groups.colors), *more.values()]],
+        [*reversed(groups.names), *more],
+        title=title,
         loc="center left",
         bbox_to_anchor=(1.01, 0.5),
         ncols=-(-groups.k // _LEGEND_ROWS),

@@ -1,5 +1,8 @@
 """What sets each cluster apart: its mean in each variable, against the overall mean."""
 
+import itertools
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
@@ -10,7 +13,7 @@ from .._core.types import Labels, Table, Values
 from ._canvas import INK, NORMAL, PAGE, SMALL, grid, panel, panels, room
 from ._groups import ByCluster, ClusterStyles, check_groups
 from ._heat import BELOW, BESIDE, heat_map
-from ._text import name_ticks, note, verbatim, widest, wrapped
+from ._text import name_ticks, note, shown, verbatim, widest, wrapped
 from ._variables import check_variables, most_telling, standard_means
 
 MOST_PROFILED = 50
@@ -81,6 +84,21 @@ def draw_profiles(
     weighted = "Means and SDs are weighted." * (groups.weights is not None)
     note(ax, [weighted, selection, groups.exclusion])
     return ax
+
+
+def mark_families(ax: Axes, variables: list[str], families: list[str]) -> None:
+    """Part the rows of a heat map by family, and name each to the left of its variables."""
+    shift, first = 72 * widest(variables) + 10, 0
+    for family, members in itertools.groupby(map(shown, families)):
+        last = first + len(list(members))
+        if first:
+            ax.axhline(first - 0.5, color="white", linewidth=2.5)
+        where = (0, first), (-shift, 0), ("axes fraction", "data"), "offset points"
+        style: dict[str, Any] = {"fontsize": NORMAL, "weight": "bold", **verbatim(family)}
+        ax.annotate(family, *where, ha="right", va="center", **style)
+        first = last
+    if figure := ax.get_figure(root=True):
+        figure.set_figwidth(figure.get_figwidth() + 1.15 * widest(map(shown, families)) + 0.15)
 
 
 def profile_bars(

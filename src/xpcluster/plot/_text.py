@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import Locator
@@ -81,6 +82,16 @@ def note(where: Any, sentences: Iterable[str], share: float = 0.62) -> None:
         where.annotate(text, *under, ha="center", va="top", **style)
     else:
         where.supxlabel(wrapped(text, 0.92 * where.bbox.width / where.dpi, SMALL), **style)
+
+
+def take_notes(figure: Figure) -> list[str]:
+    """Take the notes off a figure, for its caption."""
+    owners: list[Any] = [figure, *figure.axes]
+    notes = [text for owner in owners for text in owner.texts if text.get_gid() == "note"]
+    sentences = [" ".join(text.get_text().split()) for text in notes]
+    for text in notes:
+        text.set(text="", visible=False, in_layout=False)
+    return sentences
 
 
 def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:

@@ -1,0 +1,122 @@
+"""Several tables as one, matched on their ids."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pandas as pd
+
+from .._core.devices import HostArray
+from .._core.options import spell
+from .._core.prose import counted, in_prose, listed
+from .._inputs.columns import is_number
+from .._inputs.names import COMPANION_SUFFIX
+from .record import ReadRecord
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    on: list[str]
+    present: dict[str, HostArray]  # for each file, which rows of the whole it has
+
+
+def join(
+    tables: Mapping[str, pd.DataFrame], on: Sequence[str], ignored: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Join]:
+    """Every id of any table, in the order met. A column in several must agree, unless `ignored`."""
+    keys = {name: _distinct_keys(table, on, name) for name, table in tables.items()}
+    every = reduce(lambda a, b: a.append(b.difference(a, sort=False)), keys.values())
+    _require_one_spelling(keys)
+    present = {name: every.isin(own) for name, own in keys.items()}
+    if not np.logical_and.reduce(list(present.values())).any():
+        examples = (f"{name} has {listed(own[:1])}" for name, own in keys.items())
+        raise ValueError(f"No {in_prose(on)} is in all the files: {in_prose(examples)}.")
+
+    whole = pd.DataFrame(index=every)
+    for name, table in tables.items():
+        flags = {n: "boolean" for n in table.columns if table[n].dtype.kind == "b"}
+        table = table.astype(flags).set_axis(keys[name]).reindex(every)
+        for column in whole.columns.intersection(table.columns):
+            if column not in (*on, *ignored):
+                _require_agreement(whole[column], table[column], name)
+            whole[column] = _filled(whole[column], table.pop(column))
+        whole = pd.concat([whole, table], axis=1)
+    for name in (name for name in whole.columns if name.endswith(COMPANION_SUFFIX)):
+        whole[name] = whole[name].fillna(False).astype(bool)
+    _combined([ReadRecord.of(table) for table in tables.values()]).attach(whole)
+    return whole.reset_index(drop=True), Join(list(on), present)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Alike whether a file stores an id as 7, 7.0 or "7"."""
+    text = column.astype(str).str.strip()
+    return (text.str.removesuffix(".0") if is_number(column) else text).where(column.notna())
+
+
+def keys_of(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
+    parts = pd.DataFrame({key: as_text(table[key]) for key in on})
+    if (empty := parts.isna()).any(axis=None):
+        raise ValueError(
+            f"In {name}, {listed(empty.columns[empty.any()])} is empty in "
+            f"{counted(int(empty.any(axis=1).sum()), 'row')}. Each row needs its {spell('id')}."
+        )
+    return pd.MultiIndex.from_frame(parts) if len(on) > 1 else pd.Index(parts[on[0]])
+
+
+def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
+    keys = keys_of(table, on, name)
+    if len(repeated := keys[keys.duplicated()].unique()):
+        raise ValueError(
+            f"In {name}, {in_prose(on)} is repeated ({listed(repeated, 3)}), so its rows cannot be "
+            f"joined. Add the column that tells them apart to {spell('id')} or, if each row is one "
+            f"measurement, give {spell('long')}."
+        )
+    return keys
+
+
+def _require_one_spelling(keys: Mapping[str, pd.Index]) -> None:
+    """Or 007 and 7 would be two people, each lost for want of the other."""
+    (first, own), *others = keys.items()
+    for name, other in others:
+        lost = (a.difference(b) for a, b in ((own, other), (other, own)))
+        ours, theirs = ({_loosely(key): key for key in each} for each in lost)
+        if alike := sorted(ours.keys() & theirs.keys()):
+            raise ValueError(
+                f"{first} has the id {ours[alike[0]]!r} and {name} has {theirs[alike[0]]!r}. If "
+                "they are the same, write the ids alike in both files."
+            )
+
+
+def _loosely(key: str | tuple[str, ...]) -> tuple[str, ...]:
+    parts = key if isinstance(key, tuple) else (key,)
+    return tuple(part.casefold().lstrip("0").removesuffix(".0") for part in parts)
+
+
+def _require_agreement(earlier: pd.Series, own: pd.Series, name: str) -> None:
+    both = earlier.notna() & own.notna()
+    if differing := int((as_text(earlier[both]) != as_text(own[both])).sum()):
+        raise ValueError(
+            f"Column {own.name!r} is in {name} and in an earlier file, and they differ in "
+            f"{counted(differing, 'row')}. Rename one, or name it in {spell('exclude')}, or in "
+            f"{spell('id')} if it tells rows apart."
+        )
+
+
+def _filled(earlier: pd.Series, own: pd.Series) -> pd.Series:
+    if not (earlier.isna() & own.notna()).any():
+        return earlier
+    if earlier.dtype != own.dtype and not (is_number(earlier) and is_number(own)):
+        earlier, own = as_text(earlier), as_text(own)
+    return earlier.where(earlier.notna(), own)
+
+
+def _combined(records: list[ReadRecord]) -> ReadRecord:
+    """What they say of columns. Each file's layout stays in its own record."""
+    return replace(
+        reduce(add, records, ReadRecord()),
+        omitted_rows=(),
+        text=tuple(name for record in records for name in record.text),
+        variable_labels={k: v for r in reversed(records) for k, v in r.variable_labels.items()},
+    )

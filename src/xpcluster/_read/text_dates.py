@@ -1,0 +1,63 @@
+"""Dates that are held as text, read only if one order of day, month and year fits them all."""
+
+import pandas as pd
+
+from .._core.options import OptionError, spell
+from .._core.prose import listed
+from .._inputs.columns import is_text
+from .dates import from_objects
+
+_DATE = r"(\d{1,4})[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ](\d{1,4})(?:[ T]\d\d?[:.]\d\d.*)?"
+_ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y")
+_SHORT_ORDERS = ("%y %m %d", "%d %m %y", "%m %d %y", "%d %b %y", "%y %b %d")
+
+
+def holds_dates(column: pd.Series) -> bool:
+    if (column := from_objects(column)).dtype.kind == "M":
+        return True
+    head = pd.Series(column.dropna().head(10_000).astype(str).str.strip().unique()[:100], dtype=str)
+    # Most, so that a stray cell is reported. A time such as 18.00.00 has the form of a date too.
+    return any(days.notna().mean() > 0.5 for days in _readings(head))
+
+
+def read_days(column: pd.Series, date_format: str | None = None) -> pd.Series:
+    """Each cell's calendar day, by its own clock. `date_format` is in the codes of `strptime`."""
+    if (column := from_objects(column)).dtype.kind == "M":
+        return column.dt.tz_localize(None).dt.normalize()
+    codes, distinct = pd.factorize(column)
+    texts = pd.Series(distinct.astype(str)).str.strip()
+    if not is_text(column):
+        texts = texts.str.removesuffix(".0")  # as in 20040310
+    name = str(column.name)
+    days = _in_any_order(texts, name) if date_format is None else _as(texts, name, date_format)
+    return days.reindex(codes).set_axis(column.index).rename(name)
+
+
+def _as(texts: pd.Series, name: str, date_format: str) -> pd.Series:
+    days = pd.to_datetime(texts, format=date_format, errors="coerce")
+    if len(wrong := texts[days.isna()]):
+        raise OptionError("date_format", f": {name!r} holds {wrong.iloc[0]!r}, which does not fit.")
+    return days.dt.tz_localize(None).dt.normalize()
+
+
+def _readings(texts: pd.Series) -> list[pd.Series]:
+    """One for each order, with NaT where that does not fit."""
+    parts = texts.str.extract(f"^{_DATE}$")
+    plain = parts[0] + " " + parts[1] + " " + parts[2]
+    orders = _ORDERS if plain.dropna().str.contains(r"\d{4}").any() else _SHORT_ORDERS
+    return [pd.to_datetime(plain, format=order, errors="coerce") for order in orders]
+
+
+def _in_any_order(texts: pd.Series, name: str) -> pd.Series:
+    best, *others = sorted(_readings(texts), key=lambda days: days.isna().sum())
+    if len(wrong := texts[best.isna()]):
+        raise ValueError(
+            f"Column {name!r} holds {wrong.iloc[0]!r}, which cannot be read as a date. Declare it "
+            f"in {spell('na')}, or give the form, as in {spell('date_format', '%Y%m%d')}."
+        )
+    if any(days.notna().all() and (days != best).any() for days in others):
+        raise ValueError(
+            f"More than one order of day, month and year fits the dates in {name!r}, such as "
+            f"{listed(texts.head(2))}. Give theirs, as in {spell('date_format', '%d/%m/%Y')}."
+        )
+    return best

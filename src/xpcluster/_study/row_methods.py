@@ -1,0 +1,64 @@
+"""The sentences on how the table was assembled, and on which of its rows were clustered."""
+
+from collections.abc import Iterator
+
+from .._core.prose import counted, in_prose, share
+from .._read.long_tables import Widening
+from .findings import Findings
+
+_REPEATS = {"min": "the least", "max": "the greatest", "first": "the first", "last": "the last"}
+_REASONS = {
+    "unmet": "did not meet the condition {}",
+    "unknown": "lacked a value for the condition {}",
+    "absent": "had no row in {}",
+}
+
+
+def on_assembly(findings: Findings) -> Iterator[str]:
+    source = findings.source
+    for each in source.widenings:
+        yield from _on_widening(each)
+    if (join := source.join) is not None:
+        files = (f"{name} ({counted(int(has.sum()), 'row')})" for name, has in join.present.items())
+        yield f"We joined {in_prose(files)} on {in_prose(join.on)}."
+    if (grid := source.grid) is not None:
+        sides = " by ".join(f"{size:,} ({dim})" for dim, size in grid.sizes.items())
+        yield f"The observations were the cells of a grid of {sides}."
+
+
+def _on_widening(done: Widening) -> Iterator[str]:
+    yield (
+        f"We arranged {counted(done.rows, 'measurement')} of {counted(done.variables, 'variable')} "
+        f"as one observation for each {in_prose(done.by)}."
+    )
+    if done.repeated and (rule := done.long.repeats):
+        detected = ", of the detected values if there were any" * bool(done.outranked)
+        yield (
+            f"Where a variable was measured more than once for an observation ({done.repeated:,} "
+            f"in all), we took {_REPEATS.get(rule, f'the {rule}')}{detected}."
+        )
+
+
+def on_rows(findings: Findings) -> Iterator[str]:
+    source, record = findings.source, findings.cohort.record
+    earlier = source.selection.excluded if source.selection else {}
+    reasons = (f"{n:,} that {_REASONS[kind].format(of)}" for (kind, of), n in earlier.items() if n)
+    if record.rows < source.total:
+        yield f"Of {source.total:,} observations, we set aside {in_prose(reasons)}."
+    if lost := record.rows - record.kept:
+        of = "that remained" if record.rows < source.total else "observations"
+        yield (
+            f"We excluded {lost:,} of the {record.rows:,} {of} ({share(lost, record.rows)}) for "
+            "missing values."
+        )
+    yield (
+        f"We {'then ' * (record.kept < source.total)}clustered {record.kept:,} observations on "
+        f"{counted(len(record.columns), 'variable')} ({findings.named(list(record.columns))})."
+    )
+    if (dates := findings.dates) is not None:
+        days = dates.days[findings.cohort.kept].dropna()
+        if len(days):
+            some = "They" if len(days) == record.kept else f"The {len(days):,} that had a date"
+            yield f"{some} date from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}."
+        if periods := findings.lost_periods:
+            yield f"The exclusions removed every observation of {in_prose(periods, 8)}."

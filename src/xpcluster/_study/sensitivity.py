@@ -1,0 +1,197 @@
+"""The study again under other choices, one at a time, and who then changes cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from .._cluster.methods import METHODS
+from .._core.devices import HostArray
+from .._core.progress import track
+from .._prepare.statements import SUBSTITUTE_WORDS
+from .._prepare.variable import SUBSTITUTES
+from .._validation.agreement import compare
+from ..plot._groups import MOST_CLUSTERS
+from .clustering import Clustering, cluster
+from .cohort import Cohort, gather
+from .plan import Plan
+from .sources import Selection, Source
+
+OUTLYING = 3  # standard deviations from the mean, in any variable as it is clustered
+_IMPUTATIONS = {
+    "drop": "Complete rows only",
+    "median": "Missing values as medians",
+}
+_NUMBERS = ("k", "rows", "rows_compared", "changed")
+
+
+class Variant(NamedTuple):
+    choice: str
+    analysis: str
+    plan: Plan | str  # or why there is none
+    rows: HostArray | None = None  # of the source, if not the study's own
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    table: pd.DataFrame  # a row for each variant
+    k: int  # the study's
+
+    @property
+    def done(self) -> pd.DataFrame:
+        return self.table[self.table["adjusted_rand"].notna()]
+
+    @property
+    def leaving(self) -> pd.DataFrame:
+        """For each variant that was done, the share of its rows that left each cluster."""
+        done = self.done.set_index("analysis")
+        counts = done[[f"left_cluster_{number + 1}" for number in range(self.k)]]
+        return counts.div(done["rows_compared"], axis=0).astype(float)
+
+
+def find_sensitivity(source: Source, cohort: Cohort, found: Clustering, plan: Plan) -> Sensitivity:
+    own, lines = cohort.of_every_row(found.labels), []
+    k = found.k if plan.method.takes_k else None
+    # The covariance that BIC chose is part of the study, as its k is.
+    tuned = {name: found.options[name] for name in plan.method.tuned if name in found.options}
+    same = replace(plan, k=k, ks=None, criteria=None, bootstraps=0, fitting=plan.fitting | tuned)
+    variants = [*_preparations(source, cohort, same), *_clusterings(cohort, same)]
+    with track("sensitivity", len(variants), "studies") as advance:
+        for choice, analysis, other, rows in variants:
+            line: dict[str, Any] = {"choice": choice, "analysis": analysis}
+            try:
+                if isinstance(other, str):
+                    raise ValueError(other)
+                line |= _outcome(source, other, rows, own, found.k)
+            except (ValueError, MemoryError) as error:
+                line["not_run"] = _reason(error, choice, other)
+            lines.append(line)
+            advance(1)
+    leaving = [f"left_cluster_{number + 1}" for number in range(found.k)]
+    columns = ["choice", "analysis", *_NUMBERS, "share_changed", "adjusted_rand", *leaving]
+    table = pd.DataFrame(lines, columns=[*columns, "not_run"])
+    return Sensitivity(table.astype(dict.fromkeys([*_NUMBERS, *leaving], "Int64")), found.k)
+
+
+def _reason(error: Exception, choice: str, plan: Plan | str) -> str:
+    """A refusal may quote a row's value, and this goes into the report."""
+    if isinstance(plan, str):
+        return plan
+    if isinstance(error, MemoryError):
+        return "It needs more memory."
+    return "The data do not allow it. Run it as a study of its own to see why."
+
+
+def _outcome(
+    source: Source, plan: Plan, rows: HostArray | None, own: HostArray, k: int
+) -> dict[str, Any]:
+    if rows is not None:
+        source = replace(source, selection=Selection(rows, rows, {}))
+    cohort, prepared = gather(source, plan)
+    found = cluster(prepared, cohort, plan)
+    labels = cohort.of_every_row(found.labels)
+    both = (own > 0) & (labels > 0)
+    agreement = compare(own[both], labels[both])
+    counts = agreement.table.reindex(range(1, k + 1), fill_value=0).to_numpy()
+    # Numbers may swap, so each cluster is paired with the one that keeps the most rows in all.
+    matched = scipy.optimize.linear_sum_assignment(counts, maximize=True)
+    left = counts.sum(axis=1)
+    left[matched[0]] -= counts[matched]
+    return {
+        "k": found.k,
+        "rows": cohort.n,
+        "rows_compared": int(both.sum()),
+        "changed": int(left.sum()),
+        "share_changed": left.sum() / both.sum(),
+        "adjusted_rand": agreement.adjusted_rand,
+        **{f"left_cluster_{at + 1}": count for at, count in enumerate(left.tolist())},
+    }
+
+
+def _preparations(source: Source, cohort: Cohort, plan: Plan) -> Iterator[Variant]:
+    """Only the choices that could make a difference to these rows."""
+    record, columns = cohort.record, cohort.measurements
+
+    def preparing(**options: Any) -> Plan:
+        return replace(plan, preparing=plan.preparing | options)
+
+    if any(column.logged for column in columns):
+        yield Variant("log", "No log", replace(plan, log=False))
+    elif columns:
+        positive = not (cohort.shown.original[cohort.numeric] <= 0).any(axis=None)
+        yield Variant(
+            "log", "Log", replace(plan, log=True) if positive else "Not all are positive."
+        )
+
+    if used := {column.substitute for column in columns if column.substituted}:
+        for rule, fraction in SUBSTITUTES.items():
+            if fraction not in used:
+                words = f"Non-detects as {SUBSTITUTE_WORDS[fraction]}"
+                yield Variant("substitution", words, preparing(substitute=rule))
+    elif any(column.prefilled for column in columns):
+        why = "The data held substitutes already, and their limits were not given."
+        yield Variant("substitution", "Other substitutes for non-detects", why)
+
+    partial = record.rows - record.kept - record.empty_rows
+    if any(column.missing for column in record.columns.values()) or (
+        partial and record.missing == "drop"
+    ):
+        for rule, words in _IMPUTATIONS.items():
+            if rule != record.missing:
+                yield Variant("imputation", words, preparing(missing=rule))
+
+    values = cohort.shown.data[cohort.numeric]
+    outlying = ((values - values.mean()).abs() > OUTLYING * values.std()).any(axis=1).to_numpy()
+    if outlying.any():
+        rows = source.selected.copy()
+        rows[np.flatnonzero(cohort.kept)[outlying]] = False
+        yield Variant("outliers", f"Without rows beyond {OUTLYING} SD", plan, rows)
+
+
+def _clusterings(cohort: Cohort, plan: Plan) -> Iterator[Variant]:
+    method, weighted = plan.method, plan.weighted_clustering
+    if "weights" in plan.describing:
+        other: Plan | str = replace(plan, weighted_clustering=not weighted)
+        other = other if method.takes_weights else f"{method.name} cannot weigh its rows."
+        yield Variant("weights", f"{'Unweighted' if weighted else 'Weighted'} clustering", other)
+
+    plain = plan.metric == "euclidean" and plan.missing != "keep"
+    if plan.k is not None:
+        name = "pam" if method.name == "ward" else "ward"
+        name = "kmeans" if plain and method.name != "kmeans" and not plan.mixed else name
+        metric = "gower" if plan.mixed and _is_mixed(cohort) else plan.metric
+        other = replace(
+            plan,
+            method=METHODS[name],
+            metric=metric,
+            fitting={},
+            micro_clusters=None,
+            weighted_clustering=False,
+            columns=cohort.recipe.columns if plan.mixed else plan.columns,
+            preparing=plan.preparing | {"missing": plan.missing} | _categories(cohort, plan),
+        )
+        title = {"kmeans": "k-means", "ward": "Ward's method", "pam": "PAM"}[name]
+        title += ", on Gower's distance" * (metric != plan.metric) + ", unweighted" * weighted
+        if plan.missing == "keep" and not _is_mixed(cohort):
+            other = replace(other, preparing=other.preparing | {"missing": "drop"})
+        yield Variant("method", title, other)
+        for k in (plan.k - 1, plan.k + 1):
+            if 2 <= k <= MOST_CLUSTERS:
+                yield Variant("k", f"k = {k}", replace(plan, k=k))
+    if "nstart" in method.options:
+        yield Variant("seed", "Another seed", replace(plan, seed=plan.seed + 1))
+
+
+def _is_mixed(cohort: Cohort) -> bool:
+    columns = cohort.record.columns.values()
+    kept = cohort.record.missing == "keep" and any(column.missing for column in columns)
+    return kept or any(column.categorical for column in columns)
+
+
+def _categories(cohort: Cohort, plan: Plan) -> dict[str, Any]:
+    """Those that a mixture was told of in an option of its own."""
+    names = [name for name, column in cohort.record.columns.items() if column.categorical]
+    return {"categorical": names} if names and plan.named_kinds else {}
