@@ -209,3 +209,62 @@ def test_one_columns_code_given_as_text_is_no_code_in_another(tmp_path):
     frame.assign(age=np.resize([20, 77, 80, 41], 120)).to_csv(path := tmp_path / "a.csv")
     study = quick(path, columns="lead,cadmium,age", na={"lead": "77"})
     assert study.model.assign(path).labels.equals(study.labels)
+
+
+FLOORS = {"negatives": "zero", "zeros": "half-minimum"}
+STEPS = [
+    FLOORS | {"missing": "regression"},
+    FLOORS | {"scaling": "robust", "missing": "median"},
+    FLOORS | {"composition": "clr", "log": False, "missing": "regression"},
+    {"negatives": "zero", "composition": "shares", "log": False},
+]
+
+
+def untidy():
+    frame = cohort()
+    frame.loc[frame["lead"].nsmallest(3).index, "lead"] = [-0.01, 0, 0]
+    frame.loc[10:29, "mercury"] = np.nan
+    return frame
+
+
+@pytest.mark.parametrize("options", STEPS)
+def test_a_model_with_each_step_returns_the_studys_labels(options):
+    study = quick(frame := untidy(), **options)
+    model = xc.Model.from_dict(json.loads(json.dumps(study.model.to_dict())))
+    assert model.assign(frame).labels.equals(study.labels)
+
+
+def test_a_shift_in_a_composition_is_named_in_its_own_terms():
+    frame, said = cohort(), {}
+    for composition in ("shares", "clr"):
+        model = quick(frame, composition=composition, log=False).model
+        said[composition] = " ".join(model.assign(frame.assign(lead=frame["lead"] * 9)).cautions)
+    assert re.search(r"'lead' \([\d.]+ SDs higher; [\d.]+ times the mean share\)", said["shares"])
+    assert re.search(r"'lead' \([\d.]+ SDs higher\)", said["clr"])
+
+
+@pytest.mark.parametrize("options", STEPS[:3])
+def test_a_withheld_row_sets_no_minimum_and_no_covariance(options):
+    frame = untidy()
+    frame.loc[60, EXPOSURES] = [3e5, 1.234e-7, 4e5, 2.345e-7]
+    study = quick(frame, k=3, **options)
+    assert (study.labels == study.labels.iloc[60]).sum() == 1
+    model = study.model
+    others = xc.prepare(frame.drop(60), columns=EXPOSURES, **{"log": True} | options)
+    for saved, expected in zip(model.recipe.variables, others.variables, strict=True):
+        assert (saved.zero, saved.normal) == (expected.zero, expected.normal)
+    rows, labels = model.recipe.apply(frame.drop(60)), study.labels.drop(study.labels.index[60])
+    means = rows.groupby(labels.to_numpy()).mean()
+    np.testing.assert_allclose(model.rule.centers, means, atol=1e-12)
+    np.testing.assert_allclose(model.means, rows.mean(), atol=1e-12)
+    assert model.agreement == (model.assign(frame).labels == study.labels).mean() > 0.9
+
+
+def test_a_column_that_varies_only_in_withheld_rows_predicts_nothing():
+    frame = untidy().assign(cadmium=0.25)
+    frame.loc[60, EXPOSURES] = 3e5
+    model = quick(frame, k=3, **STEPS[0]).model
+    normals = [v.normal for v in xc.Model.from_dict(model.to_dict()).recipe.variables]
+    assert normals[1].mean == pytest.approx(np.log(0.25))
+    assert normals[1].correlations[0] == normals[2].correlations[1] == 0
+    assert normals[2].correlations[0] != 0

@@ -1,7 +1,7 @@
 """A table after substitution and division: the values that tables describe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ class Adjusted:
 
     def usable_rows(self, variables: Sequence[Variable], missing: str) -> Mask:
         present = self.values[[v.name for v in variables]].notna().to_numpy()
-        needed = [missing == "drop" or (v.categorical and missing != "keep") for v in variables]
+        needed = [_needed(v, missing) for v in variables]
         return present.any(axis=1) & present[:, needed].all(axis=1)
 
     def detection_counts(self) -> pd.DataFrame:
@@ -39,7 +39,13 @@ class Adjusted:
     def column_record(self, variable: Variable, kept: Mask, *, standardized: bool) -> ColumnRecord:
         detection = self.detection[variable.name].to_numpy()
         present = self.values[variable.name].notna().to_numpy()
-        return self._record(variable, present[kept], detection[kept], standardized)
+        record = self._record(variable, present[kept], detection[kept], standardized)
+        if not record.floored:
+            return record
+        values = self.values[variable.name].to_numpy()[kept]
+        negatives = int((values < 0).sum())  # without a rule for them, they are an error
+        zeros = 0 if variable.zero is None else int((values <= 0).sum())
+        return replace(record, negatives=negatives, zeros=zeros)
 
     def divisor_record(self, divisor: Variable, kept: Mask) -> ColumnRecord:
         cells = self.divisors[divisor.name]
@@ -55,8 +61,11 @@ class Adjusted:
             knows_detection=variable.knows_detection(self.available),
             substitute=variable.substitute,
             divide_by=variable.divide_by,
+            floored=variable.negative_to_zero or variable.zero is not None,
             logged=variable.log,
+            part=variable.part,
             standardized=standardized,
+            scaled_by=variable.scaled_by,
             missing=int((~present).sum()),
             substituted=counts[Detection.SUBSTITUTED],
             prefilled=counts[Detection.PREFILLED],
@@ -80,6 +89,14 @@ class Adjusted:
             else:
                 reasons.append(f"{name} and {counted(count - 1, 'other column')} missing")
         return pd.Series(np.array(reasons, dtype=object)[which], index=lacking.index, name="reason")
+
+
+def _needed(variable: Variable, missing: str) -> bool:
+    """Whether a row that lacks this column is excluded."""
+    if variable.categorical:
+        return missing != "keep"
+    # A typical amount would ignore the row's total, and so distort all its other parts.
+    return missing != "regression" if variable.part else missing == "drop"
 
 
 def read_inputs(frame: pd.DataFrame, variables: Sequence[Variable], codes: Codes) -> None:

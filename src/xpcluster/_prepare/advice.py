@@ -23,20 +23,23 @@ def advise(
     table = adjusted.values
     numeric = {v.name: table[v.name].dropna().to_numpy() for v in variables if not v.categorical}
     logged = [v.name for v in variables if v.log]
-    skewed = [name for name, values in numeric.items() if name not in logged and _skewed(values)]
+    parts = {v.name for v in variables if v.part}
+    amounts = {name: values for name, values in numeric.items() if name not in parts}
+    skewed = [name for name, values in amounts.items() if name not in logged and _skewed(values)]
     counts = adjusted.detection_counts().loc[list(numeric)]
     below = counts["values"] - counts["detected"]
     found = {
         "skew": (
             skewed,
             "Strongly right-skewed",
-            "A few high values may decide the clusters. " + _log_advice(numeric, logged, skewed),
+            "A few high values may decide the clusters. " + _log_advice(amounts, logged, skewed),
         ),
         "gaps": (
             [v.name for v in variables if adjusted.undivided[v.name].isna().mean() > 0.5],
             "Mostly missing",
             f"Leave such a column out with {spell('exclude')}, so that its missing values neither "
-            "exclude most rows nor have to be imputed.",
+            "exclude most rows nor have to be imputed. If it must stay, "
+            f"{spell('missing', 'regression')} predicts them from the other columns.",
         ),
         "nondetects": (
             list(below.index[below > counts["values"] / 2]),
@@ -81,7 +84,8 @@ def _log_advice(numeric: Mapping[str, Floats], logged: Sequence[str], skewed: Se
     if zeros := [name for name in skewed if name not in positive]:
         advice.append(
             f"The zeros in {listed(zeros)} have no log: if they are non-detects, give their "
-            f"detection limit with {spell('limits')}."
+            f"detection limit with {spell('limits')}; otherwise take logs with "
+            f"{spell('zeros', 'half-minimum')}."
         )
     return " ".join(advice)
 

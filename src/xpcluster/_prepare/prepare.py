@@ -1,6 +1,6 @@
-"""Fitting a recipe: choose, substitute, screen, divide, log, deal with missing values, scale."""
+"""Fitting a recipe: choose, substitute, screen, divide, log, impute, compose, scale."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from .._core.options import OptionError, spell
+from .._core.prose import listed
 from .._core.types import MissingCodes, Names, Table, Values
-from .._distance.moments import Moments
-from .._distance.quartiles import quartiles
 from .._inputs.columns import as_frame, is_number, match, per_column
 from .._read.cells import blank_codes
 from .._read.codes import Codes
 from .adjusted import Adjusted, adjust, read_inputs
 from .advice import advise
 from .checks import Floats, Mask
+from .fitting import fit_variables
 from .nondetects import flags_mark_substitutes, require_detection_options_to_act
 from .recipe import Prepared, Recipe
-from .recipe_format import MissingRule
 from .record import LeftOut, Reason
 from .row_values import row_weights
+from .rules import Composition, MissingRule, Negatives, Scaling, Zeros
 from .selection import Selection, Steps, checked_limit, require_effect, select, weight_column
 from .variable import SUBSTITUTES, Variable
 
@@ -40,9 +40,14 @@ def prepare(
     substitute: Literal["sqrt2", "half", "limit"] = "sqrt2",
     min_detected: float = 0.0,
     divide_by: str | Mapping[str, str] | None = None,
+    negatives: Negatives = "keep",
+    zeros: Zeros = "keep",
     log: bool | Names = False,
     missing: MissingRule = "drop",
+    composition: Composition | None = None,
+    parts: Names | None = None,
     scale: bool | Names = True,
+    scaling: Scaling = "sd",
     weights: Values | None = None,
 ) -> Prepared:
     """Fit and record the steps from a table to the matrix that is clustered.
@@ -83,22 +88,42 @@ def prepare(
         Drop a column if a smaller share of its values is detected.
     divide_by : str or dict by column, optional
         The column of creatinine, lipids or mass to divide by.
+    negatives : {"keep", "zero"}, default "keep"
+        Set negative readings to 0, in the columns that are logged or are `parts`. Kept, they are
+        an error there.
+    zeros : {"keep", "half-minimum"}, default "keep"
+        In the same columns, replace 0 by half the column's smallest positive value.
     log : bool, str or list of str, default False
-        Take natural logs of all columns, or of those named.
-    missing : {"drop", "median", "mean", "keep"}, default "drop"
-        Exclude rows with a missing value, impute (after the log), or keep the missing values. A row
-        with no value at all is always excluded, and a category is never imputed.
+        Take natural logs of all columns but the `parts`, or of those named.
+    missing : {"drop", "median", "mean", "regression", "keep"}, default "drop"
+        Exclude rows with a missing value, impute (after the log), or keep the missing values.
+        "regression" imputes the conditional mean given the row's other measurements, under a
+        normal distribution that is fitted by EM with a ridge prior [1]_. A row with no value at
+        all is always excluded, and a category is never imputed.
+    composition : {"shares", "clr"}, optional
+        Cluster each part's share of the row's total, or its centered log-ratio [2]_. A row that
+        lacks a part is excluded, unless `missing` is "regression".
+    parts : str or list of str, optional
+        The columns of the composition; by default every measurement that is clustered.
     scale : bool, str or list of str, default True
         Subtract the mean and divide by the standard deviation (n - 1), as R's ``scale`` does, in
         all columns or those named.
+    scaling : {"sd", "robust"}, default "sd"
+        "robust" takes the median, and the interquartile range over 1.349, of the observed values.
+        Where that range is 0, it takes their standard deviation.
     weights : Series, array, list or str, optional
-        A weight for each row, or their column, for the means, medians and standard deviations
-        that impute and scale. A row of weight 0 is prepared, but counts for nothing in those.
+        A weight for each row, or their column, for the statistics that impute and scale. A row of
+        weight 0 is prepared, but counts for nothing in those.
 
     Returns
     -------
     Prepared
         With `data`, `original`, `excluded`, `notes`, `apply` and `to_dict`.
+
+    References
+    ----------
+    .. [1] Schafer, J. L. (1997). Analysis of Incomplete Multivariate Data. Chapman & Hall.
+    .. [2] Aitchison, J. (1986). The Statistical Analysis of Compositional Data. Chapman & Hall.
 
     Examples
     --------
@@ -119,9 +144,14 @@ def prepare(
         substitute=substitute,
         min_detected=min_detected,
         divide_by=divide_by,
+        negatives=negatives,
+        zeros=zeros,
         log=log,
         missing=missing,
+        composition=composition,
+        parts=parts,
         scale=scale,
+        scaling=scaling,
         weights=weights,
     )
     return fit_recipe(as_frame(frame), steps)._of(frame)
@@ -167,7 +197,8 @@ def fit_recipe(
     require_detection_options_to_act(adjusted, variables, remaining, steps)
 
     scaled = _named(steps.scale, "scale", names, selection, steps)
-    fitted = tuple(_fit(v, rows, weights, steps.missing, scale=v.name in scaled) for v in remaining)
+    _require_rules_to_act(remaining, steps, scaled)
+    fitted = fit_variables(remaining, rows, weights, steps, scaled)
     recipe = Recipe(fitted, steps.missing, codes.only([name for v in fitted for name in v.inputs]))
     unused = {name: unused[name] for name in names if name in unused}
     prepared = recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
@@ -197,7 +228,15 @@ def _variables(names: Sequence[str], steps: Steps, selection: Selection) -> list
     limit = per_column(steps.limits, names, "limits")
     flag = per_column(steps.flags, names, "flags")
     divisor = per_column(steps.divide_by, names, "divide_by")
-    logged = _named(steps.log, "log", names, selection, steps)
+    logged, parts = _named(steps.log, "log", names, selection, steps), set[str]()
+    if steps.composition:
+        parts = _named(steps.parts is None or steps.parts, "parts", names, selection, steps)
+        if logged & parts and (steps.log is not True or logged <= parts):
+            raise OptionError(
+                "log",
+                f": {listed(sorted(logged & parts))} cannot be both logged and parts of a "
+                f"composition. Leave it out: {spell('composition', 'clr')} takes its own logs.",
+            )
     return [
         Variable(name=name, categorical=True)
         if name in selection.categories
@@ -207,7 +246,9 @@ def _variables(names: Sequence[str], steps: Steps, selection: Selection) -> list
             limit=checked_limit(name, limit.get(name)),
             substitute=SUBSTITUTES[steps.substitute],
             divide_by=divisor.get(name) if divisor.get(name) != name else None,
-            log=name in logged,
+            negative_to_zero=steps.negatives == "zero" and (name in logged or name in parts),
+            log=name in logged and name not in parts,
+            part=steps.composition if name in parts else None,
         )
         for name in selection.chosen
     ]
@@ -228,12 +269,42 @@ def _require_effects(names: Sequence[str], steps: Steps, selection: Selection) -
     for option, setting in (("categorical", steps.categorical), ("continuous", steps.continuous)):
         if not isinstance(setting, bool):
             require_effect(option, setting, names, used, "the columns used")
+    require_effect("parts", steps.parts, names, numeric, "the measurements clustered")
     for option in ("limits", "flags", "divide_by", "log", "scale"):
         setting = getattr(steps, option)
         if isinstance(setting, Mapping) or (option in ("log", "scale") and setting is not True):
             require_effect(option, setting or None, names, numeric, "the measurements clustered")
         elif setting is not None and option != "scale" and not numeric:
             raise OptionError(option, "would do nothing, since only categories are clustered.")
+
+
+def _require_rules_to_act(
+    variables: Sequence[Variable], steps: Steps, scaled: Collection[str]
+) -> None:
+    numeric = [v for v in variables if not v.categorical]
+    parts = [v.name for v in numeric if v.part]
+    if steps.composition and len(parts) < 2:
+        left = f"only {parts[0]!r}" if parts else "none"
+        raise OptionError("composition", f"needs two or more parts that vary, and has {left}.")
+    for option in ("negatives", "zeros"):
+        if getattr(steps, option) != "keep" and not any(v.must_be_positive for v in numeric):
+            raise OptionError(
+                option,
+                "would do nothing, since it is for columns that are logged or are parts of a "
+                f"composition. Give {spell('log')} or {spell('composition')}, or leave it out.",
+            )
+    if steps.missing == "regression" and len(numeric) < 2:
+        raise OptionError(
+            "missing", ": 'regression' needs two or more measurements, to predict one from another."
+        )
+    if steps.missing in ("median", "mean") and parts and len(parts) == len(numeric):
+        raise OptionError(
+            "missing",
+            f": a {steps.missing} ignores the row's total, so it cannot stand for a part of a "
+            f"composition. Use {spell('missing', 'regression')}.",
+        )
+    if steps.scaling == "robust" and not any(v.name in scaled for v in numeric):
+        raise OptionError("scaling", "would do nothing, since no column is scaled.")
 
 
 def _constant(column: pd.Series) -> bool:
@@ -277,24 +348,6 @@ def _fitting_rows(adjusted: Adjusted, variables: Sequence[Variable], missing: st
         raise ValueError(
             f"{'Only one' if kept.any() else 'None'} of the {len(kept):,} rows has every column. "
             f"Most missing values are in {worst}. Leave those out with {spell('exclude')}, or "
-            f"impute with {spell('missing', 'median')}."
+            f"impute with {spell('missing', 'regression')}."
         )
     return adjusted.values[kept]
-
-
-def _fit(
-    variable: Variable, rows: pd.DataFrame, weights: Floats | None, missing: str, *, scale: bool
-) -> Variable:
-    if variable.categorical:
-        return variable
-    values = variable.logged(rows[variable.name].to_numpy(), rows, fitting=True)
-    if weights is None:
-        if missing == "median":
-            variable = replace(variable, fill=float(np.nanmedian(values)))
-        return variable.fitted(Moments.of(values), len(values), missing, scale=scale)
-    values, weights = values[weights > 0], weights[weights > 0] / weights.max()
-    if missing == "median":
-        seen = ~np.isnan(values)
-        variable = replace(variable, fill=quartiles(values[seen], weights[seen])["median"])
-    moments = Moments.of(values, weights)
-    return variable.fitted(moments, len(values), missing, scale=scale, weight=float(weights.sum()))

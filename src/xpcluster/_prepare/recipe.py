@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .._core.notes import Note
@@ -22,6 +21,7 @@ from .adjusted import Adjusted, adjust, read_inputs
 from .checks import Mask
 from .record import Detection, LeftOut, Reason, Record
 from .statements import on_weights
+from .transform import unscaled
 from .variable import Variable
 
 
@@ -56,8 +56,8 @@ class Recipe:
     Attributes
     ----------
     variables : tuple of Variable
-        Each column's limit, divisor, log, fill value, centre and scale.
-    missing : {"drop", "median", "mean", "keep"}
+        Each column's steps and fitted values.
+    missing : {"drop", "median", "mean", "regression", "keep"}
         What is done about missing values.
     codes : Codes
         The values declared missing or real, by column.
@@ -116,12 +116,10 @@ class Recipe:
         return self._finish(adjust(frame, self.variables, codes), unused, standardized)
 
     def _transformed(self, original: pd.DataFrame) -> pd.DataFrame:
-        # One array: pandas sets a column in a time that grows with the number of columns.
         numeric = [v for v in self.variables if not v.categorical]
-        values = np.empty((len(original), len(numeric)), order="F")
+        values = unscaled(numeric, original)
         for column, v in zip(values.T, numeric, strict=True):
-            logs = v.logged(original[v.name].to_numpy(), original)
-            column[:] = v.scaled(v.filled(logs), original)
+            column[:] = v.scaled(v.filled(column), original)
         data = pd.DataFrame(values, original.index, [v.name for v in numeric], copy=False)
         if categories := [v.name for v in self.variables if v.categorical]:
             return pd.concat([data, original[categories]], axis=1)[self.columns]
@@ -153,7 +151,7 @@ class Recipe:
             missing=self.missing,
             codes=tuple(code for code in adjusted.codes if code.column in inputs),
             left_out=unused,
-            empty_rows=len(kept) - int(adjusted.usable_rows(self.variables, "keep").sum()),
+            empty_rows=int(adjusted.values[self.columns].isna().to_numpy().all(axis=1).sum()),
         )
         return Prepared(
             variables=self.variables,
@@ -191,8 +189,8 @@ class Prepared(Recipe):
     data : pandas.DataFrame
         What to cluster. It has the index of the rows kept.
     original : pandas.DataFrame
-        The same rows and columns after substitution and division, but before log, imputation
-        and scaling.
+        The same rows and columns after substitution and division, but before the rules for
+        zeros and negative values, log, imputation, composition and scaling.
     nondetects : pandas.DataFrame
         Which of those cells were below detection.
     kept : numpy.ndarray

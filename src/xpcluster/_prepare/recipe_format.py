@@ -6,17 +6,26 @@ and refuses unknown fields, so a step from a later version is never skipped in s
 
 from collections.abc import Iterable
 from copy import deepcopy
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import UNSET, Meta, UnsetType, structs
 
 from .._core.schema import Number, Positive, Saved, check, check_version, parse
 from .._inputs.columns import require_distinct
 from .._read.codes import Codes
+from .imputation import Normal, correlation_matrix
+from .rules import Composition, MissingRule, ScaledBy
 from .variable import Variable
 
 VERSION = 2
-MissingRule: TypeAlias = Literal["drop", "median", "mean", "keep"]
+_SINCE_2 = ("prefilled", "negative_to_zero", "zero", "normal", "part", "scaled_by")
+
+
+class _SavedNormal(Saved):
+    mean: Number
+    sd: Positive
+    correlations: tuple[Annotated[float, Meta(ge=-1, le=1)], ...]
 
 
 class _Categorical(Saved, tag_field="kind", tag="categorical"):
@@ -26,14 +35,19 @@ class _Categorical(Saved, tag_field="kind", tag="categorical"):
 class _Numeric(Saved, tag_field="kind", tag="numeric", kw_only=True):
     name: str
     flag: str | None
-    prefilled: bool | UnsetType = UNSET  # since version 2
+    prefilled: bool | UnsetType = UNSET
     limit: Positive | str | None
     substitute: Annotated[float, Meta(gt=0, le=1)]
     divide_by: str | None
+    negative_to_zero: bool | UnsetType = UNSET
+    zero: Positive | UnsetType | None = UNSET
     log: bool
+    normal: _SavedNormal | UnsetType | None = UNSET
+    part: Composition | UnsetType | None = UNSET
     fill: Number | None
     center: Number
     scale: Positive
+    scaled_by: ScaledBy | UnsetType = UNSET
 
 
 class _SavedRecipe(Saved):
@@ -48,6 +62,8 @@ def dump(variables: Iterable[Variable], missing: str, codes: Codes) -> dict[str,
     def column(variable: Variable) -> dict[str, Any]:
         form = _Categorical if variable.categorical else _Numeric
         fields = {name: getattr(variable, name) for name in form.__struct_fields__}
+        if normal := variable.normal:
+            fields["normal"] = vars(normal) | {"correlations": list(normal.correlations)}
         return {"name": variable.name, "kind": form.__struct_config__.tag} | fields
 
     columns = list(map(column, variables))
@@ -60,6 +76,7 @@ def load(stored: Any) -> tuple[tuple[Variable, ...], str, Codes]:
     try:
         saved = parse(stored, _SavedRecipe)
         variables = tuple(_variable(column, saved) for column in saved.columns)
+        _check_together([variable for variable in variables if not variable.categorical])
     except ValueError as error:
         raise ValueError(
             f"The saved recipe is not valid: {error}. Restore the file or save it anew."
@@ -76,5 +93,22 @@ def _variable(column: _Numeric | _Categorical, saved: _SavedRecipe) -> Variable:
         return Variable(name=column.name, categorical=True)
     imputed, where = saved.missing in ("median", "mean"), f"of {column.name!r}"
     check((column.fill is not None) == imputed, f"fill {where}", "given only for imputing")
-    check((column.prefilled is UNSET) == (saved.version == 1), f"prefilled {where}", "in version 2")
-    return Variable(**structs.asdict(structs.replace(column, prefilled=column.prefilled is True)))
+    fields = {key: each for key, each in structs.asdict(column).items() if each is not UNSET}
+    for key in _SINCE_2:
+        check((key in fields) == (saved.version > 1), f"{key} {where}", "in version 2")
+    if normal := fields.get("normal"):
+        fields["normal"] = Normal(**structs.asdict(normal))
+    regression = saved.missing == "regression"
+    check(bool(normal) == regression, f"normal {where}", "given only for regression")
+    check(not (column.log and fields.get("part")), f"log {where}", "false in a part")
+    return Variable(**fields)
+
+
+def _check_together(numeric: list[Variable]) -> None:
+    parts = [v.part for v in numeric if v.part]
+    check(len(parts) != 1 and len(set(parts)) < 2, "part", "the same in two or more columns")
+    if normals := [v.normal for v in numeric if v.normal]:
+        lengths = [len(normal.correlations) for normal in normals]
+        check(lengths == [*range(len(normals))], "correlations", "one for each earlier column")
+        least = np.linalg.eigvalsh(correlation_matrix(normals))[0]
+        check(least > 1e-12, "correlations", "positive definite")

@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
+from typing import Any
 
 from .._read.record import MissingCode, summed_codes
+from .rules import Composition, ScaledBy
 
 
 class Detection(IntEnum):
@@ -85,19 +87,22 @@ class ColumnRecord:
     knows_detection: bool = False
     substitute: float = 1.0  # the fraction of its limit that a substituted cell became
     divide_by: str | None = None
+    floored: bool = False  # it has a rule for zeros or for negative values
     logged: bool = False
+    part: Composition | None = None
     standardized: bool = False
+    scaled_by: ScaledBy = "sd"
     missing: int = 0
     substituted: int = 0
     prefilled: int = 0
+    negatives: int = 0  # set to 0
+    zeros: int = 0  # replaced by half the minimum; the negatives are then among them
 
     def __add__(self, other: ColumnRecord) -> ColumnRecord:
-        return replace(
-            self,
-            missing=self.missing + other.missing,
-            substituted=self.substituted + other.substituted,
-            prefilled=self.prefilled + other.prefilled,
-        )
+        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in _COUNTS})
+
+
+_COUNTS: Any = dict.fromkeys(("missing", "substituted", "prefilled", "negatives", "zeros"), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +125,7 @@ class Record:
     def of_no_rows(self) -> Record:
         """The same steps, to which the records of blocks can be added."""
         columns, divisors = (
-            {name: replace(c, missing=0, substituted=0, prefilled=0) for name, c in each.items()}
+            {name: replace(c, **_COUNTS) for name, c in each.items()}
             for each in (self.columns, self.divisors)
         )
         return replace(

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from .._core.arguments import one_of
-from .._core.options import OptionError, OptionTypeError
+from .._core.options import OptionError, OptionTypeError, spell
 from .._core.prose import listed
 from .._core.types import Names
 from .._inputs.columns import is_number, match, per_column, read_iterators_once, split
@@ -18,8 +18,8 @@ from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord
 from .bookkeeping import bookkeeping
 from .checks import parse_text
-from .recipe_format import MissingRule
 from .record import Reason
+from .rules import Composition, MissingRule, Negatives, Scaling, Zeros
 from .variable import SUBSTITUTES, Variable
 
 MOST_LEVELS = 60
@@ -41,9 +41,14 @@ class Steps:
     substitute: str = "sqrt2"
     min_detected: float = 0.0
     divide_by: Any = None
+    negatives: str = "keep"
+    zeros: str = "keep"
     log: bool | Names = False
     missing: str = "drop"
+    composition: Composition | None = None
+    parts: Names | None = None
     scale: bool | Names = True
+    scaling: str = "sd"
     weights: Any = None
     barred: Mapping[str, Reason] = field(default_factory=dict)  # columns with another role
     counts: Sequence[str] = ()  # whole numbers, which `log=True` and `scale=True` pass over
@@ -52,10 +57,30 @@ class Steps:
     def __post_init__(self) -> None:
         read_iterators_once(self)
         one_of(self.missing, "missing", get_args(MissingRule))
+        one_of(self.negatives, "negatives", get_args(Negatives))
+        one_of(self.zeros, "zeros", get_args(Zeros))
+        one_of(self.scaling, "scaling", get_args(Scaling))
+        if self.composition is not None:
+            one_of(self.composition, "composition", get_args(Composition))
+        elif self.parts is not None:
+            raise OptionError("parts", f"would do nothing without {spell('composition')}.")
         one_of(self.substitute, "substitute", SUBSTITUTES)
         if not (isinstance(self.min_detected, Real) and 0 <= self.min_detected <= 1):
             raise OptionError(
                 "min_detected", f"is a share from 0 to 1, such as 0.6, not {self.min_detected!r}."
+            )
+
+
+def require_one_table(steps: Steps) -> None:
+    """Refuse, for rows that come in blocks, the steps whose fitted values need all rows at once."""
+    for option, value, instead in (
+        ("zeros", "half-minimum", f"Give detection limits with {spell('limits')}"),
+        ("missing", "regression", f"Use {spell('missing', 'drop')}"),
+        ("scaling", "robust", f"Use {spell('scaling', 'sd')}"),
+    ):
+        if getattr(steps, option) == value:
+            raise OptionError(
+                option, f": {value!r} needs a table that one process has in memory. {instead}."
             )
 
 
@@ -108,7 +133,7 @@ def select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
             chosen.append(name)
             del left_out[name]
 
-    amounts = {*match(continuous, names, "continuous")}
+    amounts = {*match(continuous, names, "continuous"), *split(steps.parts, names)}
     for option in ("limits", "flags"):  # what has a detection limit is a measurement
         amounts |= per_column(getattr(steps, option), names, option).keys()
     numeric = [name for name in chosen if name not in categories]

@@ -17,7 +17,9 @@ from .._inputs.names import COMPANION_SUFFIX, nhanes_flag
 from .._read.cells import blank_codes
 from .._read.codes import Codes
 from .checks import Floats, Mask, first_row, measurements
+from .imputation import Normal
 from .record import Detection
+from .rules import Composition, ScaledBy
 
 # What a non-detect becomes, as a fraction of its limit.
 SUBSTITUTES = {"sqrt2": 1 / math.sqrt(2), "half": 0.5, "limit": 1.0}
@@ -42,10 +44,15 @@ class Variable:
     limit: float | str | None = None  # the detection limit, or a column of them
     substitute: float = SUBSTITUTES["sqrt2"]
     divide_by: str | None = None
+    negative_to_zero: bool = False
+    zero: float | None = None  # what a zero becomes
     log: bool = False
+    normal: Normal | None = None  # to predict missing values from the other columns
+    part: Composition | None = None  # a part's `log` is false, though a log-ratio needs one
     fill: float | None = None  # for missing values, after the log
     center: float = 0.0
     scale: float = 1.0
+    scaled_by: ScaledBy = "sd"
 
     @property
     def inputs(self) -> list[str]:
@@ -58,6 +65,11 @@ class Variable:
         if self.divide_by is None:
             return None
         return Variable(name=self.divide_by, substitute=self.substitute)
+
+    @property
+    def must_be_positive(self) -> bool:
+        """Or, for a share, at least 0. Only such columns have rules for zeros and negatives."""
+        return self.log or self.part is not None
 
     def knows_detection(self, columns: Collection[str]) -> bool:
         """Whether anything tells this column's non-detects from its other values."""
@@ -108,20 +120,35 @@ class Variable:
                 f"{first_row(rows, wrong)}. Correct the value, or make it missing."
             )
         with np.errstate(over="ignore"):
-            return self._finite(values / divisor, rows)
+            return self.finite(values / divisor, rows)
 
     def logged(self, values: Floats, rows: pd.DataFrame, *, fitting: bool = False) -> Floats:
-        if not self.log:
+        """After the rules for negative values and zeros."""
+        if self.negative_to_zero:
+            values = np.maximum(values, 0)
+        if self.zero is not None:
+            values = np.where(values == 0, self.zero, values)
+        if not self.must_be_positive:
             return values
-        if (wrong := values <= 0).any():
-            otherwise = f"; otherwise name only the other columns in {spell('log')}" * fitting
+        share = self.part == "shares"
+        if (wrong := values < 0 if share else values <= 0).any():
+            value = values[wrong][0]
             raise ValueError(
-                f"Column {self.name!r} is {values[wrong][0]:g} in {first_row(rows, wrong)}, which "
-                "has no log. If that means below the detection limit, give the limit "
-                f"({spell('limits', {self.name: ...})}, or cells written as '<0.05'); if it means "
-                f"missing, use {spell('na')}{otherwise}."
+                f"Column {self.name!r} is {value:g} in {first_row(rows, wrong)}, which has no "
+                f"{'share' if share else 'log'}. If that means below the detection limit, give the "
+                f"limit ({spell('limits', {self.name: ...})}, or cells written as '<0.05'); if it "
+                f"means missing, use {spell('na')}{self._remedies(values) if fitting else ''}."
             )
-        return np.log(values)
+        return values if share else np.log(values)
+
+    def _remedies(self, values: Floats) -> str:
+        """Those that a frozen recipe no longer has."""
+        rules = [spell("negatives", "zero")] * bool((values < 0).any())
+        rules += [spell("zeros", "half-minimum")] * (self.zero is None and self.part != "shares")
+        return (
+            f"; if it is a reading near an unknown limit, use {' with '.join(rules)}; otherwise "
+            f"name only the other columns in {spell('parts' if self.part else 'log')}"
+        )
 
     def fitted(
         self, seen: Moments, rows: int, missing: str, *, scale: bool, weight: float | None = None
@@ -147,9 +174,9 @@ class Variable:
 
     def scaled(self, values: Floats, rows: pd.DataFrame) -> Floats:
         with np.errstate(over="ignore"):
-            return self._finite((values - self.center) / self.scale, rows)
+            return self.finite((values - self.center) / self.scale, rows)
 
-    def _finite(self, values: Floats, rows: pd.DataFrame) -> Floats:
+    def finite(self, values: Floats, rows: pd.DataFrame) -> Floats:
         if (wrong := np.isinf(values)).any():
             raise ValueError(
                 f"Column {self.name!r} overflows in {first_row(rows, wrong)}. Check its unit."

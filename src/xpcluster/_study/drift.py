@@ -29,14 +29,18 @@ def shift(variable: Variable, mean: float, sd: float, new: Moments) -> str | Non
         return None
     before, now = (value * variable.scale + variable.center for value in (mean, new.mean))
     log_ratio = now - before if variable.log else math.nan
-    if not variable.log and before > sd * variable.scale / 4 and now > 0:
+    if (
+        not (variable.log or variable.part == "clr")
+        and before > sd * variable.scale / 4
+        and now > 0
+    ):
         log_ratio = math.log(now) - math.log(before)
     if not (abs(difference) > _SDS * sd or abs(log_ratio) > math.log(_RATIO)):
         return None
     direction = "higher" if difference > 0 else "lower"
     facts = [f"{significant(abs(difference) / sd, 2)} SDs {direction}"]
     if abs(log_ratio) < 700:
-        kind = "geometric mean" if variable.log else "mean"
+        kind = "geometric mean" if variable.log else "mean share" if variable.part else "mean"
         facts.append(f"{significant(math.exp(log_ratio), 3)} times the {kind}")
     return f"{variable.name!r} ({'; '.join(facts)})"
 

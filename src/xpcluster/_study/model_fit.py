@@ -6,9 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.devices import to_host
+from .._core.devices import HostArray, to_host
+from .._distance.moments import Moments
 from .._inputs.columns import as_list
+from .._prepare.fitting import half_minimum
+from .._prepare.imputation import Normal, fit_normal
 from .._prepare.recipe import Recipe
+from .._prepare.transform import logged
+from .._prepare.variable import Variable
 from .._table1.rounding import significant
 from .centers import NearestCenter
 from .clustering import Clustering
@@ -26,6 +31,9 @@ def fit_model(
     rows: Any, cohort: Cohort, found: Clustering, profiles: Profiles, plan: Plan, id: str | None
 ) -> Model:
     """The model of a study, tried on all the study's own rows."""
+    if profiles.hides_rows and any(v.zero or v.normal for v in cohort.recipe.variables):
+        cohort, profiles = _prepared_from_described_rows(cohort, profiles, found.labels)
+        rows = cohort.shown.data.set_axis(rows.index)
     recipe = _without_withheld_rows(cohort, profiles) if profiles.hides_rows else cohort.recipe
 
     def in_model_units(frame: pd.DataFrame) -> pd.DataFrame:
@@ -81,6 +89,68 @@ def fit_model(
         id=id,
         nondetects=tuple(map(str, as_list(plan.reading.get("nondetects")))),
     )
+
+
+def _prepared_from_described_rows(
+    cohort: Cohort, profiles: Profiles, labels: HostArray
+) -> tuple[Cohort, Profiles]:
+    """A minimum may be a withheld row's own value, and a covariance gives rows up by subtraction.
+
+    So both are fitted again without those rows. Only a table in memory has either.
+    """
+    shown, names = cohort.shown, cohort.numeric
+    weights = np.ones(len(labels)) if shown.weights is None else shown.weights.to_numpy()
+    used = np.isin(labels, profiles.clusters) & (weights > 0)
+    labels, weights = labels[used], weights[used]
+    described = profiles.without_sparse(shown.original.loc[used, names], labels)
+    numeric = [
+        replace(v, zero=_described_zero(v.zero, described[v.name])) if v.zero else v
+        for v in cohort.recipe.variables
+        if not v.categorical
+    ]
+    if cohort.recipe.missing == "regression":
+        numeric = _with_described_normals(numeric, logged(numeric, described), weights)
+    refitted = {v.name: v for v in numeric}
+    variables = tuple(refitted.get(v.name, v) for v in cohort.recipe.variables)
+    recipe = replace(cohort.recipe, variables=variables)
+    data = recipe._transformed(shown.original)
+
+    values = profiles.without_sparse(data.loc[used, names], labels).to_numpy()
+    overall, means = [Moments.of(column, weights) for column in values.T], profiles.means.copy()
+    for cluster in profiles.clusters:
+        own = labels == cluster
+        means.loc[cluster, names] = [Moments.of(each, weights[own]).mean for each in values[own].T]
+    mean, sd = (
+        pd.Series([getattr(each, key) for each in overall], names) for key in ("mean", "sd")
+    )
+    return (
+        replace(cohort, recipe=recipe, shown=replace(shown, data=data)),
+        replace(profiles, means=means, mean=mean, sd=sd),
+    )
+
+
+def _described_zero(zero: float, column: pd.Series) -> float:
+    return own if (own := half_minimum(column)) > 0 else float(significant(zero, 1))
+
+
+def _with_described_normals(
+    numeric: list[Variable], values: HostArray, weights: HostArray
+) -> list[Variable]:
+    """A column that does not vary in these rows predicts nothing, and is not predicted."""
+    varies = np.array([Moments.of(column).spread > 0 for column in values.T])
+    names = [v.name for v, kept in zip(numeric, varies, strict=True) if kept]
+    normals = fit_normal(values[:, varies], weights, names) if names else []
+    fitted, refitted = dict(zip(names, normals, strict=True)), []
+    for j, variable in enumerate(numeric):
+        assert variable.normal is not None
+        correlations = np.zeros(j)
+        if normal := fitted.get(variable.name):
+            mean, sd, correlations[varies[:j]] = normal.mean, normal.sd, normal.correlations
+        else:
+            mean, sd = Moments.of(values[:, j]).mean, 1.0
+            mean = float(significant(variable.normal.mean, 1)) if np.isnan(mean) else mean
+        refitted.append(replace(variable, normal=Normal(mean, sd, tuple(correlations.tolist()))))
+    return refitted
 
 
 def _without_withheld_rows(cohort: Cohort, profiles: Profiles) -> Recipe:
