@@ -90,13 +90,14 @@ def test_weighted_quartiles_are_those_of_repeated_rows():
     ]
 
 
-def test_a_column_of_nondetects_is_scaled_by_its_sd_and_says_so():
+@pytest.mark.parametrize("undetected", [0.55, 0.8])
+def test_a_column_of_nondetects_is_scaled_by_its_sd_and_says_so(undetected):
     frame = amounts()
-    prepared = xc.prepare(frame, limits={"x1": frame["x1"].quantile(0.8)}, scaling="robust")
+    prepared = xc.prepare(frame, limits={"x1": frame["x1"].quantile(undetected)}, scaling="robust")
     column = prepared.original["x1"]
     assert_allclose(prepared.data["x1"], (column - column.min()) / column.std(), atol=1e-12)
     assert said(prepared)[0].startswith("Values of x0 and x2 were centered on the median and div")
-    assert "x1 were centered on the median and, since the interquartile" in said(prepared)[1]
+    assert "x1 were centered on the median and, since the median absolute" in said(prepared)[1]
 
 
 @pytest.mark.parametrize("composition", ["shares", "clr"])

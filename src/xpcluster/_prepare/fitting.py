@@ -90,7 +90,8 @@ def _with_quartiles(
     """Of the observed values alone: imputed ones crowd the middle, and would narrow the IQR."""
     values, weights = values[observed], None if weights is None else weights[observed]
     q1, median, q3 = quartiles(values, weights).values()
-    if _ROUNDING * abs(median) < q3 - q1 < np.inf:
+    # Where most values are one substitute, the IQR is 0, or so small that the column would rule.
+    if quartiles(np.abs(values - median), weights)["median"] > _ROUNDING * abs(median):
         return replace(variable, center=median, scale=(q3 - q1) / _NORMAL_IQR, scaled_by="iqr")
     by_sd = variable.fitted(Moments.of(values, weights), len(values), "keep", scale=True)
     return replace(variable, center=median, scale=by_sd.scale, scaled_by="median-sd")

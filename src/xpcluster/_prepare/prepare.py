@@ -110,7 +110,7 @@ def prepare(
         all columns or those named.
     scaling : {"sd", "robust"}, default "sd"
         "robust" takes the median, and the interquartile range over 1.349, of the observed values.
-        Where that range is 0, it takes their standard deviation.
+        Where most of them are equal, it divides by their standard deviation.
     weights : Series, array, list or str, optional
         A weight for each row, or their column, for the statistics that impute and scale. A row of
         weight 0 is prepared, but counts for nothing in those.

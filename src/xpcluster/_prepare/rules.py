@@ -7,5 +7,5 @@ Zeros: TypeAlias = Literal["keep", "half-minimum"]
 MissingRule: TypeAlias = Literal["drop", "median", "mean", "regression", "keep"]
 Composition: TypeAlias = Literal["shares", "clr"]
 Scaling: TypeAlias = Literal["sd", "robust"]
-# What scaled a column: its mean and SD, its median and IQR, or, if that is 0, its median and SD.
+# What scaled a column: its mean and SD, its median and IQR, or its median and SD.
 ScaledBy: TypeAlias = Literal["sd", "iqr", "median-sd"]

@@ -108,8 +108,8 @@ def _on_scaling(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> 
         "sd": "standardized to mean 0 and standard deviation 1 in each variable",
         "iqr": "centered on the median and divided by the interquartile range over 1.349, both "
         "of the variable's observed values",
-        "median-sd": "centered on the median and, since the interquartile range was 0, divided by "
-        "the standard deviation of the variable's observed values",
+        "median-sd": "centered on the median and, since the median absolute deviation was 0, "
+        "divided by the standard deviation, both of the variable's observed values",
     }
     for by, treatment in treatments.items():
         if scaled := [each.name for each in columns if each.standardized and each.scaled_by == by]:
