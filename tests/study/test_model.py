@@ -260,6 +260,14 @@ def test_a_withheld_row_sets_no_minimum_and_no_covariance(options):
     assert model.agreement == (model.assign(frame).labels == study.labels).mean() > 0.9
 
 
+def test_a_median_of_zeros_does_not_give_a_withheld_minimum_away():
+    frame = untidy()
+    frame.loc[40:, "mercury"] = 0
+    frame.loc[60, EXPOSURES] = [3e5, 3e5, 1.234e-3, 3e5]
+    mercury = quick(frame, k=3, missing="median", **FLOORS).model.recipe.variables[2]
+    assert np.exp(mercury.fill) == pytest.approx(frame.loc[:39, "mercury"].min() / 2)
+
+
 def test_a_column_that_varies_only_in_withheld_rows_predicts_nothing():
     frame = untidy().assign(cadmium=0.25)
     frame.loc[60, EXPOSURES] = 3e5

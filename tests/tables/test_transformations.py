@@ -259,6 +259,11 @@ def test_rounding_error_in_a_fixed_composition_is_not_scaled_up(composition):
         xc.prepare(frame, composition=composition)
 
 
+def test_a_range_that_overflows_is_no_scale():
+    with pytest.raises(ValueError, match="range overflows"):
+        xc.prepare({"a": [-1.7e308, -1.6e308, 1.1, 1.5e308, 1.7e308]}, scaling="robust")
+
+
 def test_a_column_with_no_positive_value_has_no_half_minimum():
     with pytest.raises(ValueError, match="'a' has no positive value"):
         xc.prepare(READINGS.assign(a=[0, -0.1, -0.2, 0, -0.3]), log=True, **FLOORS)

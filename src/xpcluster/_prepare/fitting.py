@@ -53,6 +53,13 @@ def half_minimum(column: pd.Series) -> float:
     return float(column[column > 0].min()) / 2
 
 
+def observed_median(values: Floats, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.nanmedian(values))
+    seen = ~np.isnan(values)
+    return quartiles(values[seen], weights[seen])["median"]
+
+
 def _with_zero(variable: Variable, column: pd.Series) -> Variable:
     if not (zero := half_minimum(column)) > 0:
         raise ValueError(
@@ -74,11 +81,8 @@ def _require_part_to_vary(variable: Variable, values: Floats) -> None:
 def _with_moments(
     variable: Variable, values: Floats, weights: Floats | None, missing: str, *, scale: bool
 ) -> Variable:
-    if missing == "median" and weights is None:
-        variable = replace(variable, fill=float(np.nanmedian(values)))
-    elif missing == "median" and weights is not None:
-        seen = ~np.isnan(values)
-        variable = replace(variable, fill=quartiles(values[seen], weights[seen])["median"])
+    if missing == "median":
+        variable = replace(variable, fill=observed_median(values, weights))
     total = None if weights is None else float(weights.sum())
     moments = Moments.of(values, weights)
     return variable.fitted(moments, len(values), missing, scale=scale, weight=total)
@@ -89,6 +93,10 @@ def _with_quartiles(
 ) -> Variable:
     """Of the observed values alone: imputed ones crowd the middle, and would narrow the IQR."""
     values, weights = values[observed], None if weights is None else weights[observed]
+    if float(values.max()) - float(values.min()) == np.inf:
+        raise ValueError(
+            f"Column {variable.name!r} cannot be scaled: its range overflows. Change its unit."
+        )
     q1, median, q3 = quartiles(values, weights).values()
     # Where most values are one substitute, the IQR is 0, or so small that the column would rule.
     if quartiles(np.abs(values - median), weights)["median"] > _ROUNDING * abs(median):

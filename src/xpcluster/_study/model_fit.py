@@ -9,10 +9,10 @@ import pandas as pd
 from .._core.devices import HostArray, to_host
 from .._distance.moments import Moments
 from .._inputs.columns import as_list
-from .._prepare.fitting import half_minimum
+from .._prepare.fitting import half_minimum, observed_median
 from .._prepare.imputation import Normal, fit_normal
 from .._prepare.recipe import Recipe
-from .._prepare.transform import logged
+from .._prepare.transform import logged, unscaled
 from .._prepare.variable import Variable
 from .._table1.rounding import significant
 from .centers import NearestCenter
@@ -110,6 +110,9 @@ def _prepared_from_described_rows(
     ]
     if cohort.recipe.missing == "regression":
         numeric = _with_described_normals(numeric, logged(numeric, described), weights)
+    if cohort.recipe.missing == "median":  # which is the half minimum, if most values are 0
+        columns = unscaled(numeric, described).T
+        numeric = [_with_median(v, own, weights) for v, own in zip(numeric, columns, strict=True)]
     refitted = {v.name: v for v in numeric}
     variables = tuple(refitted.get(v.name, v) for v in cohort.recipe.variables)
     recipe = replace(cohort.recipe, variables=variables)
@@ -131,6 +134,13 @@ def _prepared_from_described_rows(
 
 def _described_zero(zero: float, column: pd.Series) -> float:
     return own if (own := half_minimum(column)) > 0 else float(significant(zero, 1))
+
+
+def _with_median(variable: Variable, values: HostArray, weights: HostArray) -> Variable:
+    assert variable.fill is not None
+    median = observed_median(values, weights)
+    fill = float(significant(variable.fill, 1)) if np.isnan(median) else median
+    return replace(variable, fill=fill)
 
 
 def _with_described_normals(
