@@ -243,7 +243,7 @@ def test_a_shift_in_a_composition_is_named_in_its_own_terms():
     assert re.search(r"'lead' \([\d.]+ SDs higher\)", said["clr"])
 
 
-@pytest.mark.parametrize("options", STEPS[:3])
+@pytest.mark.parametrize("options", [*STEPS[:3], FLOORS | {"missing": "mean"}])
 def test_a_withheld_row_sets_no_minimum_and_no_covariance(options):
     frame = untidy()
     frame.loc[60, EXPOSURES] = [3e5, 1.234e-7, 4e5, 2.345e-7]

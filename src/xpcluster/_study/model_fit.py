@@ -110,9 +110,9 @@ def _prepared_from_described_rows(
     ]
     if cohort.recipe.missing == "regression":
         numeric = _with_described_normals(numeric, logged(numeric, described), weights)
-    if cohort.recipe.missing == "median":  # which is the half minimum, if most values are 0
-        columns = unscaled(numeric, described).T
-        numeric = [_with_median(v, own, weights) for v, own in zip(numeric, columns, strict=True)]
+    if (rule := cohort.recipe.missing) in ("median", "mean"):  # which follow from the minimum
+        pairs = zip(numeric, unscaled(numeric, described).T, strict=True)
+        numeric = [_with_described_fill(v, own, weights, rule) for v, own in pairs]
     refitted = {v.name: v for v in numeric}
     variables = tuple(refitted.get(v.name, v) for v in cohort.recipe.variables)
     recipe = replace(cohort.recipe, variables=variables)
@@ -136,11 +136,12 @@ def _described_zero(zero: float, column: pd.Series) -> float:
     return own if (own := half_minimum(column)) > 0 else float(significant(zero, 1))
 
 
-def _with_median(variable: Variable, values: HostArray, weights: HostArray) -> Variable:
+def _with_described_fill(
+    variable: Variable, values: HostArray, weights: HostArray, rule: str
+) -> Variable:
     assert variable.fill is not None
-    median = observed_median(values, weights)
-    fill = float(significant(variable.fill, 1)) if np.isnan(median) else median
-    return replace(variable, fill=fill)
+    fill = Moments.of(values, weights).mean if rule == "mean" else observed_median(values, weights)
+    return replace(variable, fill=float(significant(variable.fill, 1)) if np.isnan(fill) else fill)
 
 
 def _with_described_normals(
