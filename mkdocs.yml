@@ -18,6 +18,7 @@ plugins:
 nav:
   - index.md
   - command-line.md
+  - paper.md
   - kmeans-walkthrough.md
   - trees-walkthrough.md
   - from-r.md

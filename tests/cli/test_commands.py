@@ -271,3 +271,28 @@ def test_a_large_study_names_its_stages(run, monkeypatch):
         "xpcluster: describing 2 clusters",
         "xpcluster: writing the tables, figures and report",
     ]
+
+
+def test_labels_families_and_statistics_are_gathered_by_column():
+    words = shlex.split(
+        r"analyze f --out o --value-labels 'sex=1:a\, b,2:c:d' "
+        "--families 'PCBs=pcb*,x,metals=lead' "
+        "--stats mean_sd,lead=geometric,detected --where a>1 --where b>1 --no-date"
+    )
+    options = arguments.parse(words)[1]
+    assert options["value_labels"] == {"sex": {"1": "a, b", "2": "c:d"}}
+    assert options["families"] == {"PCBs": ["pcb*", "x"], "metals": ["lead"]}
+    assert options["stats"] == {"*": ["mean_sd"], "lead": ["geometric", "detected"]}
+    assert (options["where"], options["date"]) == (["a>1", "b>1"], False)
+
+
+def test_flags_overrule_the_settings_whose_folder_stays_private(run, no_figures, tmp_path):
+    run(f"{QUICK} --log --zeros half-minimum --scaling robust --missing regression")
+    status, out, _ = run(
+        f"analyze cohort.csv --settings {tmp_path}/out/settings.toml --k 3 --out b"
+    )
+    assert (status, "k = 3, as given" in out) == (0, True)
+    page = Path("b/report.html").read_text("utf-8")
+    assert "centered on the median" in page
+    assert "--settings settings.toml --k 3" in page
+    assert str(tmp_path) not in page

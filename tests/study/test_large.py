@@ -149,3 +149,20 @@ def test_too_few_values_to_describe_are_judged_from_all_rows(frame, tmp_path, mo
     assert study._findings.profiles.sparse.to_numpy().sum() == (values < 5)
     np.testing.assert_allclose(study.model.means, whole.model.means, atol=1e-9)
     assert type(study.model.rule) is type(whole.model.rule)
+
+
+def test_blocks_give_the_composition_of_the_whole(frame, tmp_path):
+    signed = frame.assign(lead=frame["lead"].mask(frame.index % 97 == 0, -0.001))
+    path = saved(signed, tmp_path / "a.npy")
+    options = {"composition": "shares", "parts": "lead,cadmium", "negatives": "zero", "nstart": 2}
+    whole = quick(signed, **options)
+    with xc.config(memory=SMALL):
+        study = quick(path, **options)
+        with pytest.raises(ValueError, match="'robust' needs a table"):
+            quick(path, scaling="robust")
+    assert "describe a random sample" in study.methods
+    assert study.labels.equals(whole.labels)
+    count = int((signed["lead"] < 0).sum())
+    assert f"Negative values ({count:,}) were set to 0" in study.methods
+    assert "lead and cadmium were expressed as shares" in study.methods
+    assert "but were clustered as shares" in " ".join(study.exposures.notes)

@@ -40,6 +40,11 @@ class Adjusted:
         detection = self.detection[variable.name].to_numpy()
         present = self.values[variable.name].notna().to_numpy()
         record = self._record(variable, present[kept], detection[kept], standardized)
+        if record.substituted:
+            cells = kept & present & (detection == Detection.SUBSTITUTED)
+            limits = self.undivided[variable.name].to_numpy()[cells] / variable.substitute
+            ends = (float(f"{end:.6g}") for end in (limits.min(), limits.max()))
+            record = replace(record, limits=tuple(ends))
         if not record.floored:
             return record
         values = self.values[variable.name].to_numpy()[kept]

@@ -95,12 +95,15 @@ class ColumnRecord:
     scaled_by: ScaledBy = "sd"
     missing: int = 0
     substituted: int = 0
+    limits: tuple[float, ...] = ()  # the least and the greatest, among the cells substituted
     prefilled: int = 0
     negatives: int = 0  # set to 0
     zeros: int = 0  # replaced by half the minimum; the negatives are then among them
 
     def __add__(self, other: ColumnRecord) -> ColumnRecord:
-        return replace(self, **{key: getattr(self, key) + getattr(other, key) for key in _COUNTS})
+        counts = {key: getattr(self, key) + getattr(other, key) for key in _COUNTS}
+        limits = sorted([*self.limits, *other.limits])
+        return replace(self, **counts, limits=(*limits[:1], *limits[-1:]))
 
 
 _COUNTS: Any = dict.fromkeys(("missing", "substituted", "prefilled", "negatives", "zeros"), 0)
@@ -126,7 +129,7 @@ class Record:
     def of_no_rows(self) -> Record:
         """The same steps, to which the records of blocks can be added."""
         columns, divisors = (
-            {name: replace(c, **_COUNTS) for name, c in each.items()}
+            {name: replace(c, **_COUNTS, limits=()) for name, c in each.items()}
             for each in (self.columns, self.divisors)
         )
         return replace(

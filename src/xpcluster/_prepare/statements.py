@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from .._core.options import literal
 from .._core.prose import in_prose
 from .record import ColumnRecord, Record
 from .variable import SUBSTITUTES
@@ -28,6 +29,16 @@ def on_nondetects(columns: Collection[ColumnRecord], names: Mapping[str, str]) -
     for treatment, counts in treated.items():
         total = sum(counts.values())
         yield f"Values below the detection limit ({total:,}) {treatment}: {_tally(counts, names)}."
+
+
+def on_limits(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
+    each = [
+        f"{' to '.join(map(literal, dict.fromkeys(c.limits)))} for {names.get(c.name, c.name)}"
+        for c in columns
+        if c.limits
+    ]
+    if each:
+        yield f"The limits of the values that were replaced were {in_prose(each, MOST_NAMED)}."
 
 
 def _tally(counts: Mapping[str, int], names: Mapping[str, str]) -> str:

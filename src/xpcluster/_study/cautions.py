@@ -37,7 +37,8 @@ def _about_data(findings: Findings) -> Iterator[str]:
         if note.kind != "substituted" and not (note.kind == "gaps" and 2 * masked > record.rows):
             yield note
     if (lost := rows - record.kept) > _MANY_EXCLUDED * rows:
-        imputing = f", or compare with {spell('missing', 'median')}" * (record.missing == "drop")
+        rule = "regression" if len(findings.cohort.numeric) > 1 else "median"
+        imputing = f", or compare with {spell('missing', rule)}" * (record.missing == "drop")
         remedy = f"Leave the columns with most of them out with {spell('exclude')}{imputing}."
         if record.divisors:  # which can be neither left out nor imputed
             remedy = "The exclusions name the columns that have them."

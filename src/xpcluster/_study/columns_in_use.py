@@ -11,7 +11,7 @@ from .plan import DESIGN, Plan
 _SUPPORTING = ("limits", "flags", "divide_by", *DESIGN)
 _QUALIFYING = (
     *("exclude", "categorical", "continuous", "na", "real", "names", "value_labels", "stats"),
-    *("kinds", *_SUPPORTING),
+    *("parts", "kinds", *_SUPPORTING),
 )
 
 
@@ -45,4 +45,4 @@ def columns_in_use(plan: Plan, names: list[str], unfit: Sequence[str]) -> list[s
 def _patterns(option: str, setting: Any) -> Any:
     if isinstance(setting, Mapping):
         return list(setting)
-    return setting if option in ("exclude", "categorical", "continuous") else None
+    return setting if option in ("exclude", "categorical", "continuous", "parts") else None

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from .._core.options import literal
 from .._core.prose import in_prose
 from .._prepare.record import SCREENED, ColumnRecord, Reason
-from .._prepare.statements import on_division, on_nondetects, values_of
+from .._prepare.statements import (
+    on_division,
+    on_limits,
+    on_nondetects,
+    on_transformation,
+    on_weights,
+)
 from .._read.record import ReadRecord
 from .findings import Findings
 
@@ -28,26 +34,10 @@ def on_preparation(findings: Findings) -> Iterator[str]:
     record, columns = cohort.record, list(cohort.record.columns.values())
     yield from _on_codes(findings)
     yield from on_nondetects([*columns, *_divisors_only(findings)], display)
+    yield from on_limits(columns, display)
     yield from on_division(columns, display)
-    if logged := [column.name for column in columns if column.logged]:
-        yield f"{values_of(logged, len(columns), display)} were natural-log transformed."
-    if missing := sum(column.missing for column in columns):
-        if record.missing == "keep":
-            yield (
-                f"Missing values ({missing:,}) were not imputed: the observed values of each "
-                "observation were used."
-            )
-        else:
-            after = ", after the log" * any(column.missing and column.logged for column in columns)
-            yield (
-                f"Missing values ({missing:,}) were replaced by the variable's {record.missing} in "
-                f"the observed values{after}."
-            )
-    if standardized := [column.name for column in columns if column.standardized]:
-        subject = values_of(standardized, len(columns), display)
-        yield f"{subject} were standardized to mean 0 and standard deviation 1 in each variable."
-    elif cohort.numeric:
-        yield "The variables were not standardized."
+    yield from on_transformation(record, display)
+    yield from on_weights(record, display)
 
 
 def _divisors_only(findings: Findings) -> list[ColumnRecord]:

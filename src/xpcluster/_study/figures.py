@@ -84,6 +84,7 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
     )
     open_rows = ~np.isin(labels, profiles.withheld.index)
     logged = [cohort.record.columns[name].logged for name in names]
+    log_axes = all(logged) and not (original <= 0).any(axis=None)
 
     selection = [] if featured is None else [featured.note]
     unweighted = ["Unweighted."] * (findings.tables.weight is not None)
@@ -109,10 +110,12 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         )
     if cohort.numeric and profiles.clusters:
         scale = ", on the log scale" if all(logged) else ", logs where taken" * any(logged)
+        if parts := {cohort.record.columns[name].part for name in names} - {None}:
+            scale += f", with parts as {'log-ratios' if 'clr' in parts else 'shares'}"
         sizes = found.sizes[profiles.clusters].to_numpy()
         groups = dressed(profiles.clusters, sizes, described["cluster_names"], described["colors"])
         # All the featured variables, as the caption says, even if many clusters make that long.
-        boxes: dict[str, Any] = {"log": all(logged), "top": len(names) if featured else None}
+        boxes: dict[str, Any] = {"log": log_axes, "top": len(names) if featured else None}
         shifts = profiles.shifts[names].to_numpy().T
         if weights is not None:
             totals = [findings.tables.weight_totals[number] for number in profiles.clusters]
@@ -132,7 +135,7 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
         )
         yield (
             "boxplots",
-            f"Exposures by cluster{', on log axes' * all(logged)}. Boxes show the median and "
+            f"Exposures by cluster{', on log axes' * log_axes}. Boxes show the median and "
             "quartiles.",
             [*selection, *divided, *by_row, *withheld, *sampled],
             lambda fig: plot.boxplots(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray
+from .._core.options import spell
 from .._inputs.columns import as_frame
 from .._table1.excerpt import with_notes
 from .._table1.groups import find_groups
@@ -86,13 +87,17 @@ def compare_excluded(
     if dates is not None and "Season" not in frame:
         frame["Season"] = dates.calendar_terms()["Season"]
         options = replace(options, columns=[*covariates, "Season"])
-    rows = frame[eligible]
+    rows = as_frame(frame[eligible])
     sides = pd.Categorical.from_codes((~kept[eligible]).astype(int), [_INCLUDED, _EXCLUDED])
+    groups = find_groups(rows, pd.Series(sides, rows.index), None)
     try:
         tabulation = Tabulation(rows, options, weighted=False)
-        tabulation.add(rows, groups := find_groups(rows, pd.Series(sides, rows.index), None))
-    except ValueError as error:  # the excluded rows have met no check so far
-        return f"of the excluded rows. {str(error).rstrip('.')}"
+    except ValueError:  # the excluded rows have met no check so far, and are not quoted here
+        return (
+            "a covariate of the excluded rows holds a value that may be a missing code, or has no "
+            f"label. See {spell('na')} and {spell('value_labels')}"
+        )
+    tabulation.add(rows, groups)
     table = tabulation.table(rows, groups, None)
     notes = ["Unweighted."] * (tables.weight is not None)
     notes += ["Rows that a condition left out are in neither column."] * (not eligible.all())

@@ -35,6 +35,7 @@ from .._prepare.adjusted import adjust
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import Reason, Record
+from .._prepare.selection import require_one_table
 from .._prepare.variable import Variable, implied_flags
 from .._read.cells import blank_codes
 from .._read.codes import Codes
@@ -61,6 +62,7 @@ def gather_large(source: Source, plan: Plan) -> tuple[Cohort, Data]:
     telling = as_frame(pd.concat([sample, extremes[~extremes.index.isin(sample.index)]]))
     source.read_record.attach(telling)
     steps = steps_of(plan, source, dict.fromkeys(counters, Reason.ROW_COUNTER))
+    require_one_table(steps)
     screen = partial(_count_detects, source) if steps.min_detected else None
     with errors_about_sample(len(telling), source.total_selected):
         draft = fit_recipe(telling, steps, screen)

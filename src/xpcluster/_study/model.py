@@ -278,6 +278,8 @@ class Model:
 def _on_missing(counts: Counter[str], rows: int, rule: str) -> Iterator[str]:
     if each := [f"{name!r} in {share(count, rows)}" for name, count in counts.most_common()]:
         done = f"They were given the study's {rule}, which may draw a row to a middle cluster"
+        if rule == "regression":
+            done = "They were predicted from each row's other values, as in the study"
         if rule == "keep":
             done = "Those rows were placed by their other values"
         yield f"Values are missing for {in_prose(each, 12)} of the rows assigned. {done}."

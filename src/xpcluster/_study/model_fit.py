@@ -20,7 +20,7 @@ from .clustering import Clustering
 from .cohort import Cohort
 from .model import Model
 from .plan import Plan
-from .profiles import Profiles
+from .profiles import Profiles, mean_and_above
 from .sources import Source
 
 FAR_QUANTILE = 0.99
@@ -125,9 +125,10 @@ def _prepared_from_described_rows(
     mean, sd = (
         pd.Series([getattr(each, key) for each in overall], names) for key in ("mean", "sd")
     )
+    unweighted = mean_and_above(dict(zip(names, map(Moments.of, values.T), strict=True)))
     return (
         replace(cohort, recipe=recipe, shown=replace(shown, data=data)),
-        replace(profiles, means=means, mean=mean, sd=sd),
+        replace(profiles, means=means, mean=mean, sd=sd, unweighted=unweighted),
     )
 
 

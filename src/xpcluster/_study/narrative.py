@@ -31,6 +31,7 @@ _OFFSPRING = {
 }
 _CHOICES = {
     "log": "the log",
+    "composition": "the form of the composition",
     "substitution": "the substitute for non-detects",
     "imputation": "the handling of missing values",
     "scaling": "the scaling",

@@ -194,7 +194,7 @@ def _require_consistent(plan: Plan) -> None:
     if plan.missing == "keep" and not (plan.mixed or method.takes_distances):
         raise ValueError(
             f"{method.name} needs complete rows: use {spell('missing', 'drop')} or "
-            f"{spell('missing', 'median')}."
+            f"{spell('missing', 'regression')}."
         )
     if plan.micro_clusters is not None and (method.name, plan.metric) != ("ward", "euclidean"):
         raise OptionError(

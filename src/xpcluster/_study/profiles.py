@@ -88,7 +88,10 @@ def find_profiles(
         sparse,
         bool(small.any() or sparse.any(axis=None) or 0 < found.noise < min_cell),
         counts,
-        pd.DataFrame(
-            {name: (each.mean, each.mean + each.sd) for name, each in overall.items()}, [0, 1]
-        ),
+        mean_and_above(overall),
     )
+
+
+def mean_and_above(moments: dict[str, Moments]) -> pd.DataFrame:
+    ends = {name: (each.mean, each.mean + each.sd) for name, each in moments.items()}
+    return pd.DataFrame(ends, [0, 1])

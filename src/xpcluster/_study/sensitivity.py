@@ -24,7 +24,9 @@ OUTLYING = 3  # standard deviations from the mean, in any variable as it is clus
 _IMPUTATIONS = {
     "drop": "Complete rows only",
     "median": "Missing values as medians",
+    "regression": "Missing values by regression",
 }
+_COMPOSITIONS = {"shares": "Parts as shares", "clr": "Parts as log-ratios"}
 _NUMBERS = ("k", "rows", "rows_compared", "changed")
 
 
@@ -67,7 +69,7 @@ def find_sensitivity(source: Source, cohort: Cohort, found: Clustering, plan: Pl
                     raise ValueError(other)
                 line |= _outcome(source, other, rows, own, found.k)
             except (ValueError, MemoryError) as error:
-                line["not_run"] = _reason(error, choice, other)
+                line["not_run"] = _reason(error, other)
             lines.append(line)
             advance(1)
     leaving = [f"left_cluster_{number + 1}" for number in range(found.k)]
@@ -76,7 +78,7 @@ def find_sensitivity(source: Source, cohort: Cohort, found: Clustering, plan: Pl
     return Sensitivity(table.astype(dict.fromkeys([*_NUMBERS, *leaving], "Int64")), found.k)
 
 
-def _reason(error: Exception, choice: str, plan: Plan | str) -> str:
+def _reason(error: Exception, plan: Plan | str) -> str:
     """A refusal may quote a row's value, and this goes into the report."""
     if isinstance(plan, str):
         return plan
@@ -118,13 +120,18 @@ def _preparations(source: Source, cohort: Cohort, plan: Plan) -> Iterator[Varian
     def preparing(**options: Any) -> Plan:
         return replace(plan, preparing=plan.preparing | options)
 
+    # Rules for zeros and negatives go with a log or a composition.
+    parts = {column.part for column in columns} - {None}
+    positive = not (cohort.shown.original[cohort.numeric] <= 0).any(axis=None)
     if any(column.logged for column in columns):
-        yield Variant("log", "No log", replace(plan, log=False))
-    elif columns:
-        positive = not (cohort.shown.original[cohort.numeric] <= 0).any(axis=None)
-        yield Variant(
-            "log", "Log", replace(plan, log=True) if positive else "Not all are positive."
-        )
+        bare = plan if parts else preparing(zeros="keep", negatives="keep")
+        yield Variant("log", "No log", replace(bare, log=False))
+    elif any(column.part is None for column in columns):
+        logged = replace(plan, log=True) if positive or parts else "Some values are 0 or less."
+        yield Variant("log", "Log", logged)
+    for rule, words in _COMPOSITIONS.items() if parts else ():
+        if rule not in parts:
+            yield Variant("composition", words, preparing(composition=rule))
 
     if used := {column.substitute for column in columns if column.substituted}:
         for rule, fraction in SUBSTITUTES.items():
@@ -139,9 +146,14 @@ def _preparations(source: Source, cohort: Cohort, plan: Plan) -> Iterator[Varian
     if any(column.missing for column in record.columns.values()) or (
         partial and record.missing == "drop"
     ):
+        unfit = {"median": all(column.part for column in columns), "regression": len(columns) < 2}
         for rule, words in _IMPUTATIONS.items():
-            if rule != record.missing:
+            if rule != record.missing and not unfit.get(rule):
                 yield Variant("imputation", words, preparing(missing=rule))
+
+    if scaled_by := {column.scaled_by for column in columns if column.standardized}:
+        rule, words = ("robust", "median and IQR") if "sd" in scaled_by else ("sd", "mean and SD")
+        yield Variant("scaling", f"Scaled by {words}", preparing(scaling=rule))
 
     values = cohort.shown.data[cohort.numeric]
     outlying = ((values - values.mean()).abs() > OUTLYING * values.std()).any(axis=1).to_numpy()
@@ -158,26 +170,8 @@ def _clusterings(cohort: Cohort, plan: Plan) -> Iterator[Variant]:
         other = other if method.takes_weights else f"{method.name} cannot weigh its rows."
         yield Variant("weights", f"{'Unweighted' if weighted else 'Weighted'} clustering", other)
 
-    plain = plan.metric == "euclidean" and plan.missing != "keep"
     if plan.k is not None:
-        name = "pam" if method.name == "ward" else "ward"
-        name = "kmeans" if plain and method.name != "kmeans" and not plan.mixed else name
-        metric = "gower" if plan.mixed and _is_mixed(cohort) else plan.metric
-        other = replace(
-            plan,
-            method=METHODS[name],
-            metric=metric,
-            fitting={},
-            micro_clusters=None,
-            weighted_clustering=False,
-            columns=cohort.recipe.columns if plan.mixed else plan.columns,
-            preparing=plan.preparing | {"missing": plan.missing} | _categories(cohort, plan),
-        )
-        title = {"kmeans": "k-means", "ward": "Ward's method", "pam": "PAM"}[name]
-        title += ", on Gower's distance" * (metric != plan.metric) + ", unweighted" * weighted
-        if plan.missing == "keep" and not _is_mixed(cohort):
-            other = replace(other, preparing=other.preparing | {"missing": "drop"})
-        yield Variant("method", title, other)
+        yield _another_method(cohort, plan)
         for k in (plan.k - 1, plan.k + 1):
             if 2 <= k <= MOST_CLUSTERS:
                 yield Variant("k", f"k = {k}", replace(plan, k=k))
@@ -185,13 +179,34 @@ def _clusterings(cohort: Cohort, plan: Plan) -> Iterator[Variant]:
         yield Variant("seed", "Another seed", replace(plan, seed=plan.seed + 1))
 
 
-def _is_mixed(cohort: Cohort) -> bool:
-    columns = cohort.record.columns.values()
-    kept = cohort.record.missing == "keep" and any(column.missing for column in columns)
-    return kept or any(column.categorical for column in columns)
-
-
-def _categories(cohort: Cohort, plan: Plan) -> dict[str, Any]:
-    """Those that a mixture was told of in an option of its own."""
-    names = [name for name, column in cohort.record.columns.items() if column.categorical]
-    return {"categorical": names} if names and plan.named_kinds else {}
+def _another_method(cohort: Cohort, plan: Plan) -> Variant:
+    """On the same values: k-means if they allow it, and otherwise a tree or medoids."""
+    record, own, metric = cohort.record, plan.method.name, plan.metric
+    columns = record.columns.values()
+    categories = [column.name for column in columns if column.categorical]
+    incomplete = record.missing == "keep" and any(column.missing for column in columns)
+    if plan.method.takes_mixed and (categories or incomplete):
+        metric = "gower"
+    name = "pam" if own == "ward" else "ward"
+    if own != "kmeans" and metric == "euclidean" and not incomplete:
+        name = "kmeans"
+    missing = "drop" if record.missing == "keep" and not incomplete else record.missing
+    other = replace(
+        plan,
+        method=METHODS[name],
+        metric=metric,
+        fitting={},
+        micro_clusters=None,
+        weighted_clustering=False,
+        preparing=plan.preparing | {"missing": missing},
+    )
+    if plan.named_kinds:  # which also said what is logged, scaled and a category
+        other = replace(
+            other,
+            log=[column.name for column in columns if column.logged],
+            scale=[column.name for column in columns if column.standardized],
+            preparing=other.preparing | {"categorical": categories, "continuous": cohort.numeric},
+        )
+    title = {"kmeans": "k-means", "ward": "Ward's method", "pam": "PAM"}[name]
+    title += " on Gower's distance" * (metric != plan.metric)
+    return Variant("method", title + ", unweighted" * plan.weighted_clustering, other)

@@ -30,7 +30,10 @@ class Dates:
 
     def calendar_terms(self) -> pd.DataFrame:
         days = self.days.dt
-        terms = {"Season": (days.month % 12 // 3, _SEASONS), "Weekday": (days.weekday, _WEEKDAYS)}
+        terms = {
+            "Season": (days.month % 12 // 3, _SEASONS),
+            "Weekday": (days.day_of_week, _WEEKDAYS),
+        }
         return pd.DataFrame(
             {
                 name: pd.Categorical.from_codes(codes.fillna(-1).astype(int), levels)

@@ -13,7 +13,7 @@ from .._core.prose import counted, in_prose, listed
 from .._core.ranks import Ranks
 from .._inputs.columns import per_column
 from .._prepare.selection import MOST_LEVELS
-from .._prepare.statements import on_division, on_nondetects
+from .._prepare.statements import on_division, on_measured_values, on_nondetects
 from .._prepare.variable import Cells
 from .blocks import Block, category_block, numeric_block
 from .characteristics import TableRows, choose_variables, frame_of
@@ -215,6 +215,7 @@ class Tabulation:
         records, display = [block.record for block in blocks.values()], self._display
         yield from on_nondetects(records, display)
         yield from on_division(records, display)
+        yield from on_measured_values(records, display)
         if crowded := self._tally.variables.crowded:
             yield f"Not shown, having over {MOST_LEVELS} categories: {listed(crowded)}."
         if self._options.smd:

@@ -1,0 +1,156 @@
+"""From several files, a long table or a condition to the rows of a study."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import xpcluster as xc
+from tests.study.cohorts import EXPOSURES, cohort, quick, report_of
+
+
+@pytest.fixture
+def files(tmp_path):
+    """People 1 to 120, of whom the first 10 gave no blood; and blood of nobody known."""
+    frame = cohort()
+    blood = pd.concat([frame[10:], frame[:1].assign(id=999)])[["id", *EXPOSURES]][::-1]
+    frame.drop(columns=EXPOSURES).to_csv(people := tmp_path / "people.csv", index=False)
+    blood.astype({"id": float}).to_stata(lab := tmp_path / "lab.dta", write_index=False)
+    return [people, lab]
+
+
+def long_form(frame):
+    return frame.melt(["id", "age"], EXPOSURES, "species", "value")
+
+
+def test_files_are_joined_on_the_id_and_the_lost_are_counted(files, tmp_path):
+    frame = cohort()
+    study = quick(files, id="id", covariates="age", where="age >= 30", na={"lead": -9})
+    eligible = frame["age"] >= 30
+    alone = quick(frame[10:][eligible[10:]], covariates="age")
+    assert study.labels.dropna().astype(int).equals(alone.labels)
+    assert study.covariates.numbers.equals(alone.covariates.numbers)
+    assert study.excluded_rows.to_dict() == {
+        "not meeting age >= 30": (~eligible).sum(),
+        "not in people.csv": 1,
+        "not in lab.dta": eligible[:10].sum(),
+    }
+    assert study.flow["remaining"].iloc[[0, -1]].tolist() == [121, len(alone.labels)]
+    assert "We joined people.csv (120 rows) and lab.dta (111 rows) on id." in study.methods
+    assert "Excluded: 1 not in people.csv" in report_of(study, tmp_path)
+    assert pd.read_csv(tmp_path / "report/labels.csv")["id"].tolist() == [*range(1, 121), 999]
+    assert study.model.assign(files).labels[alone.labels.index].eq(alone.labels).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: pd.concat([f, f[:1]]), r"In b.csv, id is repeated \('1'\)"),
+        (lambda f: f.assign(id=f["id"] + 500), "No id is in all the files"),
+        (lambda f: f.assign(id=f["id"].map("{:03}".format)), "has the id '1' and b.csv has '001'"),
+        (lambda f: f.assign(id=f["id"].mask(f["id"] == 3)), "In b.csv, 'id' is empty in 1 row"),
+        (lambda f: f.rename(columns={"id": "who"}), "b.csv has no column 'id'"),
+        (lambda f: f.assign(age=1), "'age' is in b.csv and in an earlier file, and they differ"),
+        (lambda f: f.set_axis(["id", "age", "sex", "smoker", "bmi"], axis=1), "the same columns"),
+    ],
+)
+def test_an_ambiguous_join_is_an_error(tmp_path, change, message):
+    frame = cohort()
+    frame[["id", "age", "sex", "smoker", "bmi"]].to_csv(a := tmp_path / "a.csv", index=False)
+    change(frame[["id", *EXPOSURES]]).to_csv(b := tmp_path / "b.csv", index=False)
+    with pytest.raises(ValueError, match=message):
+        quick([a, b], id="id")
+    with pytest.raises(ValueError, match="Joining files needs `id`"):
+        quick([a, b])
+
+
+def test_parquet_files_are_stacked_if_their_columns_are_the_same_and_else_joined(tmp_path):
+    frame, (a, b) = cohort(), (paths := [tmp_path / "a.parquet", tmp_path / "b.parquet"])
+    frame[:50].to_parquet(a, index=False), frame[50:].to_parquet(b, index=False)
+    assert quick(paths, id="id").labels.equals(quick(frame).labels)
+    frame.iloc[:, :3].to_parquet(a), frame.drop(columns="lead").to_parquet(b)
+    assert quick(paths, id="id").labels.equals(quick(frame).labels)
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("30 < age <= 60", lambda f: f["age"].between(31, 60)),
+        ("age > 40 & sex = 'male' | bmi < 25", "(age > 40 and sex == 'male') or bmi < 25"),
+        ("not bmi > 27", "bmi <= 27"),
+        ("bmi != 27", lambda f: f["bmi"].notna() & (f["bmi"] != 27)),
+        ("bmi is missing or age < 40", lambda f: f["bmi"].isna() | (f["age"] < 40)),
+        ("smoker not in ('yes') and id not in [3, 4]", "smoker == 'no' and id not in [3, 4]"),
+        ("`bp (mm)` > PM2.5", lambda f: f["bp (mm)"] > f["PM2.5"]),
+        (["when >= '2020-02-01'", "when <= '2020-03-31'"], lambda f: f.index.isin(range(31, 91))),
+    ],
+)
+def test_a_condition_selects_its_rows_and_none_for_which_it_is_unknown(where, expected):
+    frame = cohort().rename(columns={"systolic_bp": "bp (mm)"}).assign(**{"PM2.5": 120})
+    frame["when"] = pd.date_range("2020-01-01 13:00", periods=120).strftime("%d/%m/%Y %H:%M")
+    frame.loc[::7, "bmi"] = np.nan
+    rows = frame.eval(expected) if isinstance(expected, str) else expected(frame)
+    study = quick(frame.fillna({"bmi": -9}), where=where, na=-9, nstart=1)
+    np.testing.assert_array_equal(study.labels.notna(), rows)
+    assert study.excluded_rows.sum() == (~rows).sum()
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("print('a') == 1", "cannot read"),
+        ("age.max() > 1", "cannot read"),
+        ("age + 1 > 20", "cannot read"),
+        ("age", "cannot read"),
+        ("age > 20 # and bmi < 3", "cannot read"),
+        ("Age > 20", "no column matches 'Age'. Did you mean 'age'"),
+        ("sex == 1", "compares numbers with text"),
+        ("sex != 'Male'", "no row has 'Male' in 'sex'"),
+        ("sex > 'f'", "no date"),
+        ("age > 500", "leaves 0 of the 120 rows"),
+        ("coded > 20", "holds -999"),
+    ],
+)
+def test_a_doubtful_condition_is_an_error(where, message):
+    frame = cohort()
+    with pytest.raises(ValueError, match=message):
+        quick(frame.assign(coded=frame["age"].mask(frame.index < 4, -999)), where=where)
+
+
+def test_a_long_table_gives_the_study_of_the_wide_one(tmp_path):
+    frame = cohort()
+    long = long_form(frame).assign(lab=np.arange(480)).sample(frac=1, random_state=0)
+    long = long.assign(site=long["id"] % 3, day=long["id"] // 3).drop(columns="id")
+    long["value"] = long["value"].astype(str).mask(long["value"] < 0.3, "<0.3")
+    long.to_csv(path := tmp_path / "long.csv", index=False)
+    options = {"id": "site,day", "long": "species=value"}
+    study = quick(path, covariates="age", **options)
+    wide = quick(frame, covariates="age", limits=0.3)
+    rows = study.rows.set_index(study.rows["site"].astype(int) + 3 * study.rows["day"].astype(int))
+    pd.testing.assert_frame_equal(
+        rows.sort_index().rename_axis("id")[EXPOSURES], wide.rows.set_index("id")[EXPOSURES]
+    )
+    assert rows.sort_index()["cluster"].tolist() == wide.labels.tolist()
+    page = report_of(study, tmp_path)
+    assert "480 measurements of 4 variables as one observation for each site and day" in page
+    assert "vary within an id: lab" in page
+    assert list(pd.read_csv(tmp_path / "report/labels.csv")) == ["site", "day", "cluster"]
+    assert study.model.assign(path, long="species=value").labels.equals(study.labels)
+    with pytest.raises(ValueError, match=r"looks like a long table.*long='species=value'"):
+        xc.analyze(path)
+
+
+def test_repeats_need_a_rule_which_takes_no_code_or_non_detect_for_a_measurement():
+    long = long_form(cohort()).assign(value_nondetect=False, unit="ug/L")
+    again = long[:3].assign(value=[5.0, -200, 9.0], value_nondetect=[False, False, True])
+    both, options = pd.concat([long, again]), {"id": "id", "long": {"species": "value"}}
+    with pytest.raises(ValueError, match="holds -200"):
+        quick(both, repeats="mean", **options)
+    with pytest.raises(ValueError, match="'lead' is measured more than once for id 1 "):
+        quick(both, na=-200, **options)
+    study = quick(both, na={"lead": -200}, repeats="mean", **options)
+    first = long["value"][:3].tolist()
+    assert study.rows["lead"][:3].tolist() == [(first[0] + 5) / 2, *first[1:]]
+    assert "(2 in all), we took the mean, of the detected values if" in study.methods
+    assert "We read -200 as missing in lead" in study.methods
+    with pytest.raises(ValueError, match="'lead' has more than one value in 'unit'"):
+        quick(pd.concat([long, again.assign(unit="mg/L")]), **options)
