@@ -101,6 +101,7 @@ def test_a_condition_selects_its_rows_and_none_for_which_it_is_unknown(where, ex
         ("age.max() > 1", "cannot read"),
         ("age + 1 > 20", "cannot read"),
         ("age", "cannot read"),
+        pytest.param("not " * 400 + "age > 1", "cannot read", id="deep"),
         ("age > 20 # and bmi < 3", "cannot read"),
         ("Age > 20", "no column matches 'Age'. Did you mean 'age'"),
         ("sex == 1", "compares numbers with text"),
@@ -135,6 +136,8 @@ def test_a_long_table_gives_the_study_of_the_wide_one(tmp_path):
     assert "vary within an id: lab" in page
     assert list(pd.read_csv(tmp_path / "report/labels.csv")) == ["site", "day", "cluster"]
     assert study.model.assign(path, long="species=value").labels.equals(study.labels)
+    with pytest.raises(ValueError, match="'lab' has several values for one `id`"):
+        quick(path, covariates="lab", **options)
     with pytest.raises(ValueError, match=r"looks like a long table.*long='species=value'"):
         xc.analyze(path)
 

@@ -57,7 +57,7 @@ def test_labels_come_from_the_file_and_the_options(tmp_path):
 def test_the_saved_settings_repeat_the_study(tmp_path, no_figures):
     cohort().to_csv(path := tmp_path / "a.csv", index=False)
     options = {"k": range(2, 4), "na": {"lead": np.float32(-9)}, "names": {"lead": 'a "b"\n[c]'}}
-    options |= {"where": "age > 25", "cluster_names": {1: "low", 2: "high"}, "rng": 7}
+    options |= {"where": "age > 25", "cluster_names": pd.Series({2: "high", 1: "low"}), "rng": 7}
     study = quick(path, out=(one := tmp_path / "one"), **options)
     text = (saved := one / "settings.toml").read_text()
     assert str(tmp_path) not in text
@@ -200,7 +200,7 @@ def test_the_methods_give_limits_and_references():
     frame = cohort().assign(lod=[0.2, 0.25] * 60, a=1.0, b=2.0)
     limits = {"lead": 0.5, "cadmium": "lod", "arsenic": 1e-9}
     study = quick(frame, columns=[*EXPOSURES, "a", "b"], limits=limits)
-    assert "were 0.5 for lead and 0.2 to 0.25 for cadmium." in study.methods
+    assert "was 0.5 for lead and 0.2 to 0.25 for cadmium." in study.methods
     assert "We left out a and b (constant)." in study.methods
     assert {each.split()[0] for each in study.references} >= {"Lloyd", "Rousseeuw"}
     assert all(each.split()[0] in study.methods for each in study.references)

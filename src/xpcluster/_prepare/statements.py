@@ -38,7 +38,7 @@ def on_limits(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> It
         if c.limits
     ]
     if each:
-        yield f"The limits of the values that were replaced were {in_prose(each, MOST_NAMED)}."
+        yield f"For the values replaced, the limit was {in_prose(each, MOST_NAMED)}."
 
 
 def _tally(counts: Mapping[str, int], names: Mapping[str, str]) -> str:

@@ -29,7 +29,7 @@ _ORDERS: dict[type, Any] = {
     ast.GtE: operator.ge,
 }
 _COMPARISONS: dict[type, Any] = {ast.Eq: operator.eq, ast.NotEq: operator.ne, **_ORDERS}
-_LONGEST = 5_000  # characters
+_LONGEST, _MOST_OPERATORS = 20_000, 50  # characters; and, or and not
 _GRAMMAR = (
     "Compare columns with numbers or quoted text, as in \"age >= 20 and site in ('A', 'B') and "
     'bmi is not missing". Put `backticks` around a name that has spaces or signs.'
@@ -79,6 +79,9 @@ class Condition:
         columns = [side for side in sides if isinstance(side, pd.Series)]
         texts = [side for side in sides if isinstance(side, str)]
         name = str(columns[0].name)
+        unknown = reduce(operator.or_, (column.isna() for column in columns))
+        if unknown.all():  # an empty column has no type
+            return pd.Series(pd.NA, unknown.index, "boolean")
         numeric = [_is_numeric(side) for side in sides]
         if any(numeric) and not all(numeric):
             raise OptionError("where", f": {self.text} compares numbers with text or dates.")
@@ -97,12 +100,12 @@ class Condition:
             for text in texts:
                 found = bool((columns[0].dropna().astype(str) == text).any())
                 self.met[name, text] = found or self.met.get((name, text), False)
-        unknown = reduce(operator.or_, (column.isna() for column in columns))
         return _COMPARISONS[how](*sides).astype("boolean").mask(unknown)
 
 
 def _are_days(texts: list[str]) -> bool:
-    return any(re.fullmatch(r"\d{4}-\d\d-\d\d", text) for text in texts)
+    days = (text for text in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text))
+    return any(pd.notna(pd.to_datetime(day, errors="coerce")) for day in days)
 
 
 def _is_numeric(side: Any) -> bool:
@@ -146,7 +149,9 @@ def _parse(text: Any) -> Iterator[Condition]:
         # Python would take the rest of the line for a comment.
         is_plain = len(text) <= _LONGEST and "#" not in _TOKEN.sub("", source)
         tree = ast.parse(source, mode="eval").body if is_plain else None
-        is_plain = tree is not None and _is_condition(tree)
+        nodes = ast.walk(tree) if tree else ()
+        operators = sum(isinstance(node, ast.boolop | ast.Not) for node in nodes)
+        is_plain = tree is not None and operators <= _MOST_OPERATORS and _is_condition(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         tree, is_plain = None, False
     if tree is None or not is_plain:

@@ -44,7 +44,8 @@ def join(
             whole[column] = _filled(whole[column], table.pop(column))
         whole = pd.concat([whole, table], axis=1)
     for name in (name for name in whole.columns if name.endswith(COMPANION_SUFFIX)):
-        whole[name] = whole[name].fillna(False).astype(bool)
+        if whole[name].dtype == "boolean":
+            whole[name] = whole[name].fillna(False).astype(bool)
     _combined([ReadRecord.of(table) for table in tables.values()]).attach(whole)
     return whole.reset_index(drop=True), Join(list(on), present)
 

@@ -86,7 +86,7 @@ def widen(
     _require_measurements(table, long, by, codes, species)
     row = keys_of(table, by, name).factorize()[0]
     cells = pd.DataFrame({"row": row, "column": codes, "value": table[long.values].to_numpy()})
-    cells["below"] = table[flag].to_numpy(bool) if flag in table else False
+    cells["below"] = table[flag].astype(object).isin([1]).to_numpy() if flag in table else False
     cells = cells[cells["value"].notna() | cells["below"]]
 
     record, repeated, outranked = ReadRecord.of(table), 0, 0
@@ -130,6 +130,9 @@ def _require_measurements(
         raise OptionError("long", f": {listed(both)} cannot be in {spell('id')} too.")
     if not is_number(table[long.values]):
         raise OptionError("long", f": {long.values!r} must hold numbers. It comes after the =.")
+    flag = long.values + COMPANION_SUFFIX
+    if flag in table and not table[flag].dropna().astype(object).isin([0, 1]).all():
+        raise ValueError(f"{flag!r} must be 1 or True for a non-detect, and otherwise 0 or False.")
     if unnamed := int((codes < 0).sum()):
         raise OptionError("long", f": {long.names!r} is empty in {counted(unnamed, 'row')}.")
     if len(species) > _MOST_NAMES:

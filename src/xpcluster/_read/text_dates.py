@@ -13,8 +13,8 @@ _SHORT_ORDERS = ("%y %m %d", "%d %m %y", "%m %d %y", "%d %b %y", "%y %b %d")
 
 
 def holds_dates(column: pd.Series) -> bool:
-    if (column := from_objects(column)).dtype.kind == "M":
-        return True
+    if column.dtype.kind == "M":
+        return bool(column.notna().any())
     head = pd.Series(column.dropna().head(10_000).astype(str).str.strip().unique()[:100], dtype=str)
     # Most, so that a stray cell is reported. A time such as 18.00.00 has the form of a date too.
     return any(days.notna().mean() > 0.5 for days in _readings(head))

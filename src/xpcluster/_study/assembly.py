@@ -1,6 +1,7 @@
 """One table from several files, or from a long one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -90,3 +91,18 @@ def part_names(files: Sequence[Path]) -> list[str]:
     """Distinct, and without the folders of this computer."""
     names = [file.name for file in files]
     return [n if names.count(n) == 1 else f"{n} (file {at})" for at, n in enumerate(names, 1)]
+
+
+@contextmanager
+def explaining_dropped(source: Source) -> Iterator[None]:
+    """A column that the file has, but that widening could not keep."""
+    try:
+        yield
+    except NoColumnError as error:
+        if not any(error.pattern in each.dropped for each in source.widenings):
+            raise
+        raise OptionError(
+            error.option,
+            f": {error.pattern!r} has several values for one {spell('id')}, so it is not in the "
+            "table once that is wide.",
+        ) from None

@@ -9,6 +9,7 @@ import pandas as pd
 from .._core.options import spell
 from .._core.prose import counted
 from .._core.ranks import Ranks
+from .._inputs.columns import is_text
 from .._table1.spreadsheet import runnable
 
 
@@ -62,3 +63,9 @@ def id_cautions(name: str | None, ids: IdRecord) -> list[str]:
             "joining, or join by position."
         )
     return found
+
+
+def as_numbers(ids: pd.Series) -> pd.Series:
+    """Ids are read as text, to keep their form. Plain whole numbers lose nothing as numbers."""
+    plain = is_text(ids) and ids.dropna().astype(str).str.fullmatch(r"0|[1-9]\d{0,14}").all()
+    return pd.to_numeric(ids) if plain else ids

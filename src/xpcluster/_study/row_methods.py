@@ -58,7 +58,7 @@ def on_rows(findings: Findings) -> Iterator[str]:
     if (dates := findings.dates) is not None:
         days = dates.days[findings.cohort.kept].dropna()
         if len(days):
-            some = "They" if len(days) == record.kept else f"The {len(days):,} that had a date"
+            some = "They" if len(days) == record.kept else f"The {len(days):,} with a known day"
             yield f"{some} date from {days.min():%Y-%m-%d} to {days.max():%Y-%m-%d}."
         if periods := findings.lost_periods:
             yield f"The exclusions removed every observation of {in_prose(periods, 8)}."

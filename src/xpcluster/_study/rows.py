@@ -7,6 +7,7 @@ from .._read.cells import blank_codes
 from .._table1.value_labels import with_labels
 from .cohort import declared_codes, design_columns
 from .findings import Findings
+from .ids import as_numbers
 from .labels import NOISE_NAME, as_categories, as_typed
 
 
@@ -16,7 +17,9 @@ def analysed_rows(findings: Findings) -> pd.DataFrame:
     kept, labels = cohort.kept, findings.every_label
     frame = whole[kept].reset_index(drop=True)
     ids = pd.concat(source.ids(), ignore_index=True)[kept].reset_index(drop=True)
-    table = dict((ids.apply(as_typed) if source.id_columns else ids).items())
+    table = {
+        name: as_numbers(as_typed(own)) if source.id_columns else own for name, own in ids.items()
+    }
     table["cluster"] = pd.Series(labels[kept], dtype="int64")
     names = [name if name != str(n) else f"Cluster {n}" for n, name in findings.names.items()]
     clusters = as_categories(labels[kept], names, NOISE_NAME).remove_unused_categories()
@@ -35,6 +38,7 @@ def analysed_rows(findings: Findings) -> pd.DataFrame:
         # A time of day is kept as it was read.
         own, days = frame[dates.column], dates.days[kept].reset_index(drop=True)
         columns[dates.column] = own if own.astype(str).str.contains(":").any() else days
+        table |= {dates.column: columns[dates.column]} if dates.column in table else {}
     for name, column in columns.items():
         taken = name in table and name not in source.id_columns
         table.setdefault(f"{name} (input)" if taken else name, column)

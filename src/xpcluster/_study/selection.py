@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .._core.devices import HostArray
 from .._core.options import OptionError
 from .._inputs.columns import NoColumnError, as_frame
 from .._prepare.checks import parse_text
@@ -14,6 +15,7 @@ from .._read.cells import blank_codes
 from .._read.codes import require_explained
 from .._read.text_dates import holds_dates, read_days
 from .cohort import declared_codes
+from .ids import as_numbers
 from .plan import Plan
 from .sources import Exclusion, Selection, Source
 
@@ -40,7 +42,9 @@ def select_rows(source: Source, plan: Plan) -> Source:
     return replace(source, selection=Selection(selected, eligible, counts))
 
 
-def _meeting_conditions(source: Source, plan: Plan, whole: Any) -> tuple[Any, dict[Exclusion, int]]:
+def _meeting_conditions(
+    source: Source, plan: Plan, whole: HostArray
+) -> tuple[HostArray, dict[Exclusion, int]]:
     """A row that is not `whole` may lack a value because a file lacks it, and is left for that."""
     eligible, codes = np.ones(source.n, bool), declared_codes(source.columns, plan)
     counts = Counter(
@@ -50,8 +54,10 @@ def _meeting_conditions(source: Source, plan: Plan, whole: Any) -> tuple[Any, di
     for span, block in source.whole_or_blocks(names) if names else ():
         block = as_frame(block)
         for name in names:
-            if name not in source.read_record.text or name in source.id_columns:
-                _as_numbers(block, name, codes, is_id=name in source.id_columns)
+            if name in source.id_columns:
+                block[name] = as_numbers(block[name])
+            elif name not in source.read_record.text:
+                parse_text(block, name, codes)
         require_explained(block, [name for name in names if name not in source.id_columns], codes)
         for name in names:
             block[name] = blank_codes(block[name], codes.na.get(name))
@@ -71,15 +77,7 @@ def _meeting_conditions(source: Source, plan: Plan, whole: Any) -> tuple[Any, di
     return eligible, dict(counts)
 
 
-def _as_numbers(block: Any, name: str, codes: Any, *, is_id: bool) -> None:
-    """An id is read as text, and is a number here if all are plain whole numbers."""
-    if not is_id:
-        parse_text(block, name, codes)
-    elif block[name].dropna().astype(str).str.fullmatch(r"0|[1-9]\d{0,14}").all():
-        block[name] = block[name].astype(float)
-
-
-def _days(column: Any, plan: Plan) -> Any:
-    if not (plan.date_format or holds_dates(column) or column.isna().all()):
+def _days(column: pd.Series, plan: Plan) -> pd.Series:
+    if not (plan.date_format or holds_dates(column)):
         raise OptionError("where", f": {column.name!r} holds text, which has no order.")
     return read_days(column, plan.date_format)

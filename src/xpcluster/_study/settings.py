@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from .._core.options import OptionError
 from .output import File
@@ -58,7 +59,8 @@ def write_settings(path: Path, options: Mapping[str, Any], files: Sequence[str])
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "items") and (isinstance(value, Mapping) or value.index.dtype.kind == "O"):
+    by_label = isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)
+    if by_label or isinstance(value, Mapping):
         return {str(key): _plain(each) for key, each in value.items() if each is not None}
     if isinstance(value, np.generic):
         return value.item()

@@ -12,6 +12,7 @@ from .._core.types import Communicator, Names, Table
 from .._inputs.columns import read_iterators_once
 from .._inputs.files import names_files
 from .._read.long_tables import require_wide
+from .assembly import explaining_dropped
 from .cautions import cautions
 from .clustering import cluster
 from .cohort import gather
@@ -201,7 +202,7 @@ def conduct(
             require_out(source := open_source(data, request, plan.id))
             if out is not None:
                 require_writer(source.labels_file, source)
-            with source.naming_rows():
+            with source.naming_rows(), explaining_dropped(source):
                 findings = _find(source, plan)
     methods = write_methods(findings)
     return Study(
