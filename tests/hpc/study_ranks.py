@@ -58,7 +58,11 @@ def files_are_shared_out():
     for number, (data, memory, options) in enumerate(
         [
             ("a.csv", None, described | {"k": range(1, 4), "bootstraps": 3}),
-            ("a.csv", "1 MB", described | {"missing": "median"}),
+            (
+                "a.csv",
+                "1 MB",
+                described | {"missing": "median", "where": "id > 1500 & sex = 'male'"},
+            ),
             ("parts", "1 MB", described | {"method": "fuzzy"}),
             ("parts", None, {"columns": EXPOSURES, "method": "mixture", "missing": "drop"}),
             ("*.nc", None, {"k": 3, "weights": "area"}),
@@ -88,6 +92,8 @@ def tables_are_each_ranks_own():
     )
     study = xc.analyze(GRID.isel(time=times), comm=COMM, **OPTIONS)
     assert_same_study(study, xc.analyze(GRID, **OPTIONS), "times")
+    with pytest.raises(ValueError, match="psu needs all the rows in one process"):
+        xc.analyze(TABLE[rows], comm=COMM, weights="w", psu="id", **options)
     with pytest.raises(ValueError, match="given the same rows"):
         xc.analyze(TABLE, comm=COMM, **options)
     with pytest.raises(ValueError, match="split along its first dimension"):

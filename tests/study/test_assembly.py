@@ -92,6 +92,7 @@ def test_a_condition_selects_its_rows_and_none_for_which_it_is_unknown(where, ex
     study = quick(frame.fillna({"bmi": -9}), where=where, na=-9, nstart=1)
     np.testing.assert_array_equal(study.labels.notna(), rows)
     assert study.excluded_rows.sum() == (~rows).sum()
+    assert ("We read -9 as missing in bmi" in study.methods) == ("bmi" in where)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_the_saved_settings_repeat_the_study(tmp_path, no_figures):
     for name in ("labels.csv", "model.json", "settings.toml", "tables/exposures.csv"):
         assert (one / name).read_bytes() == (two / name).read_bytes()
     assert again.methods == study.methods
-    assert "natural-log" not in xc.analyze(path, settings=saved, log=False).methods
+    assert "natural-log" not in xc.analyze(path, settings=saved, log=False, k=2).methods
     for text, message in ("out = 'x'", "cannot set out"), ("k =", "not TOML"), ("lg = 1", "log"):
         saved.write_text(text)
         with pytest.raises((ValueError, TypeError), match=message):

@@ -50,14 +50,14 @@ def join(
     return whole.reset_index(drop=True), Join(list(on), present)
 
 
-def as_text(column: pd.Series) -> pd.Series:
+def _as_text(column: pd.Series) -> pd.Series:
     """Alike whether a file stores an id as 7, 7.0 or "7"."""
     text = column.astype(str).str.strip()
     return (text.str.removesuffix(".0") if is_number(column) else text).where(column.notna())
 
 
 def keys_of(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
-    parts = pd.DataFrame({key: as_text(table[key]) for key in on})
+    parts = pd.DataFrame({key: _as_text(table[key]) for key in on})
     if (empty := parts.isna()).any(axis=None):
         raise ValueError(
             f"In {name}, {listed(empty.columns[empty.any()])} is empty in "
@@ -97,7 +97,7 @@ def _loosely(key: str | tuple[str, ...]) -> tuple[str, ...]:
 
 def _require_agreement(earlier: pd.Series, own: pd.Series, name: str) -> None:
     both = earlier.notna() & own.notna()
-    if differing := int((as_text(earlier[both]) != as_text(own[both])).sum()):
+    if differing := int((_as_text(earlier[both]) != _as_text(own[both])).sum()):
         raise ValueError(
             f"Column {own.name!r} is in {name} and in an earlier file, and they differ in "
             f"{counted(differing, 'row')}. Rename one, or name it in {spell('exclude')}, or in "
@@ -109,7 +109,7 @@ def _filled(earlier: pd.Series, own: pd.Series) -> pd.Series:
     if not (earlier.isna() & own.notna()).any():
         return earlier
     if earlier.dtype != own.dtype and not (is_number(earlier) and is_number(own)):
-        earlier, own = as_text(earlier), as_text(own)
+        earlier, own = _as_text(earlier), _as_text(own)
     return earlier.where(earlier.notna(), own)
 
 

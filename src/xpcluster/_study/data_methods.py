@@ -48,9 +48,10 @@ def _divisors_only(findings: Findings) -> list[ColumnRecord]:
 def _on_codes(findings: Findings) -> Iterator[str]:
     """Only what occurred, in the columns that were used."""
     cohort, reading = findings.cohort, findings.source.read_record
-    used = {*cohort.recipe.inputs, *findings.tables.covariate_columns}
+    used = {*cohort.recipe.inputs, *findings.tables.covariate_columns, *findings.plan.where_columns}
+    selecting = findings.source.selection.codes if findings.source.selection else ()
     by_code: dict[str, list[str]] = {}
-    for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes):
+    for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes, *selecting):
         value = literal(code.value) if isinstance(code.value, float) else f'"{code.value}"'
         if code.column in used:
             label = f' ("{code.label}")' * bool(code.label)

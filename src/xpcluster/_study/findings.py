@@ -15,7 +15,7 @@ from .._validation.choose_k import ChooseKResult
 from .clustering import Clustering, sweep_beside
 from .cohort import Cohort
 from .featured import Featured
-from .flow import Step, flow_of
+from .flow import FlowStep, flow_of
 from .maps import ClusterMap
 from .model import Model
 from .patterns import Patterns
@@ -81,7 +81,7 @@ class Findings:
         return self.cohort.of_every_row(self.found.labels)
 
     @property
-    def flow(self) -> list[Step]:
+    def flow(self) -> list[FlowStep]:
         return flow_of(self.source, self.cohort)
 
     @cached_property

@@ -24,7 +24,7 @@ _WORDS = {"unmet": "not meeting {}", "unknown": "with no value for {}", "absent"
 _INCLUDED, _EXCLUDED = "Included", "Excluded"
 
 
-class Step(NamedTuple):
+class FlowStep(NamedTuple):
     step: str
     excluded: int
     remaining: int
@@ -36,13 +36,13 @@ def earlier_exclusions(source: Source) -> dict[str, int]:
     return {_WORDS[kind].format(subject): n for (kind, subject), n in earlier.items() if n}
 
 
-def flow_of(source: Source, cohort: Cohort) -> list[Step]:
+def flow_of(source: Source, cohort: Cohort) -> list[FlowStep]:
     """A row counts under its first reason."""
     reasons = earlier_exclusions(source)
     missing = fewer_reasons(by_reason(cohort.record.excluded_rows), 6)
-    steps = [Step("in any of the files" if source.join else "in the table", 0, source.total)]
+    steps = [FlowStep("in any of the files" if source.join else "in the table", 0, source.total)]
     for why, rows in [*reasons.items(), *((f"with {why}", n) for why, n in missing.items())]:
-        steps.append(Step(why, rows, steps[-1].remaining - rows))
+        steps.append(FlowStep(why, rows, steps[-1].remaining - rows))
     return steps
 
 

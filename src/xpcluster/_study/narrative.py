@@ -58,7 +58,12 @@ def write_methods(findings: Findings) -> Methods:
             *on_screening(findings),
             *on_preparation(findings),
         ],
-        [*_clustering(findings, cite), *how_judged(findings, cite), *_sensitivity(findings, cite)],
+        [
+            *_clustering(findings, cite),
+            *how_judged(findings, cite),
+            *_independence(findings),
+            *_sensitivity(findings, cite),
+        ],
         [*_weighting(findings, cite), *_describing(findings), *_software(findings)],
     )
     return Methods([" ".join(each) for each in paragraphs], cite.references)
@@ -140,6 +145,19 @@ def _clustering(findings: Findings, cite: Citations) -> Iterator[str]:
         yield "Clusters are numbered by falling size."
 
 
+def _independence(findings: Findings) -> Iterator[str]:
+    if findings.found.stability is None:
+        return
+    on_grid = findings.source.grid is not None
+    ignored = ["autocorrelation"] * (on_grid or findings.dates is not None)
+    ignored += ["the survey's design"] * bool(findings.tables.design)
+    if ignored:
+        yield (
+            f"Resampling treated the {'cells' if on_grid else 'observations'} as independent, with "
+            f"no allowance for {' or '.join(ignored)}."
+        )
+
+
 def _sensitivity(findings: Findings, cite: Citations) -> Iterator[str]:
     if findings.sensitivity is None or not len(done := findings.sensitivity.done):
         return
@@ -188,8 +206,6 @@ def _weighting(findings: Findings, cite: Citations) -> Iterator[str]:
         tests.append(f"categories by corrected chi-squared tests ({cite('Rao and Scott, 1984')})")
     if tests:
         yield f"Among the covariates, we compared {' and '.join(tests)}."
-    if findings.found.stability is not None:
-        yield "Resampling treated the observations as independent, whatever their stratum or unit."
 
 
 def _describing(findings: Findings) -> Iterator[str]:
@@ -204,10 +220,6 @@ def _describing(findings: Findings) -> Iterator[str]:
                 "That share is of the values as clustered. Variables so selected differ between "
                 "the clusters by construction."
             )
-    if findings.source.grid is not None and findings.found.stability is not None:
-        yield "Resampling treated the cells as independent, with no allowance for autocorrelation."
-    if findings.dates is not None and findings.found.stability is not None:
-        yield "Resampling made no allowance for autocorrelation in time."
     if cohort.sampled:
         yield (
             "All observations were clustered and counted. Medians, quartiles, box plots and the "

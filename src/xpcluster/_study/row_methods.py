@@ -8,8 +8,8 @@ from .findings import Findings
 
 _REPEATS = {"min": "the least", "max": "the greatest", "first": "the first", "last": "the last"}
 _REASONS = {
-    "unmet": "did not meet the condition {}",
-    "unknown": "lacked a value for the condition {}",
+    "unmet": 'did not meet the condition "{}"',
+    "unknown": 'lacked a value for the condition "{}"',
     "absent": "had no row in {}",
 }
 

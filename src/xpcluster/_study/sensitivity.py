@@ -18,7 +18,7 @@ from ..plot._groups import MOST_CLUSTERS
 from .clustering import Clustering, cluster
 from .cohort import Cohort, gather
 from .plan import Plan
-from .sources import Selection, Source
+from .sources import RowSelection, Source
 
 OUTLYING = 3  # standard deviations from the mean, in any variable as it is clustered
 _IMPUTATIONS = {
@@ -91,7 +91,7 @@ def _outcome(
     source: Source, plan: Plan, rows: HostArray | None, own: HostArray, k: int
 ) -> dict[str, Any]:
     if rows is not None:
-        source = replace(source, selection=Selection(rows, rows, {}))
+        source = replace(source, selection=RowSelection(rows, rows, {}))
     cohort, prepared = gather(source, plan)
     found = cluster(prepared, cohort, plan)
     labels = cohort.of_every_row(found.labels)

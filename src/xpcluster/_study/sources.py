@@ -21,7 +21,7 @@ from .._inputs.lazy_table import BlockReader, block_rows
 from .._prepare.record import Reason
 from .._read.joins import Join
 from .._read.long_tables import Long, Widening
-from .._read.record import ReadRecord
+from .._read.record import MissingCode, ReadRecord
 from .ids import IdRecord, survey_ids
 
 
@@ -43,10 +43,11 @@ class Exclusion(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class RowSelection:
     rows: HostArray  # for each of this rank's rows, whether it goes on to be prepared
     eligible: HostArray  # whether no condition excludes it
     excluded: dict[Exclusion, int]  # on all ranks, in order: a row counts under its first reason
+    codes: tuple[MissingCode, ...] = ()  # those that the conditions met in their columns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,7 +74,7 @@ class Source:
     widenings: Sequence[Widening] = ()
     join: Join | None = None
     parts: Mapping[str, ReadRecord] = field(default_factory=dict)  # of the files that were joined
-    selection: Selection | None = None
+    selection: RowSelection | None = None
 
     @classmethod
     def in_memory(cls, frame: pd.DataFrame) -> "Source":

@@ -38,7 +38,7 @@ from .patterns import find_patterns
 from .plan import Plan, make_plan
 from .profiles import find_profiles
 from .result import Study
-from .selection import select_rows
+from .row_selection import select_rows
 from .sensitivity import find_sensitivity
 from .settings import reads_settings, with_settings
 from .sources import Request, Source

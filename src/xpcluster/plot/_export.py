@@ -3,6 +3,7 @@
 `savefig` lays a figure out in a trial drawing before each real one, since it may have changed.
 """
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def _measure_ticks_once(figure: Figure) -> None:
 
 def _save_png(pixels: Any, path: Path, dpi: float) -> None:
     """A figure is mostly runs of one colour, on which a deeper search gains little."""
-    imsave(path, pixels, dpi=dpi, pil_kwargs={"compress_level": 3})
+    imsave(path, pixels, dpi=dpi, pil_kwargs={"compress_type": zlib.Z_RLE})
 
 
 def _save_pdf(figure: Figure, path: Path, fonts: LeanFonts) -> None:
