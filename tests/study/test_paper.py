@@ -235,3 +235,11 @@ def test_the_folder_has_the_sweep_captions_and_rows_only_on_request(tmp_path, mo
     )
     assert ax.get_legend().get_texts()[0].get_text() == f"low (n = {study.sizes[1]})"
     assert xc.compare(study.fit.labels.to_numpy(), study.rows["cluster"]).adjusted_rand == 1
+
+
+def test_the_rows_hold_a_covariates_values_as_its_table_does():
+    frame = cohort()
+    study = quick(frame.assign(cotinine=["<0.1", "0.5", "-9"] * 40), covariates="cotinine", na=-9)
+    np.testing.assert_allclose(study.rows["cotinine"][:3], [0.1 / np.sqrt(2), 0.5, np.nan])
+    means = study.covariates.numbers.query("statistic == 'mean'")["value"]
+    assert means.iloc[-1] == pytest.approx(study.rows["cotinine"].mean())

@@ -79,7 +79,8 @@ def on_transformation(record: Record, names: Mapping[str, str]) -> Iterator[str]
         words = _COMPOSITION_WORDS[next(iter(parts.values()))]
         subject = values_of(parts, len(columns), names)
         yield f"{subject} were expressed as {words} within each observation."
-    yield from _on_scaling(columns, names)
+    logged_last = len(logged) == len(columns) and not any(column.missing for column in columns)
+    yield from _on_scaling(columns, names, follows=logged_last or len(parts) == len(columns))
 
 
 def _on_floors(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
@@ -114,7 +115,10 @@ def _on_missing(columns: Collection[ColumnRecord], rule: str) -> Iterator[str]:
         yield f"{subject} were replaced by the variable's {rule} in the observed values{after}."
 
 
-def _on_scaling(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
+def _on_scaling(
+    columns: Collection[ColumnRecord], names: Mapping[str, str], *, follows: bool
+) -> Iterator[str]:
+    """It `follows` a sentence on the values of all columns."""
     treatments = {
         "sd": "standardized to mean 0 and standard deviation 1 in each variable",
         "iqr": "centered on the median and divided by the interquartile range over 1.349, both "
@@ -124,7 +128,9 @@ def _on_scaling(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> 
     }
     for by, treatment in treatments.items():
         if scaled := [each.name for each in columns if each.standardized and each.scaled_by == by]:
-            yield f"{values_of(scaled, len(columns), names)} were {treatment}."
+            subject = f"{values_of(scaled, len(columns), names)} were"
+            subject = "They were then" if follows and len(scaled) == len(columns) else subject
+            yield f"{subject} {treatment}."
     if not any(c.standardized for c in columns) and not all(c.categorical for c in columns):
         yield "The variables were not standardized."
 

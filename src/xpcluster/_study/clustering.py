@@ -186,7 +186,7 @@ def cluster(rows: Any, cohort: Cohort, plan: Plan) -> Clustering:
 def sweep_beside(cohort: Cohort, found: Clustering, plan: Plan) -> tuple[ChooseKResult, int] | None:
     """Other k than the one that was given, and how many rows they were tried on.
 
-    It decides nothing, so it takes few enough rows to cost little beside the figures.
+    It decides nothing, so it takes few rows, and does not improve on the best start.
     """
     if plan.k is None:
         return None
@@ -200,13 +200,20 @@ def sweep_beside(cohort: Cohort, found: Clustering, plan: Plan) -> tuple[ChooseK
     last = max(DEFAULT_KS[-1], plan.k + 2)
     ks = range(last - len(DEFAULT_KS) + 1, min(last + 1, len(rows)))
     tuned = {name: getattr(found.fit, name) for name in plan.method.tuned}
-    run: dict[str, Any] = {"rng": plan.seed, "device": plan.device, **plan.fitting, **tuned}
+    quick = {plan.method.improving: False} if plan.method.improving else {}
+    run: dict[str, Any] = {
+        "rng": plan.seed,
+        "device": plan.device,
+        **quick,
+        **plan.fitting,
+        **tuned,
+    }
     try:
         criteria = plan.method.criteria
         sweep = choose_k(
             X, plan.method.name, ks, criteria=criteria, metric=metric, weights=weights, **run
         )
-    except ValueError:  # too few distinct rows, above all: the clusters are still a result
+    except (ValueError, MemoryError):  # such as too few rows: the clusters are still a result
         return None
     return sweep, len(rows)
 
@@ -254,10 +261,10 @@ def _numbered(
         data = check_array(numeric, allow_missing=True, maybe_distances=False, stream=True)
         means, totals = cluster_means(data, found), found.sizes
         if (weights := cohort.weights) is not None:
-            totals = np.bincount(found.codes, weights)
+            totals = np.bincount(found.codes, weights := weights / weights.mean())
             sums = [np.bincount(found.codes, weights * column) for column in numeric.to_numpy().T]
             means = np.column_stack(sums) / totals[:, None]
-        order = np.argsort(low_to_high(means, totals / totals.mean() * found.sizes.mean()))
+        order = np.argsort(low_to_high(means, totals))
 
     # A component that won no row may still win a new one, so it is numbered too, last.
     ranked = found.clusters[order]

@@ -202,7 +202,7 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
 
 def on_sweep_beside(findings: Findings) -> Iterator[str]:
     if findings.beside is not None:
-        yield f"These fits were made for comparison only: k = {findings.plan.k} was set beforehand."
+        yield f"These are quicker fits, for comparison with k = {findings.plan.k}, which was given."
         if (rows := findings.beside[1]) < findings.cohort.n:
             yield f"They are of {rows:,} random rows, stratified by cluster."
 

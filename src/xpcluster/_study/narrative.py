@@ -174,10 +174,8 @@ def _weighting(findings: Findings, cite: Citations) -> Iterator[str]:
     tables = findings.tables
     if tables.weight is None:
         return
-    weight, timed = (
-        findings.named([tables.weight]),
-        " and the shares over time" * (findings.shares is not None),
-    )
+    weight = findings.named([tables.weight])
+    timed = " and the shares over time" * (findings.shares is not None)
     if findings.cohort.weights is None:
         yield (
             f"The tables by cluster{timed} are weighted by {weight}; the clustering and the "

@@ -98,10 +98,8 @@ def _open(data: Any, request: Request, id: Any) -> Source:
     with ExitStack() as stack:
         parts = {name: partial(_open_files, files, stack=stack)}
         if _are_joined(data, files):
-            name, openers = (
-                in_prose(names, 3),
-                (partial(_open_files, [f], stack=stack) for f in files),
-            )
+            name = in_prose(names, 3)
+            openers = (partial(_open_files, [file], stack=stack) for file in files)
             parts = dict(zip(part_names(files), openers, strict=True))
         elif request.long is None:
             return replace(parts[name](request, id), name=name, files=files, file_names=names)

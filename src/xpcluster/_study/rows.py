@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from .._inputs.columns import per_column
+from .._inputs.columns import is_number, per_column
+from .._prepare.variable import Variable
 from .._read.cells import blank_codes
 from .._table1.value_labels import with_labels
 from .cohort import declared_codes, design_columns
@@ -26,9 +27,12 @@ def analysed_rows(findings: Findings) -> pd.DataFrame:
     table["cluster_name"] = pd.Series(clusters)
 
     columns = dict(cohort.shown.original.reset_index(drop=True).items())
-    codes = declared_codes(source.columns, plan).na
-    for name in findings.tables.covariate_columns:
-        columns[name] = blank_codes(frame[name], codes.get(name))
+    codes = declared_codes(source.columns, plan)
+    for name, categorical in findings.tables.covariate_is_categorical.items():
+        variable = Variable(name=name)
+        columns[name] = blank_codes(frame[name], codes.na.get(name))
+        if not categorical and (variable.knows_detection(frame) or not is_number(frame[name])):
+            columns[name] = pd.Series(variable.substituted(frame, codes).values)  # as in its table
     value_labels = per_column(plan.describing.get("value_labels"), source.columns, "value_labels")
     for name in columns.keys() & value_labels.keys():
         columns[name] = with_labels(columns[name], value_labels[name])

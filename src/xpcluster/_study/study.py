@@ -194,10 +194,8 @@ def conduct(
         require_out(None)
         ranks.gather(None)  # so that all ranks hear of a refusal before they read
         with scratch_beside(out):
-            choose, real, excluded = (
-                partial(columns_in_use, plan),
-                *map(plan.preparing.get, ("real", "exclude")),
-            )
+            real, excluded = plan.preparing.get("real"), plan.preparing.get("exclude")
+            choose = partial(columns_in_use, plan)
             request = Request(plan.reading, plan.columns, choose, ranks, plan.long, real, excluded)
             require_out(source := open_source(data, request, plan.id))
             if out is not None:
