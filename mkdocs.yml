@@ -21,6 +21,7 @@ nav:
   - paper.md
   - kmeans-walkthrough.md
   - trees-walkthrough.md
+  - grid-walkthrough.md
   - from-r.md
   - methods.md
   - kmeans.md
@@ -30,6 +31,7 @@ nav:
   - tables.md
   - figures.md
   - model-format.md
+  - large-data.md
   - hpc.md
   - performance.md
   - api.md

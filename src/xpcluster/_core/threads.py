@@ -8,8 +8,8 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -71,6 +71,26 @@ def map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resul
     found: dict[int, Result] = {}
     run(lambda at, item: found.setdefault(at, function(item)), enumerate(items))
     return [found[at] for at in range(len(items))]
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], most: int
+) -> Iterator[Result]:
+    """`map`, for items or results of which only so many can be held at once. No thread waits for
+    another, as it would at the end of each `map` of a few."""
+    if (workers := min(count(), most)) < 2:
+        yield from (function(item) for item in items)
+        return
+    pool, waiting = ThreadPoolExecutor(workers, "xpcluster"), deque[Future[Result]]()
+    try:
+        for item in items:
+            waiting.append(pool.submit(copy_context().run, function, item))
+            if len(waiting) >= min(2 * workers, most):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _SerialBlas:
