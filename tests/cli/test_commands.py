@@ -179,7 +179,7 @@ def test_a_full_disk_leaves_no_folder(run, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("xpcluster._study.study.write_figures", full)
+    monkeypatch.setattr("xpcluster._study.folder.write_figures", full)
     status, _, err = run(QUICK)
     assert status == 2
     assert "No space left" in err
@@ -195,7 +195,7 @@ def test_a_signal_while_writing_leaves_no_folder(run, monkeypatch, number, disgu
         except KeyboardInterrupt as stop:
             raise (RuntimeError("a library's own error") if disguised else stop) from None
 
-    monkeypatch.setattr("xpcluster._study.study.write_figures", signalled)
+    monkeypatch.setattr("xpcluster._study.folder.write_figures", signalled)
     usual = signal.signal(number, signal.default_int_handler)  # a runner may be ignoring it
     try:
         assert run(QUICK) == (128 + number, "", "\nxpcluster: stopped\n")
@@ -265,9 +265,34 @@ def test_a_large_study_names_its_stages(run, monkeypatch):
     monkeypatch.setattr("xpcluster._study.figures._planned", lambda findings: [])
     line = "analyze cohort.csv --columns lead,cadmium --k 2 --bootstraps 0 --out a --overwrite"
     assert not run(line).err
-    monkeypatch.setattr("xpcluster._study.study._ANNOUNCED_CELLS", 1)
+    monkeypatch.setattr("xpcluster._study.stages._ANNOUNCED_CELLS", 1)
     assert run(line).err.splitlines()[1:] == [
         "xpcluster: clustering 120 rows",
         "xpcluster: describing 2 clusters",
         "xpcluster: writing the tables, figures and report",
     ]
+
+
+def test_labels_families_and_statistics_are_gathered_by_column():
+    words = shlex.split(
+        r"analyze f --out o --value-labels 'sex=1:a\, b,2:c:d' "
+        "--families 'PCBs=pcb*,x,metals=lead' "
+        "--stats mean_sd,lead=geometric,detected --where a>1 --where b>1 --no-date"
+    )
+    options = arguments.parse(words)[1]
+    assert options["value_labels"] == {"sex": {"1": "a, b", "2": "c:d"}}
+    assert options["families"] == {"PCBs": ["pcb*", "x"], "metals": ["lead"]}
+    assert options["stats"] == {"*": ["mean_sd"], "lead": ["geometric", "detected"]}
+    assert (options["where"], options["date"]) == (["a>1", "b>1"], False)
+
+
+def test_flags_overrule_the_settings_whose_folder_stays_private(run, no_figures, tmp_path):
+    run(f"{QUICK} --log --zeros half-minimum --scaling robust --missing regression")
+    status, out, _ = run(
+        f"analyze cohort.csv --settings {tmp_path}/out/settings.toml --k 3 --out b"
+    )
+    assert (status, "k = 3, as given" in out) == (0, True)
+    page = Path("b/report.html").read_text("utf-8")
+    assert "centered on the median" in page
+    assert "--settings settings.toml --k 3" in page
+    assert str(tmp_path) not in page

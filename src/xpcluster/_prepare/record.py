@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum
+from typing import Any
 
 from .._read.record import MissingCode, summed_codes
+from .rules import Composition, ScaledBy
 
 
 class Detection(IntEnum):
@@ -31,6 +33,7 @@ class Reason(Enum):
     ID = "the id"
     COVARIATE = "named as a covariate"
     WEIGHT = "the weight"
+    DESIGN = "the stratum or PSU"
     LIMITS = "used for limits"
     FLAGS = "used for flags"
     DIVISOR = "used for divide_by"
@@ -85,19 +88,25 @@ class ColumnRecord:
     knows_detection: bool = False
     substitute: float = 1.0  # the fraction of its limit that a substituted cell became
     divide_by: str | None = None
+    floored: bool = False  # it has a rule for zeros or for negative values
     logged: bool = False
+    part: Composition | None = None
     standardized: bool = False
+    scaled_by: ScaledBy = "sd"
     missing: int = 0
     substituted: int = 0
+    limits: tuple[float, ...] = ()  # the least and the greatest, among the cells substituted
     prefilled: int = 0
+    negatives: int = 0  # set to 0
+    zeros: int = 0  # replaced by half the minimum; the negatives are then among them
 
     def __add__(self, other: ColumnRecord) -> ColumnRecord:
-        return replace(
-            self,
-            missing=self.missing + other.missing,
-            substituted=self.substituted + other.substituted,
-            prefilled=self.prefilled + other.prefilled,
-        )
+        counts = {key: getattr(self, key) + getattr(other, key) for key in _COUNTS}
+        limits = sorted([*self.limits, *other.limits])
+        return replace(self, **counts, limits=(*limits[:1], *limits[-1:]))
+
+
+_COUNTS: Any = dict.fromkeys(("missing", "substituted", "prefilled", "negatives", "zeros"), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +129,7 @@ class Record:
     def of_no_rows(self) -> Record:
         """The same steps, to which the records of blocks can be added."""
         columns, divisors = (
-            {name: replace(c, missing=0, substituted=0, prefilled=0) for name, c in each.items()}
+            {name: replace(c, **_COUNTS, limits=()) for name, c in each.items()}
             for each in (self.columns, self.divisors)
         )
         return replace(

@@ -3,33 +3,30 @@
 from collections.abc import Iterator
 
 from .._core.options import literal
-from .._core.prose import counted, in_prose, share
-from .._prepare.record import SCREENED, ColumnRecord
-from .._prepare.statements import on_division, on_nondetects, values_of
+from .._core.prose import in_prose
+from .._prepare.record import SCREENED, ColumnRecord, Reason
+from .._prepare.statements import (
+    on_division,
+    on_limits,
+    on_nondetects,
+    on_transformation,
+    on_weights,
+)
+from .._read.record import ReadRecord
 from .findings import Findings
 
 
-def on_rows_and_columns(findings: Findings) -> Iterator[str]:
-    record = findings.cohort.record
-    yield (
-        f"We clustered {record.kept:,} observations on {counted(len(record.columns), 'variable')} "
-        f"({findings.named(list(record.columns))})."
-    )
-    if (grid := findings.source.grid) is not None:
-        sides = " by ".join(f"{size:,} ({dim})" for dim, size in grid.sizes.items())
-        yield f"The observations were the cells of a grid of {sides}."
-    if lost := record.rows - record.kept:
-        yield (
-            f"We excluded {lost:,} of the {record.rows:,} ({share(lost, record.rows)}) for missing "
-            "values."
-        )
-    screened = [
-        f"{findings.named([name])} ({why})"
-        for name, why in record.left_out.items()
-        if why.reason in SCREENED
-    ]
-    if screened:
-        yield f"We left out {in_prose(screened)}."
+def on_screening(findings: Findings) -> Iterator[str]:
+    """One sentence, whatever the number of columns and of reasons."""
+    by_reason: dict[str, list[str]] = {}
+    for name, why in findings.cohort.record.left_out.items():
+        if why.reason is Reason.RARELY_DETECTED:
+            words = f"detected in under {100 * why.required:g}% of observations"
+            by_reason.setdefault(words, []).append(name)
+        elif why.reason in SCREENED:
+            by_reason.setdefault(str(why), []).append(name)
+    if each := [f"{findings.named(names)} ({why})" for why, names in by_reason.items()]:
+        yield f"We left out {'; and '.join(each)}."
 
 
 def on_preparation(findings: Findings) -> Iterator[str]:
@@ -37,26 +34,10 @@ def on_preparation(findings: Findings) -> Iterator[str]:
     record, columns = cohort.record, list(cohort.record.columns.values())
     yield from _on_codes(findings)
     yield from on_nondetects([*columns, *_divisors_only(findings)], display)
+    yield from on_limits(columns, display)
     yield from on_division(columns, display)
-    if logged := [column.name for column in columns if column.logged]:
-        yield f"{values_of(logged, len(columns), display)} were natural-log transformed."
-    if missing := sum(column.missing for column in columns):
-        if record.missing == "keep":
-            yield (
-                f"Missing values ({missing:,}) were not imputed: the observed values of each "
-                "observation were used."
-            )
-        else:
-            after = ", after the log" * any(column.missing and column.logged for column in columns)
-            yield (
-                f"Missing values ({missing:,}) were replaced by the variable's {record.missing} in "
-                f"the observed values{after}."
-            )
-    if standardized := [column.name for column in columns if column.standardized]:
-        subject = values_of(standardized, len(columns), display)
-        yield f"{subject} were standardized to mean 0 and standard deviation 1 in each variable."
-    elif cohort.numeric:
-        yield "The variables were not standardized."
+    yield from on_transformation(record, display)
+    yield from on_weights(record, display)
 
 
 def _divisors_only(findings: Findings) -> list[ColumnRecord]:
@@ -67,9 +48,10 @@ def _divisors_only(findings: Findings) -> list[ColumnRecord]:
 def _on_codes(findings: Findings) -> Iterator[str]:
     """Only what occurred, in the columns that were used."""
     cohort, reading = findings.cohort, findings.source.read_record
-    used = {*cohort.recipe.inputs, *findings.tables.covariate_columns}
+    used = {*cohort.recipe.inputs, *findings.tables.covariate_columns, *findings.plan.where_columns}
+    selecting = findings.source.selection.codes if findings.source.selection else ()
     by_code: dict[str, list[str]] = {}
-    for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes):
+    for code in (*reading.missing_codes, *cohort.record.codes, *cohort.covariate_codes, *selecting):
         value = literal(code.value) if isinstance(code.value, float) else f'"{code.value}"'
         if code.column in used:
             label = f' ("{code.label}")' * bool(code.label)
@@ -88,9 +70,19 @@ def _on_codes(findings: Findings) -> Iterator[str]:
 
 def on_reading(findings: Findings) -> Iterator[str]:
     """What a reader needs, to find the same table in the file."""
-    reading = findings.source.read_record
-    if len(files := findings.source.files) > 1:
+    source = findings.source
+    if len(files := source.files) > 1 and not source.parts:
         yield f"The table is in {len(files):,} files: {in_prose((file.name for file in files), 6)}."
+    for name, part in source.parts.items():
+        if sentences := " ".join(_on_layout(part)):
+            yield f"{name}: {sentences}"
+    yield from _on_layout(source.read_record)
+    for each in source.widenings:
+        if each.dropped:
+            yield f"Left out, since they vary within an id: {in_prose(each.dropped, 12)}."
+
+
+def _on_layout(reading: ReadRecord) -> Iterator[str]:
     if parts := [part for part in (reading.member, reading.sheet) if part]:
         yield f"The table is {', '.join(parts)}."
     if reading.transposed:
