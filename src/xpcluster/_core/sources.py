@@ -13,6 +13,7 @@ from .chunks import chunk_edges, tiles
 from .devices import HOST, Array, Device, HostArray
 from .packing import unpacker
 from .progress import track
+from .types import Mirrored
 from .upload import upload_into
 
 
@@ -55,7 +56,7 @@ class LazyArray:
         )
         return np.asarray(self[:], dtype)
 
-    def load(self) -> Any:
+    def load(self) -> Mirrored:
         """All the rows, in memory: on their grid if they came from one, and else as an array."""
         rows, output = np.asarray(self), self._output
         return rows if output is None else output.table(rows, output.index, output.columns)

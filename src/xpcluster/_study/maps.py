@@ -92,22 +92,13 @@ def find_shares(source: Source, labels: HostArray, k: int, plan: Plan) -> pd.Dat
     """For each time, each cluster's share of the cells that are in one, or of their weight."""
     if (grid := source.grid) is None or (time := grid.time) is None or grid.sizes[time] < 2:
         return None
-    totals, weight = (
-        np.zeros(grid.sizes[time] * k),
-        design_columns(source.columns, plan).get("weights"),
-    )
-    blocks: Any = ((slice(*span), None) for span in memory.spans(source.n, block_rows(2)))
-    for span, block in (
-        blocks
-        if weight is None
-        else source.blocks([*dict.fromkeys(design_columns(source.columns, plan).values())])
-    ):
-        cells = np.flatnonzero(labels[span] > 0)
-        weights = (
-            None
-            if block is None
-            else design_in(block, source.columns, plan)["weights"].to_numpy()[cells]
-        )
+    totals = np.zeros(grid.sizes[time] * k)
+    design = [*dict.fromkeys(design_columns(source.columns, plan).values())]
+    spans: Any = ((slice(*span), None) for span in memory.spans(source.n, block_rows(2)))
+    for span, block in source.blocks(design) if design else spans:
+        cells, weights = np.flatnonzero(labels[span] > 0), None
+        if design:
+            weights = design_in(block, source.columns, plan)["weights"].to_numpy()[cells]
         place = (
             grid.positions(source.first + span.start + cells, time) * k + labels[span][cells] - 1
         )

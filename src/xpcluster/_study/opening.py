@@ -196,10 +196,11 @@ def _stored(table: LazyTable, request: Request, id: Any) -> Source:
         record.attach(frame := stored.load().reset_index(drop=True))
         source = Source.in_memory(frame)
     unfit = dict.fromkeys(table.coordinates, Reason.COORDINATE)
+    accounted = {*stored.columns, *table.derived}
     return replace(
         source,
         read_record=record,
-        unread=[name for name in (*table.columns, *table.off_grid) if name not in stored.columns],
+        unread=[name for name in (*table.columns, *table.off_grid) if name not in accounted],
         unfit=unfit | dict.fromkeys(table.off_grid, Reason.OFF_GRID),
         own_grid=stored.grid,
     )
@@ -246,7 +247,7 @@ def _among_ranks(source: Source, ranks: Ranks, *, is_shared_out: bool) -> Source
     if not is_shared_out and ranks.size > 1:
         _require_own_rows(source, ranks)
     first, total = ranks.span(source.n)
-    grid = None if source.own_grid is None else _whole_grid(ranks.gather(source.own_grid))
+    grid = None if source.own_grid is None else Grid.of_ranks(ranks.gather(source.own_grid))
     return replace(source, ranks=ranks, first=first, others=total - source.n, grid=grid)
 
 
@@ -260,15 +261,3 @@ def _require_own_rows(source: Source, ranks: Ranks) -> None:
             "Every rank was given the same rows. With comm, give each its own rows, or "
             "give all the name of a file, which is then shared out."
         )
-
-
-def _whole_grid(grids: list[Grid]) -> Grid:
-    first, *others = grids = [grid for grid in grids if len(grid)] or grids[:1]
-    differing = {dim for other in others for dim in first.differing_dims(other)}
-    dim = next((d for d in first.dims if d in differing or first.sizes[d] > 1), first.dims[0])
-    if differing - {dim}:
-        raise ValueError(
-            f"The ranks' grids differ in {listed(differing - {dim})}. Each rank must have a part "
-            f"of one grid, split along its first dimension, {dim!r}."
-        )
-    return Grid.joined(grids, dim)

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from .._core.devices import HostArray
+from .._inputs.grid import cell_edges
 from ._canvas import NORMAL, PAGE, panel
 from ._groups import ClusterStyles
 from ._text import shown, verbatim
@@ -37,26 +38,18 @@ def draw_map(usual: HostArray, x: pd.Series, y: pd.Series, groups: ClusterStyles
         ax.scatter(east[some], north[some], size, usual[some], linewidths=0, **style)
     else:
         cells = np.ma.masked_equal(usual[np.ix_(north.argsort(), east.argsort())], 0)
-        ax.pcolormesh(_edges(east), _edges(north), cells, **style)
+        ax.pcolormesh(cell_edges(np.sort(east)), cell_edges(np.sort(north)), cells, **style)
     ax.set_aspect(stretch if to_scale else "auto")
     for axis, title in (ax.xaxis, shown(x.name)), (ax.yaxis, shown(y.name)):
         axis.set_label_text(title, **verbatim(title))
     return with_legend(ax, groups, {})
 
 
-def _edges(centers: HostArray) -> HostArray:
-    centers = np.sort(centers)
-    if len(centers) == 1:
-        return centers + np.array([-0.5, 0.5])
-    middles = (centers[1:] + centers[:-1]) / 2
-    return np.r_[2 * centers[0] - middles[0], middles, 2 * centers[-1] - middles[-1]]
-
-
 def draw_shares(shares: pd.DataFrame, groups: ClusterStyles, title: str, ax: Axes) -> Axes:
     """A row for each time, and a column for each cluster. The lowest cluster is at the bottom."""
     ax, shares = panel(ax, PAGE, 2.8), shares.sort_index()
     times, name = _as_numbers(shares.index)
-    edges, tops = _edges(times), shares.fillna(0).cumsum(axis=1).to_numpy().T
+    edges, tops = cell_edges(times), shares.fillna(0).cumsum(axis=1).to_numpy().T
     for top, bottom, color in zip(tops, [0 * tops[0], *tops], groups.colors, strict=False):
         ax.stairs(top, edges, baseline=bottom, fill=True, color=color, linewidth=0, rasterized=True)
     ax.set(xlim=edges[[0, -1]], ylim=(0, 1))

@@ -80,7 +80,7 @@ def kmeans(
 
     References
     ----------
-    Lloyd, S. P. (1982). IEEE Transactions on Information Theory, 28, 128-137.
+    Lloyd, S. P. (1982). IEEE Transactions on Information Theory, 28, 129-137.
 
     Hartigan, J. A. and Wong, M. A. (1979). Algorithm AS 136. Applied Statistics, 28, 100-108.
 
