@@ -58,7 +58,8 @@ class LazyArray:
 
     def load(self) -> Mirrored:
         """All the rows, in memory: on their grid if they came from one, and else as an array."""
-        rows, output = np.asarray(self), self._output
+        rows: Any = np.asarray(self)
+        output = self._output
         return rows if output is None else output.table(rows, output.index, output.columns)
 
     def __repr__(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -137,8 +138,9 @@ class Spool:
             self.sizes.append(len(block))
             self._places.append({})
             for name, column in block.items():
-                data = pickle.dumps(column.reset_index(drop=True), pickle.HIGHEST_PROTOCOL)
-                self._places[-1][name] = self._file.append(data), len(data)
+                offset, file = self._file.size, SimpleNamespace(write=self._file.append)
+                pickle.dump(column.reset_index(drop=True), file, pickle.HIGHEST_PROTOCOL)
+                self._places[-1][name] = offset, self._file.size - offset
 
     def get(self, number: int, name: str) -> pd.Series | None:
         """None if that block lacks the column."""

@@ -221,7 +221,9 @@ def type_text(
     stray = stray[~np.isin(stray, list(letters))]
     if len(stray):
         if not is_numbers and not _mostly_numbers(words, counts, ~np.isnan(values), below, stray):
-            return TypedColumn(read_text(column, spelling.na))
+            is_clean = column.dtype == "str" and not missing[:-1].any()
+            is_clean = is_clean and distinct.str.strip().equals(distinct)
+            return TypedColumn(column if is_clean else read_text(column, spelling.na))
         cell = str(words[stray[0]])
         place = where(column.index[np.argmax(codes == stray[0])])
         raise StrayTextError(name, cell, place, int(counts[stray].sum()))

@@ -48,8 +48,9 @@ class Dialect:
     header: Header
     names: list[str]  # distinct
     decimal: str | None
-    fractions: set[int]  # the columns that pandas may read as floats...
-    wholes: set[int]  # ...and as integers
+    fractions: set[int]  # the columns that pandas may read as floats,
+    wholes: set[int]  # as integers,
+    words: set[int]  # and as text without being told
     options: Options
 
     @classmethod
@@ -91,8 +92,9 @@ class Dialect:
             and find_decimal(cells) == decimal
         }
         wholes = {j for j, cells in first.items() if cells and all(map(_WHOLE.fullmatch, cells))}
+        words = {j for j, cells in first.items() if any(map(str.isidentifier, cells))} - fractions
         header = Header(names, top, header.labels if len(names) == len(header.names) else {})
-        return cls(sep, header, distinct, decimal, fractions, wholes, options)
+        return cls(sep, header, distinct, decimal, fractions, wholes, words, options)
 
     def cells(
         self,
@@ -100,10 +102,10 @@ class Dialect:
         widths: Counts,
         first_row: int,
         wanted: Collection[int] | None = None,
-        integers: Collection[int] = (),
+        inferred: Collection[int] = (),
     ) -> pd.DataFrame:
-        """Records under the file's row numbers, in all columns or those `wanted`. pandas may read
-        the `integers` as numbers."""
+        """Records under the file's row numbers, in all columns or those `wanted`. pandas finds
+        the types of the `inferred`."""
         width, fractions = max(len(self.names), int(widths.max(initial=0))), self.fractions
         if width * len(widths) > 10 * len(data) + 10**6:
             raise ValueError(f"Row {first_row + widths.argmax()} has {width} cells; most have few.")
@@ -115,9 +117,9 @@ class Dialect:
             header=None,
             names=range(width),
             usecols=None if wanted is None else columns,
-            skipinitialspace=True,
+            skipinitialspace=b" " in data,  # which is slower
             skip_blank_lines=False,
-            dtype={j: "str" for j in columns if j not in fractions and j not in integers},
+            dtype={j: "str" for j in columns if j not in fractions and j not in inferred},
             keep_default_na=False,
             na_values={j: ["", "NA"] if j and j in fractions else [""] for j in columns},
             low_memory=False,

@@ -44,8 +44,8 @@ from .summary_rows import may_have_summaries, require_participants
 from .text_blocks import TextBlock, TextFile
 from .text_cells import cells_of
 
-# Reading a text whole takes up to so many times its size in memory.
-_EXPANSION = 16
+# Reading takes up to so many times the size of the text in memory: of a whole one, and of a block.
+_EXPANSION, _BLOCK_EXPANSION = 16, 5
 _SAMPLED_WORDS = 256
 Item = TypeVar("Item")
 _LONG_BYTES = 32 << 20
@@ -94,8 +94,8 @@ class LongText(LazyTable):
         self, file: TextFile, reading: Mapping[str, Any], member: str | None, budget: int
     ) -> None:
         self._file, self._options = file, file.options
-        self._block_size = max(_SMALLEST_BLOCK, min(_LARGEST_BLOCK, budget // (2 * _EXPANSION)))
-        self._wave = max(1, budget // (_EXPANSION // 2 * self._block_size))  # blocks at once
+        self._block_size = max(_SMALLEST_BLOCK, min(_LARGEST_BLOCK, budget // _EXPANSION))
+        self._wave = max(1, budget // (_BLOCK_EXPANSION * self._block_size))  # blocks at once
         head = self._first_rows()
         if reading.get("transpose") is None:
             require_samples_in_rows(head)

@@ -34,15 +34,18 @@ def cells_of(
 
 
 def _parsed(block: TextBlock, dialect: Dialect, wanted: list[int] | None) -> pd.DataFrame:
-    """pandas is far quicker with whole numbers than with their text. That loses nothing, unless one
-    has a sign or a zero in front, or a column turns out to hold other things too."""
-    integers = dialect.wholes.copy() if wanted is None else dialect.wholes & {*wanted}
+    """pandas is far quicker if it finds the types itself. That loses nothing, unless a whole number
+    has a sign or a zero in front, or a column turns out to hold other things."""
+    columns = {*(range(len(dialect.names)) if wanted is None else wanted)}
+    integers, words = dialect.wholes & columns, dialect.words & columns
     if integers and _has_padded_numbers(block.data):
         integers = set()
-    body = dialect.cells(block.data, block.widths, block.first_row, wanted, integers)
+    body = dialect.cells(block.data, block.widths, block.first_row, wanted, integers | words)
     read = {j: body[j].to_numpy() for j in integers}
     spoiled = {j for j, own in read.items() if own.dtype != np.int64 or abs(own).max() >= 1e15}
+    spoiled |= {j for j in words if body[j].dtype != "str"}
     dialect.wholes.difference_update(spoiled)
+    dialect.words.difference_update(spoiled)
     return _parsed(block, dialect, wanted) if spoiled else body
 
 
