@@ -240,7 +240,7 @@ def test_missing_values_are_filled_on_the_log_scale(missing, fill):
     prepared = prepare(frame, log="a", missing=missing, scale=False)
     assert_allclose(prepared.data["a"], [0, 1, 5, fill])
     assert prepared.original["a"].count() == 3
-    assert prepared.excluded.rows.to_dict() == {4: "every column missing"}
+    assert prepared.excluded.rows.to_dict() == {4: "every clustered column missing"}
 
 
 def test_categories_pass_through(cohort):

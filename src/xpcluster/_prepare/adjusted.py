@@ -90,7 +90,7 @@ class Adjusted:
             if count == 1:
                 reasons.append(f"{name} missing")
             elif count == width:
-                reasons.append("every column missing")
+                reasons.append("every clustered column missing")
             else:
                 reasons.append(f"{name} and {counted(count - 1, 'other column')} missing")
         return pd.Series(np.array(reasons, dtype=object)[which], index=lacking.index, name="reason")
