@@ -158,3 +158,33 @@ def test_repeats_need_a_rule_which_takes_no_code_or_non_detect_for_a_measurement
     assert "We read -200 as missing in lead" in study.methods
     with pytest.raises(ValueError, match="'lead' has more than one value in 'unit'"):
         quick(pd.concat([long, again.assign(unit="mg/L")]), **options)
+
+
+def test_the_limits_and_flags_of_a_long_table():
+    frame = cohort()
+    limits = frame[EXPOSURES].quantile(0.2).to_dict()
+    frame.loc[0, "lead"] = -200
+    wide = quick(frame[["id", *EXPOSURES]], limits=limits, na=-200, missing="median")
+    long = long_form(frame).drop(columns="age")
+    long["mdl"] = long["species"].map(limits)
+    long["nd"] = (long["value"] < long["mdl"]) & (long["value"] > 0)
+    options = {"id": "id", "long": "species=value"}
+    for table, flags in (long, None), (long.assign(value=long["value"].mask(long["nd"])), "nd"):
+        marks = {"limits": "mdl", "flags": flags}
+        study = quick(table, na=-200, missing="median", **options, **marks)
+        np.testing.assert_array_equal(study.rows[EXPOSURES], wide.rows[EXPOSURES])
+        assert study.model.assign(table, **options, **marks).labels.equals(study.labels)
+    unused = quick(long, na=-200, **options)
+    for result in unused, unused.model.assign(long, **options):
+        assert any("'mdl', 'nd' was not used" in each for each in result.cautions)
+    with pytest.raises(ValueError, match="needs a column of `limits`"):
+        quick(long, flags="nd", **options)
+
+
+def test_a_long_table_with_two_spellings_is_refused():
+    long, options = long_form(cohort()), {"id": "id", "long": "species=value"}
+    days = np.where(long["species"] == "lead", "02/", "2/") + long["id"].astype(str)
+    with pytest.raises(ValueError, match="both '02/1', '2/1' among its ids"):
+        quick(long.assign(id=days), **options)
+    with pytest.raises(ValueError, match=r"both '[lL]ead', '[lL]ead' among its 'species'"):
+        quick(long.assign(species=long["species"].mask(long.index == 0, "Lead")), **options)

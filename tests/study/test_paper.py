@@ -121,8 +121,27 @@ def test_seasons_weekdays_a_calendar_and_a_lost_period():
     cells = drawings["calendar"](Figure()).collections[0].get_array()
     assert cells.T.compressed().tolist() == study.labels.fillna(0).tolist()
     assert cells.mask[:, 0].tolist() == [True] * 2 + [False] * 5  # 2020 began on a Wednesday
-    people = quick(frame.assign(id=frame.index))
-    assert "calendar" not in [name for name, *_ in _planned(people._findings)]
+    twice = pd.concat([frame, frame[:1]], ignore_index=True)
+    for table, id, is_drawn in (
+        (frame.assign(id=frame.index), None, False),
+        (frame.assign(id=frame.index), "id,Date", False),
+        (twice, None, False),
+        (frame.assign(site="A"), "site,Date", True),
+    ):
+        drawn = [name for name, *_ in _planned(quick(table, id=id)._findings)]
+        assert ("calendar" in drawn) == is_drawn
+
+
+@pytest.mark.parametrize("composition", ["clr", "shares"])
+def test_a_composition_is_numbered_by_size_in_any_order_of_columns(composition):
+    frame = cohort()[EXPOSURES]
+    options = {"composition": composition, "log": False, "scale": False, "k": 3}
+    study = quick(frame, cluster_names=["a", "b", "c"], **options)
+    assert study.sizes.is_monotonic_decreasing
+    assert study.labels.equals(quick(frame.iloc[:, ::-1], **options).labels)
+    assert "numbered by falling size" in study.methods
+    assert any("named, by falling size" in each for each in study.cautions)
+    assert "elatively high in" in study._repr_html_()
 
 
 def test_each_variant_is_the_study_under_that_choice():

@@ -63,7 +63,7 @@ def test_a_significant_trifle_is_not_distinct():
     X /= np.sqrt(random.chisquare(10, size=(1000, 1)))
     found = verdict(X)
     assert (found.p_value, found.distinct) == (0.025, False)
-    assert "no evidence of distinct groups" in " ".join(found.notes)
+    assert "does not show distinct groups" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize(("references", "distinct"), [(0, None), (18, None), (19, True)])

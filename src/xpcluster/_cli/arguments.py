@@ -92,6 +92,7 @@ def _assign(parser: argparse.ArgumentParser) -> None:
     _long(add)
     limits = "this cohort's detection limits (default: the study's)"
     add("--limits", action="extend", type=values.pairs, metavar="[NAME=]LIMIT", help=limits)
+    add("--flags", action="extend", type=values.pairs, metavar="FLAG", help="a long table's flag")
     _reading(parser)
     _resources(parser, mpi=True)
 

@@ -84,7 +84,11 @@ class Condition:
             return pd.Series(pd.NA, unknown.index, "boolean")
         numeric = [_is_numeric(side) for side in sides]
         if any(numeric) and not all(numeric):
-            raise OptionError("where", f": {self.text} compares numbers with text or dates.")
+            raise OptionError(
+                "where",
+                f": {self.text} compares numbers with text or dates. For a category, use the "
+                "file's own code.",
+            )
         if all(numeric):
             sides = [s.astype(float) if getattr(s, "dtype", 0) == "category" else s for s in sides]
         elif how in _ORDERS or any(c.dtype.kind == "M" for c in columns) or _are_days(texts):

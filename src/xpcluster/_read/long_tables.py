@@ -11,7 +11,7 @@ import pandas as pd
 from .._core.arguments import one_of
 from .._core.options import OptionError, spell
 from .._core.prose import counted, in_prose, listed
-from .._inputs.columns import is_number, matching
+from .._inputs.columns import NoColumnError, is_number, matching
 from .._inputs.levels import levels_of
 from .._inputs.names import COMPANION_SUFFIX
 from .cells import blank_codes
@@ -23,6 +23,7 @@ REPEATS = ("mean", "median", "min", "max", "first", "last")
 _NAMES = r"(species|parameter|param|analyte|pollutant|chemical|compound|variable)(.?(code|name))?"
 _VALUES = r"(sample.|arithmetic.)?(value|result|concentration|conc|measurement|mean)"
 _UNITS = r"(.*[\W_])?units?([\W_]of[\W_]measure)?"
+_MARKS = r"detect|censor|(^|[\W_])([lm]?lo[dq]|[bm]?dl|nd|rl)($|[\W_])"
 _MOST_NAMES = 20_000
 
 
@@ -31,6 +32,8 @@ class Long:
     names: str  # the column that says what was measured
     values: str
     repeats: str | None  # what makes one value of several
+    limit: str | None = None  # the column of detection limits
+    flag: str | None = None  # and that which is 1 below them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +49,18 @@ class Widening:
     outranked: int  # non-detects that gave way to a detected repeat
     dropped: list[str]  # columns that vary within an id
 
+    @property
+    def cautions(self) -> list[str]:
+        marks = [name for name in self.dropped if re.search(_MARKS, name, re.IGNORECASE)]
+        return [
+            f"The long table's {listed(marks)} was not used. To substitute for non-detects, name "
+            f"the column of detection limits in {spell('limits')}, and any flag in "
+            f"{spell('flags')}."
+        ] * bool(marks and self.long.limit is None)
 
-def parse_long(long: Any, repeats: Any) -> Long | None:
+
+def parse_long(long: Any, repeats: Any, preparing: dict[str, Any]) -> Long | None:
+    """One column of limits or flags for all the variables is taken out of `preparing`."""
     if long is None:
         if repeats is not None:
             raise OptionError("repeats", f"goes with {spell('long')}.")
@@ -60,7 +73,24 @@ def parse_long(long: Any, repeats: Any) -> Long | None:
             f"{spell('long', 'species=value')}.",
         )
     names, values = (str(each).strip() for each in pairs[0])
-    return Long(names, values, None if repeats is None else one_of(repeats, "repeats", REPEATS))
+    rule = None if repeats is None else one_of(repeats, "repeats", REPEATS)
+    limit, flag = (_for_all(preparing, option) for option in ("limits", "flags"))
+    if flag and not limit:
+        raise OptionError(
+            "flags",
+            f"of a long table needs a column of {spell('limits')} too. If the flagged values are "
+            f"the limits, name the flag {values + COMPANION_SUFFIX!r} instead.",
+        )
+    return Long(names, values, rule, limit, flag)
+
+
+def _for_all(options: dict[str, Any], option: str) -> str | None:
+    given = options.get(option)
+    name = given["*"] if isinstance(given, Mapping) and given.keys() == {"*"} else given
+    if not isinstance(name, str):
+        return None
+    del options[option]
+    return name
 
 
 def require_wide(columns: Sequence[str], clustered: Any) -> None:
@@ -78,21 +108,25 @@ def require_wide(columns: Sequence[str], clustered: Any) -> None:
 
 
 def widen(
-    table: pd.DataFrame, long: Long, by: Sequence[str], name: str, na: Any, real: Any
+    table: pd.DataFrame, long: Long, by: Sequence[str], name: str, known: Codes, na: Any, real: Any
 ) -> tuple[pd.DataFrame, Widening]:
     """Other columns are kept if they have one value for each id. `na` is by the new names."""
     codes, levels = levels_of(table[long.names])
     species, flag = [str(level) for level in levels], long.values + COMPANION_SUFFIX
     _require_measurements(table, long, by, codes, species)
-    row = keys_of(table, by, name).factorize()[0]
+    row, keys = keys_of(table, by, name).factorize()
+    _require_one_spelling(keys, species, long)
     cells = pd.DataFrame({"row": row, "column": codes, "value": table[long.values].to_numpy()})
-    cells["below"] = table[flag].astype(object).isin([1]).to_numpy() if flag in table else False
-    cells = cells[cells["value"].notna() | cells["below"]]
+    cells["below"], cells["flagged"] = (_is_set(table, each) for each in (flag, long.flag))
+    cells = cells[cells["value"].notna() | cells["below"] | cells["flagged"]]
 
     record, repeated, outranked = ReadRecord.of(table), 0, 0
-    if cells.duplicated(["row", "column"]).any():
-        cells, found = _without_codes(cells, species, na, real)
+    if (has_repeats := cells.duplicated(["row", "column"]).any()) or long.limit:
+        cells, found = _without_codes(cells, species, known, na, real)
         record = replace(record, missing_codes=(*record.missing_codes, *found.missing_codes))
+    if long.limit:
+        cells = _with_nondetects(cells, table, long.limit)
+    if has_repeats:
         _require_rule(cells, long, table[list(by)], species)
         place = ["row", "column"]
         repeated = int((cells.groupby(place).size() > 1).sum())
@@ -104,7 +138,8 @@ def widen(
     values, below = np.full(shape, np.nan), np.zeros(shape, bool)
     values[at], below[at] = cells["value"], cells["below"]
     flags = pd.DataFrame(below, columns=[each + COMPANION_SUFFIX for each in species])
-    others = table.drop(columns=[long.names, long.values, flag], errors="ignore").groupby(row)
+    used = [long.names, long.values, flag, long.limit, long.flag]
+    others = table.drop(columns=used, errors="ignore").groupby(row)
     varies = (others.nunique() > 1).any()
     parts = [others.first().loc[:, ~varies], pd.DataFrame(values, columns=species)]
     wide = pd.concat([*parts, flags.loc[:, below.any(axis=0)]], axis=1)
@@ -130,9 +165,9 @@ def _require_measurements(
         raise OptionError("long", f": {listed(both)} cannot be in {spell('id')} too.")
     if not is_number(table[long.values]):
         raise OptionError("long", f": {long.values!r} must hold numbers. It comes after the =.")
-    flag = long.values + COMPANION_SUFFIX
-    if flag in table and not table[flag].dropna().astype(object).isin([0, 1]).all():
-        raise ValueError(f"{flag!r} must be 1 or True for a non-detect, and otherwise 0 or False.")
+    for option, name in ("limits", long.limit), ("flags", long.flag):
+        if name is not None and name not in table:
+            raise NoColumnError(option, name, list(table.columns))
     if unnamed := int((codes < 0).sum()):
         raise OptionError("long", f": {long.names!r} is empty in {counted(unnamed, 'row')}.")
     if len(species) > _MOST_NAMES:
@@ -145,20 +180,54 @@ def _require_measurements(
             )
 
 
+def _require_one_spelling(ids: pd.Index, species: list[str], long: Long) -> None:
+    """Or 02/13/2001 and 2/13/2001 would be two days, each lacking what the other has."""
+    texts = pd.Series([" ".join(each) if isinstance(each, tuple) else each for each in ids])
+    plain = texts.str.replace(r"(?<![\d.])0+(?=\d)", "", regex=True).str.replace("/", "-")
+    names = pd.Series([each for each in species if len(each) > 2], dtype=str)  # Co is not CO
+    for what, own, alike in ("ids", texts, plain), (repr(long.names), names, names.str.lower()):
+        if len(again := alike[alike.duplicated()]):
+            raise ValueError(
+                f"The long table has both {listed(own[alike == again.iloc[0]][:2])} among its "
+                f"{what}. If they are the same, write them alike."
+            )
+
+
+def _is_set(table: pd.DataFrame, flag: str | None) -> Any:
+    if flag not in table:
+        return False
+    if not table[flag].dropna().astype(object).isin([0, 1]).all():
+        raise ValueError(f"{flag!r} must be 1 or True for a non-detect, and otherwise 0 or False.")
+    return table[flag].astype(object).isin([1]).to_numpy()
+
+
+def _with_nondetects(cells: pd.DataFrame, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """As if they had been written "<limit"."""
+    if not is_number(table[name]):
+        raise OptionError("limits", f": {name!r} must hold numbers.")
+    limits = table[name].to_numpy(float, na_value=np.nan)[cells.index]
+    below = ((cells["value"] < limits) & (limits > 0) | cells["flagged"]) & ~cells["below"]
+    if unknown := int((below & ~(limits > 0)).sum()):
+        raise OptionError("limits", f": {name!r} has none for {counted(unknown, 'non-detect')}.")
+    values = np.where(below, limits, cells["value"])
+    return cells.assign(value=values, below=below | cells["below"])
+
+
 def _without_codes(
-    cells: pd.DataFrame, species: list[str], na: Any, real: Any
+    cells: pd.DataFrame, species: list[str], known: Codes, na: Any, real: Any
 ) -> tuple[pd.DataFrame, ReadRecord]:
-    """Once averaged with a measurement, a missing code could no longer be seen."""
+    """Once averaged, or taken for a non-detect, a missing code could no longer be seen."""
     na, real = (
         {k: v for k, v in each.items() if matching(k, species)} if hasattr(each, "items") else each
         for each in (na, real)
     )
-    codes, found, kept = Codes().extended(species, na, real), ReadRecord(), []
+    codes, found, kept = known.extended(species, na, real), ReadRecord(), []
     for at, own in cells.groupby("column"):
         column = own["value"].to_frame(name := species[at])
         require_explained(column, [name], codes)
         found += ReadRecord(missing_codes=tuple(codes.found_in(column, [name])))
-        kept.append(own[blank_codes(own["value"], codes.na.get(name)).notna() | own["below"]])
+        measured = blank_codes(own["value"], codes.na.get(name)).notna()
+        kept.append(own[measured | own["below"] | (own["flagged"] & own["value"].isna())])
     return pd.concat(kept), found
 
 

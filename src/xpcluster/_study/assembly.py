@@ -35,7 +35,7 @@ def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
         tables[name], records[name] = source.frame, source.read_record
         on = _ids_in(id, source.columns, name)
         if long is not None and {long.names, long.values} <= {*source.columns}:
-            codes = request.reading.get("na"), request.real
+            codes = request.codes, request.reading.get("na"), request.real
             tables[name], widening = widen(tables[name], long, on, name, *codes)
             widenings.append(widening)
     columns = [name for table in tables.values() for name in table.columns]

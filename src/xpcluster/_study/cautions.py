@@ -22,6 +22,8 @@ def cautions(findings: Findings) -> tuple[str, ...]:
     return (
         *id_cautions(source.id, source.id_record),
         *_about_data(findings),
+        *(caution for each in source.widenings for caution in each.cautions),
+        *_about_composition(findings),
         *_about_time(findings),
         *_about_patterns(findings),
         *_about_clusters(findings),
@@ -46,8 +48,21 @@ def _about_data(findings: Findings) -> Iterator[str]:
             f"{share(lost, rows)} of the rows{' with any value' * bool(masked)} were excluded for "
             f"missing values, and may differ from the rest. {remedy}"
         )
+    cells = record.kept * len(record.columns)
+    imputed = sum(column.missing for column in record.columns.values()) * (record.missing != "keep")
+    if imputed > _MANY_EXCLUDED * cells:
+        yield (
+            f"{share(imputed, cells)} of the values were imputed, and may shape the clusters. "
+            f"Compare with {spell('missing', 'drop')}."
+        )
     source = findings.source
     steps = source.selection.excluded if source.selection else {}
+    for (kind, condition), rows in steps.items():
+        if kind == "unknown" and rows > _MANY_EXCLUDED * (rows + source.total_selected):
+            yield (
+                f"{counted(rows, 'row')} lack a value to test {condition}, and were left out. To "
+                "keep them, add 'or NAME is missing'."
+            )
     for (kind, file), absent in steps.items():
         if kind == "absent" and absent > _MANY_EXCLUDED * (eligible := int(source.eligible.sum())):
             yield (
@@ -60,6 +75,14 @@ def _about_data(findings: Findings) -> Iterator[str]:
             "No columns were named, so all that look like measurements were taken. If any is an "
             f"outcome or a covariate, name the exposures in {spell('columns')} or the others in "
             f"{spell('covariates')}."
+        )
+
+
+def _about_composition(findings: Findings) -> Iterator[str]:
+    if findings.cohort.parts and findings.plan.describing.get("cluster_names") is not None:
+        yield (
+            "A composition has no low and high, so the clusters are numbered, and named, by "
+            "falling size. Check each name against its profile."
         )
 
 

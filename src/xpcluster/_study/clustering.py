@@ -254,7 +254,7 @@ def _with_starts(plan: Plan, n: int) -> dict[str, Any]:
 def _numbered(
     rows: Any, cohort: Cohort, found: Labelling, k: int
 ) -> tuple[HostArray, pd.Series, pd.DataFrame]:
-    """The number, from 1 by rising mean, of each old label; and the sizes and means."""
+    """The number, from 1 by rising mean or falling size, of each old label; the sizes and means."""
     order, means = np.argsort(-found.sizes, kind="stable"), np.empty((found.k, 0))
     if cohort.numeric:
         numeric = rows[cohort.numeric] if isinstance(rows, pd.DataFrame) else rows
@@ -264,7 +264,8 @@ def _numbered(
             totals = np.bincount(found.codes, weights := weights / weights.mean())
             sums = [np.bincount(found.codes, weights * column) for column in numeric.to_numpy().T]
             means = np.column_stack(sums) / totals[:, None]
-        order = np.argsort(low_to_high(means, totals))
+        if not cohort.parts:  # whose shares, or log-ratios, have the same mean in every cluster
+            order = np.argsort(low_to_high(means, totals))
 
     # A component that won no row may still win a new one, so it is numbered too, last.
     ranked = found.clusters[order]

@@ -52,6 +52,11 @@ class Cohort:
         return [column.name for column in self.measurements]
 
     @property
+    def parts(self) -> list[str]:
+        """The columns of a composition."""
+        return [column.name for column in self.measurements if column.part]
+
+    @property
     def weights(self) -> HostArray | None:
         """Those of the rows, if they are clustered with them."""
         return None if self.shown.weights is None else self.shown.weights.to_numpy()

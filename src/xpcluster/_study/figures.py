@@ -22,7 +22,7 @@ from ..plot._profiles import MOST_PROFILED, draw_profiles, mark_families
 from ..plot._sensitivity import draw_changes
 from ..plot._text import shown, take_notes
 from .findings import Findings, clusters_in_prose
-from .timing import usual_clusters
+from .timing import rows_are_days, usual_clusters
 
 _NAMES = (
     *("choice-of-k", "k-distance", "profiles", "boxplots", "clusters", "dendrogram"),
@@ -84,7 +84,8 @@ def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:
     )
     open_rows = ~np.isin(labels, profiles.withheld.index)
     logged = [cohort.record.columns[name].logged for name in names]
-    log_axes = all(logged) and not (original <= 0).any(axis=None)
+    ratios = (cohort.record.columns[name].part == "clr" for name in names)
+    log_axes = all(map(max, logged, ratios)) and not (original <= 0).any(axis=None)
 
     selection = [] if featured is None else [featured.note]
     unweighted = ["Unweighted."] * (findings.tables.weight is not None)
@@ -212,9 +213,7 @@ def _calendar_and_changes(
 ) -> Iterator[tuple[str, str, list[str], Draw]]:
     source = findings.source
     if (dates := findings.dates) is not None:
-        # If the rows have ids of their own, they may be people, whom a day could single out.
-        are_times = not source.id_columns or dates.column in source.id_columns
-        fewest = 1 if are_times else findings.plan.min_cell
+        fewest = 1 if rows_are_days(dates, source.id_columns) else findings.plan.min_cell
         usual = usual_clusters(dates, findings.every_label, source.eligible, fewest)
         several = bool(dates.days[findings.cohort.kept].dropna().duplicated().any())
         caption = "Each day's cluster."

@@ -20,7 +20,7 @@ from .sources import Source
 from .tables import StudyTables, table_options
 from .timing import Dates
 
-_WORDS = {"unmet": "not meeting {}", "unknown": "with no value for {}", "absent": "not in {}"}
+_WORDS = {"unmet": "not meeting {}", "unknown": "lacking a value to test {}", "absent": "not in {}"}
 _INCLUDED, _EXCLUDED = "Included", "Excluded"
 
 

@@ -135,7 +135,7 @@ def _write_netcdf(
         [d for d, i in dataset.indexes.items() if i.nlevels > 1 and d in grid.dims]
     )
     dataset["cluster"].attrs = {
-        "long_name": "exposure profile, numbered from low to high",
+        "long_name": "exposure profile",
         "flag_values": np.array(list(flags), np.int8),
         "flag_meanings": " ".join(re.sub(r"\s+", "_", name) for name in flags.values()),
     }

@@ -16,7 +16,7 @@ import pandas as pd
 from .. import __version__
 from .._cluster.result import Rule
 from .._core.devices import HostArray, to_host
-from .._core.options import spell
+from .._core.options import OptionError, spell
 from .._core.progress import track
 from .._core.prose import counted, in_prose, listed, share
 from .._core.ranks import together
@@ -107,8 +107,9 @@ class Model:
         device, comm
             As in `analyze`.
         **options
-            Those of `read_table`; `real`, `long` and `repeats`, as in `analyze`; and `limits` for
-            this cohort's own detection limits. The study's codes and limits apply unasked.
+            Those of `read_table`; `real`, `long`, `repeats` and a long table's `flags`, as in
+            `analyze`; and `limits` for this cohort's own detection limits. The study's codes and
+            limits apply unasked, unless the limits were a column of a long table.
         """
         if self.rule is None and not self.numbers:
             raise ValueError(
@@ -122,15 +123,19 @@ class Model:
             )
         read_iterators_once(asked := SimpleNamespace(**options))
         options = {name: value for name, value in vars(asked).items() if value is not None}
-        if unknown := options.keys() - {*READING, "real", "limits", "long", "repeats"}:
+        if unknown := options.keys() - {*READING, "real", "limits", "flags", "long", "repeats"}:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
+        long = parse_long(options.pop("long", None), options.pop("repeats", None), options)
+        if "flags" in options:
+            raise OptionError("flags", f"takes one column of a table that is {spell('long')}.")
         recipe = _with_limits(self.recipe, options.pop("limits", None))
-        long = parse_long(options.pop("long", None), options.pop("repeats", None))
         with together(comm) as ranks:
             reading = self._reading(options, data) if names_files(data) else options
             needed = partial(_needed, recipe, codes)
-            request = Request(reading, recipe.columns, needed, ranks, long, codes["real"])
+            request = Request(
+                reading, recipe.columns, needed, ranks, long, codes["real"], codes=recipe.codes
+            )
             source = open_source(data, request, id, self.id)
             with source.naming_rows():
                 return self._assign(source, recipe, codes, ranks.own_device(device))
@@ -181,6 +186,7 @@ class Model:
             *drift_cautions(shifts, n_far, sizes, self.sizes),
             *_on_missing(+missing, int(sizes.sum()), recipe.missing),
             *id_cautions(source.id, source.id_record),
+            *(caution for each in source.widenings for caution in each.cautions),
             *self._own_cautions(),
         )
         return Assignment(

@@ -138,7 +138,7 @@ def _clustering(findings: Findings, cite: Citations) -> Iterator[str]:
     if found.noise:
         noise = f"{counted(found.noise, 'observation')} ({share(found.noise, cohort.n)})"
         yield f"{noise} {'was' if found.noise == 1 else 'were'} in no cluster."
-    if cohort.numeric:
+    if cohort.numeric and not cohort.parts:
         mean = "mean" if cohort.weights is None else "weighted mean"
         yield f"Clusters are numbered from low to high by the {mean} of their values as clustered."
     else:

@@ -84,6 +84,7 @@ def profile_in_words(findings: Findings, cluster: int) -> str:
     for word, side in (("high", notable > 0), ("low", notable < 0)):
         if names := [name for name in notable.index[side] if name not in filled]:
             every = len(names) == len(shifts) > 2
+            word = "relatively " * bool({*names} & {*findings.cohort.parts}) + word
             parts.append(f"{word} in {'every exposure' if every else findings.named(names, 4)}")
     if filled:
         parts.append(f"stands out in {findings.named(filled, 4)} largely through fill values")

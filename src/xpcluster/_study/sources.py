@@ -19,6 +19,7 @@ from .._inputs.columns import as_list, match, split
 from .._inputs.grid import Grid
 from .._inputs.lazy_table import BlockReader, block_rows
 from .._prepare.record import Reason
+from .._read.codes import Codes
 from .._read.joins import Join
 from .._read.long_tables import Long, Widening
 from .._read.record import MissingCode, ReadRecord
@@ -35,6 +36,7 @@ class Request:
     long: Long | None = None
     real: Any = None  # as in `prepare`
     excluded: Any = None
+    codes: Codes = field(default_factory=Codes)  # those of an earlier study
 
 
 class Exclusion(NamedTuple):

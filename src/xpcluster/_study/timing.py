@@ -1,6 +1,7 @@
 """When the rows of a table were measured: seasons, weekdays, and periods that were lost."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,11 @@ from .plan import Plan
 from .sources import Source, one_column
 
 # Not a date of birth or of diagnosis, which says nothing of when an exposure was measured.
-_NAME = r"((sampl[a-z]*|collection|start).?)?(date(.?time)?|time(stamp)?|day)(.?(local|gmt|utc))?"
+_NAME = (
+    r"((sampl[a-z]*|collection|start|exam[a-z]*|visit).?)?"
+    r"(date(.?time)?|time(stamp)?|day)(.?(local|gmt|utc))?"
+)
+_PLACE = r"(site|station|monitor|sensor|city|county|state|location).*|poc"
 # By their months, since winter's differ between the hemispheres.
 _SEASONS = ("December to February", "March to May", "June to August", "September to November")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -90,6 +95,14 @@ def lost_periods(dates: Dates, eligible: HostArray, kept: HostArray) -> list[Los
     runs = rows[~some_kept].groupby(some_kept.cumsum()[~some_kept])
     found = (LostPeriod(run.index[0], run.index[-1], int(run.sum())) for _, run in runs)
     return [period for period in found if period.rows >= _FEWEST_LOST]
+
+
+def rows_are_days(dates: Dates, ids: Sequence[str]) -> bool:
+    """Otherwise they may be people, whom a day could single out."""
+    others = [name for name in ids if name != dates.column]
+    if not others:
+        return dates.days.dropna().is_unique
+    return dates.column in ids and all(re.fullmatch(_PLACE, n, re.IGNORECASE) for n in others)
 
 
 def usual_clusters(dates: Dates, labels: HostArray, eligible: HostArray, fewest: int) -> pd.Series:

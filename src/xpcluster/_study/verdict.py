@@ -67,7 +67,7 @@ def _separation(width: float, result: StabilityResult | None, noise: int) -> str
         return f"The clusters are better separated than those cut from {reference} ({figures})."
     if test.p_value <= test.level:
         return (
-            f"There is no evidence of distinct groups: the separation exceeds that in {reference} "
+            f"The groups cannot be called distinct: the separation exceeds that in {reference} "
             f"({figures}), but by less than the required margin of {LEAST_MARGIN}. {continuum}"
         )
     return (

@@ -21,7 +21,7 @@ from .._core.devices import (
     to_host,
 )
 from .._core.notebook import as_html
-from .._core.options import OptionError, spell
+from .._core.options import OptionError
 from .._core.progress import track
 from .._core.ranks import together
 from .._core.rows import Rows
@@ -192,7 +192,7 @@ def silhouettes(
         row_weights = None if weights is None else weights_at(weights, scored, home)
     sums_to = ClusterSums(space, labellings, weights)
 
-    faster = f"{spell('sample', 5000)} estimates the mean, with its standard error." * (not drawn)
+    faster = "sample=5000 estimates the mean, with its standard error." * (not drawn)
     pairs = source.span(shape[1])[1] * space.n
     with track("silhouette", pairs, "pairs", faster=faster) as advance:
         every = None if drawn else sums_to.of_all(advance)

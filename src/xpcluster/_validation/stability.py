@@ -437,7 +437,7 @@ def remarks(result: StabilityResult) -> Iterator[Note]:
     if test := result.test:
         verdict = {
             True: "The clusters are better separated than in data with no clusters",
-            False: "The test gives no evidence of distinct groups",
+            False: "The test does not show distinct groups",
             None: "The references are too few for a verdict",
         }[test.distinct]
         margin = f", margin {test.margin:z.3f}" * test.divided
