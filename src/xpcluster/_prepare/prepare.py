@@ -216,8 +216,7 @@ def _weights(frame: pd.DataFrame, steps: Steps, codes: Codes, kept: Mask) -> Flo
     """With 0 for the rows that are not kept."""
     stated = steps.weights
     if name := weight_column(steps, list(frame.columns)):
-        # A weight of 0 means something of its own, whatever 0 means in other columns.
-        stated = blank_codes(frame[name], [code for code in codes.na.get(name, ()) if code != 0])
+        stated = blank_codes(frame[name], codes.of_design(name))
     weights = np.where(kept, row_weights(frame, stated, kept), 0)
     if np.count_nonzero(weights) < 2:
         raise OptionError("weights", "must be positive in at least two of the rows kept.")

@@ -56,6 +56,10 @@ class Codes:
             {name: self.real[name] for name in names if name in self.real},
         )
 
+    def of_design(self, name: str) -> list[float | str]:
+        """The `na` of a weight, stratum or PSU, in which 0 means something of its own."""
+        return [code for code in self.na.get(name, ()) if code != 0]
+
     def found_in(self, frame: pd.DataFrame, names: Iterable[str]) -> list[MissingCode]:
         """The declared codes that these columns hold."""
         found = []

@@ -264,7 +264,7 @@ def _numbered(
             totals = np.bincount(found.codes, weights := weights / weights.mean())
             sums = [np.bincount(found.codes, weights * column) for column in numeric.to_numpy().T]
             means = np.column_stack(sums) / totals[:, None]
-        if not cohort.parts:  # whose shares, or log-ratios, have the same mean in every cluster
+        if not cohort.parts:  # shares and log-ratios add up to the same in every row
             order = np.argsort(low_to_high(means, totals))
 
     # A component that won no row may still win a new one, so it is numbered too, last.

@@ -31,6 +31,8 @@ from .verdict import verdict
 class Study:
     """What `analyze` found. Clusters are numbered from 1, low to high, as in its files.
 
+    A composition has no low and high, so its clusters are numbered by falling size.
+
     Attributes
     ----------
     labels, named_labels

@@ -16,10 +16,9 @@ from .sources import Source
 
 def design_in(rows: pd.DataFrame, columns: list[str], plan: Plan) -> dict[str, pd.Series]:
     """Whichever of the weights, strata and PSUs were named. `columns` are all of the source's."""
-    codes = declared_codes(columns, plan).na
-    # A 0 means something of its own here, whatever it means in other columns.
+    codes = declared_codes(columns, plan)
     return {
-        option: blank_codes(rows[name], [code for code in codes.get(name, ()) if code != 0])
+        option: blank_codes(rows[name], codes.of_design(name))
         for option, name in design_columns(columns, plan).items()
     }
 
