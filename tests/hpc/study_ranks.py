@@ -16,9 +16,9 @@ from tests.study.cohorts import EXPOSURES, cohort
 from xpcluster._cli import main
 
 COMM, HOME, N = MPI.COMM_WORLD, Path(sys.argv[1]), 4000
-OPTIONS = {"log": True, "k": 2, "nstart": 2, "bootstraps": 0}
+OPTIONS = {"log": True, "zeros": "half-minimum", "k": 2, "nstart": 2, "bootstraps": 0}
 TABLE = cohort(N)[["id", *EXPOSURES, "age", "sex"]].assign(w=np.arange(N) % 5)
-TABLE.loc[3::70, "lead"] = np.nan
+TABLE.loc[3::70, "lead"], TABLE.loc[4::90, "arsenic"] = np.nan, 0
 GRID = xc.datasets.simulate_grid(5, 12, 16, rng=0)
 no_figures = mock.patch("xpcluster._study.figures._planned", return_value=[])
 

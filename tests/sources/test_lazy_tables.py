@@ -104,6 +104,16 @@ def test_parts_may_differ_in_the_order_and_width_of_their_columns(frame, tmp_pat
     assert quick(tmp_path, nstart=1).wss == pytest.approx(quick(frame, nstart=1).wss)
 
 
+@pytest.mark.parametrize("memory", [None, "400 kB"])
+def test_categories_keep_their_order_though_each_part_has_its_own(frame, tmp_path, memory):
+    for at, levels in enumerate((["low", "mid"], ["mid", "high"], ["high", "extreme"])):
+        part = frame[1000 * at :][:1000].assign(band=pd.Categorical(levels * 500, levels))
+        part.to_parquet(tmp_path / f"{at}.parquet")
+    with xc.config(memory=memory):
+        table = quick(tmp_path, covariates="band", nstart=1).covariates.to_frame()
+    assert table.loc["band"].index.tolist() == ["", "low", "mid", "high", "extreme"]
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

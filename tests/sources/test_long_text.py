@@ -29,7 +29,7 @@ def stored(path, columns=None, **options):
 
 
 def assert_read_alike(path, **options):
-    whole, rows = xc.read_table(path, **options), stored(path, **options)
+    whole, rows = xc.read_table(path, dates=False, **options), stored(path, **options)
     found = rows.load()
     pd.testing.assert_frame_equal(found, whole, check_dtype=False, check_exact=True)
     assert [dtype.kind for dtype in found.dtypes] == [dtype.kind for dtype in whole.dtypes]

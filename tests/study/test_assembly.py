@@ -63,6 +63,34 @@ def test_an_ambiguous_join_is_an_error(tmp_path, change, message):
         quick([a, b])
 
 
+@pytest.mark.parametrize(("step", "date_format"), [("D", None), ("MS", "%d/%m/%Y")])
+def test_dates_match_however_they_are_written(tmp_path, step, date_format):
+    frame, days = cohort(), pd.date_range("2001-01-01", periods=120, freq=step)
+    frame[["age"]].assign(day=days).to_csv(a := tmp_path / "a.csv", index=False)
+    species = frame[EXPOSURES].assign(day=days.strftime("%d/%m/%Y"))
+    species[::-1].to_csv(b := tmp_path / "b.csv", index=False)
+    options, expected = {"id": "day", "date_format": date_format}, quick(frame).labels
+    study = quick([a, b], **options)
+    assert study.labels.equals(expected)
+    assert study.rows["day"].tolist() == days.tolist()
+    long = species.melt("day", var_name="species")
+    long["day"] = long["day"].mask(long["species"] == "lead", long["day"].str.lstrip("0"))
+    assert quick(long, long="species=value", **options).labels.equals(expected)
+    if date_format:
+        with pytest.raises(ValueError, match="No day is in all the files"):
+            quick([a, b], id="day")
+
+
+def test_conditions_are_printed_with_labels_and_remembered_by_the_model():
+    study = quick(
+        frame := cohort(), where="age >= 30 and id != 7", names={"age": "Age"}, covariates="age"
+    )
+    assert 'did not meet the condition "Age ≥ 30"' in study.methods
+    model = xc.Model.from_dict(study.model.to_dict())
+    assert model.conditions == ("age >= 30",)
+    assert any('rows that met "age >= 30"' in each for each in model.assign(frame).cautions)
+
+
 def test_parquet_files_are_stacked_if_their_columns_are_the_same_and_else_joined(tmp_path):
     frame, (a, b) = cohort(), (paths := [tmp_path / "a.parquet", tmp_path / "b.parquet"])
     frame[:50].to_parquet(a, index=False), frame[50:].to_parquet(b, index=False)
@@ -139,8 +167,9 @@ def test_a_long_table_gives_the_study_of_the_wide_one(tmp_path):
     assert study.model.assign(path, long="species=value").labels.equals(study.labels)
     with pytest.raises(ValueError, match="'lab' has several values for one `id`"):
         quick(path, covariates="lab", **options)
-    with pytest.raises(ValueError, match=r"looks like a long table.*long='species=value'"):
-        xc.analyze(path)
+    for job in xc.analyze, study.model.assign:
+        with pytest.raises(ValueError, match=r"looks like a long table.*long='species=value'"):
+            job(path)
 
 
 def test_repeats_need_a_rule_which_takes_no_code_or_non_detect_for_a_measurement():

@@ -163,6 +163,23 @@ def test_blocks_give_the_composition_of_the_whole(frame, tmp_path):
     assert "describe a random sample" in study.methods
     assert study.labels.equals(whole.labels)
     count = int((signed["lead"] < 0).sum())
-    assert f"Negative values ({count:,}) were set to 0" in study.methods
+    assert f"Negative values (n = {count:,}) were set to 0" in study.methods
     assert "lead and cadmium were expressed as shares" in study.methods
     assert "but were clustered as shares" in " ".join(study.exposures.notes)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_blocks_replace_zeros_by_half_the_least_of_all_rows(frame, tmp_path, k):
+    frame = frame.assign(cadmium=frame["cadmium"].mask(frame.index % 97 == 0, 0))
+    frame.loc[[N - 2, 5], "cadmium"] = 0.01234, 1e-5  # the second lacks lead
+    if k == 3:  # a cluster too small to show
+        frame.loc[N - 2, ["lead", "mercury", "arsenic"]] = 1e150
+    options = {"zeros": "half-minimum", "k": k, "nstart": 5}
+    whole = quick(frame, **options)
+    with xc.config(memory=SMALL):
+        study = quick(saved(frame, tmp_path / "a.npy"), **options)
+    assert study.labels.equals(whole.labels)
+    assert study.wss == pytest.approx(whole.wss, rel=1e-10)
+    assert study.model.recipe.variables[1].zero == {2: 0.00617, 3: 0.006}[k]
+    returned = study.model.assign(frame).labels == study.labels
+    assert study.model.agreement == returned.sum() / study.labels.count()

@@ -89,6 +89,27 @@ def test_dates_are_read_if_one_order_fits(texts, first):
     assert days.isna().tolist() == [text is None for text in texts]
 
 
+def test_read_table_gives_dates_only_where_the_text_is_plain(tmp_path):
+    plain = {
+        "Date": ["3/4/2020", "", "4/13/2020"],
+        "at": ["2020-03-04 07:30", "2020-03-04T23:59:59.25", "2020-03-05"],
+    }
+    others = {
+        "ambiguous": ["03/04/2020", "04/03/2020", "05/03/2020"],
+        "short": ["13-01-99", "31-12-01", "14-01-99"],
+        "zoned": ["2020-03-04T23:30:00-05:00"] * 3,
+        "stray": ["2020-03-04", "2020-03-05", "lost"],
+        "sample_id": ["2020-01-11", "2020-01-12", "2020-01-13"],
+    }
+    pd.DataFrame(plain | others).assign(x=1.5).to_csv(path := tmp_path / "a.csv", index=False)
+    frame = xc.read_table(path)
+    for name, texts in plain.items():
+        assert frame[name].equals(pd.Series(pd.to_datetime(texts, format="mixed"), dtype="M8[us]"))
+    assert frame[list(others)].to_dict("list") == others
+    for keeping in {"dates": False}, {"text": "at"}:
+        assert xc.read_table(path, **keeping)["at"].tolist() == plain["at"]
+
+
 def test_ambiguous_dates_are_never_guessed():
     frame = daily().assign(Date=[f"{1 + n % 12:02}/{1 + n // 12:02}/2020" for n in range(120)])
     study = quick(frame)
@@ -104,7 +125,7 @@ def test_ambiguous_dates_are_never_guessed():
 def test_seasons_weekdays_a_calendar_and_a_lost_period():
     frame = daily()
     frame.loc[frame["Date"].dt.month.isin([2, 3]), "lead"] = np.nan
-    study = quick(frame)
+    study = quick(frame, id="Date")
     assert any("every row of 2020-02 to 2020-03 (60 rows)" in each for each in study.cautions)
     assert "every observation of 2020-02 to 2020-03" in study.methods
     assert "every observation" not in quick(frame, where="lead is not missing").methods
@@ -121,11 +142,15 @@ def test_seasons_weekdays_a_calendar_and_a_lost_period():
     cells = drawings["calendar"](Figure()).collections[0].get_array()
     assert cells.T.compressed().tolist() == study.labels.fillna(0).tolist()
     assert cells.mask[:, 0].tolist() == [True] * 2 + [False] * 5  # 2020 began on a Wednesday
-    twice = pd.concat([frame, frame[:1]], ignore_index=True)
+    twice, row = pd.concat([frame, frame[:1]], ignore_index=True), frame.index
     for table, id, is_drawn in (
         (frame.assign(id=frame.index), None, False),
         (frame.assign(id=frame.index), "id,Date", False),
         (twice, None, False),
+        (frame, None, False),  # with ages
+        (series := frame[["Date", *EXPOSURES]], None, True),
+        (series.assign(Date=series["Date"][0] + pd.to_timedelta(row**2, "D")), None, False),
+        (frame, "Date", True),
         (frame.assign(site="A"), "site,Date", True),
     ):
         drawn = [name for name, *_ in _planned(quick(table, id=id)._findings)]

@@ -110,7 +110,7 @@ def test_mixed_methods_take_categories_and_missing_values_as_they_are(how):
     study = quick(frame, columns=[*EXPOSURES, "smoker"], **how)
     assert "smoker" in study.columns
     assert study.labels.notna().all()
-    assert "(18) were not imputed" in study.methods
+    assert "(n = 18) were not imputed" in study.methods
     returned = xc.Model.from_dict(study.model.to_dict()).assign(frame).labels == study.labels
     assert returned.mean() == study.model.agreement > 0.9
 
@@ -143,7 +143,7 @@ def test_non_detects_are_substituted_and_counted():
     written = quick(frame.assign(lead=frame["lead"].astype(str).mask(low, "<0.5")))
     by_hand = quick(frame.assign(lead=frame["lead"].mask(low, 0.5 / 2**0.5)))
     assert written.wss == pytest.approx(by_hand.wss, rel=1e-12)
-    assert f"detection limit ({low.sum()})" in written.methods
+    assert f"detection limit (n = {low.sum()})" in written.methods
 
 
 def test_each_hazard_is_called_out_with_its_remedy():

@@ -44,7 +44,9 @@ def claims_of(notes, names):
     """Every note must be understood."""
     claims = {"counts": {}, "fractions": {}, "divided": [], "left out": {}, "least": 1}
     for note in notes:
-        if found := re.fullmatch(r"Values below the detection limit \((\d+)\) (.*): (.*)\.", note):
+        if found := re.fullmatch(
+            r"Values below the detection limit \(n = (\d+)\) (.*): (.*)\.", note
+        ):
             counts = {name: int(n) for n, name in re.findall(r"(\d+) in (\w+)", found[3])}
             assert sum(counts.values()) == int(found[1])
             claims["counts"] |= counts

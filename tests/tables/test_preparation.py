@@ -308,3 +308,12 @@ def test_other_frames(cohort):
     expected = prepare(cohort).data.to_numpy()
     for same in (polars.from_pandas(cohort), cohort.astype("Float64"), cohort.to_numpy()):
         assert (prepare(same).data.to_numpy() == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_noted"), [(0.1, False), (0.11, False), (1, True), (0.01, True)]
+)
+def test_a_limit_that_contradicts_nhanes_substitutes_is_pointed_out(limit, is_noted):
+    frame = {"LBXBCD": [0.07, 0.07, 0.3, 1.5, 2.5], "LBDBCDLC": [1, 1, 0, 0, 0]}
+    notes = [n for n in prepare(frame, limits={"LBXBCD": limit}).notes if n.kind == "limit"]
+    assert ["imply about 0.099" in note for note in notes] == [True] * is_noted

@@ -37,8 +37,8 @@ def test_zeros_and_negatives_become_half_the_frozen_minimum():
     new = prepared.apply({"a": [0, 0.01], "b": [-0.2, 0.01]})
     assert_allclose(np.exp(new), [[0.2, 0.3], [0.01, 0.01]])
     assert said(prepared)[:2] == [
-        "Negative values (1) were set to 0: 1 in a.",
-        "Zeros (3, including those) were replaced by half the variable's smallest positive "
+        "Negative values (n = 1) were set to 0: 1 in a.",
+        "Zeros (n = 3, including those) were replaced by half the variable's smallest positive "
         "value: 2 in a and 1 in b.",
     ]
 
@@ -57,7 +57,7 @@ def test_tables_describe_what_was_measured():
 def test_a_column_that_needs_no_log_keeps_its_zeros_and_signs():
     prepared = xc.prepare(READINGS, log="b", scale=False, **FLOORS)
     assert prepared.data["a"].equals(READINGS["a"])
-    assert said(prepared)[0].startswith("Zeros (1) were")
+    assert said(prepared)[0].startswith("Zeros (n = 1) were")
 
 
 def test_a_row_of_no_weight_sets_no_minimum():
@@ -132,6 +132,14 @@ def test_parts_are_imputed_before_they_are_composed():
     opposed = pd.DataFrame({"a": np.linspace(1, 9, 50), "b": np.linspace(9, 1, 50)})
     shares = xc.prepare(opposed, composition="shares", **options)
     assert shares.apply({"a": [20.0], "b": [np.nan]}).to_numpy().tolist() == [[1, 0]]
+
+
+def test_a_total_among_its_own_parts_is_pointed_out():
+    frame = amounts(p=5)
+    total = frame.assign(mass=frame.sum(axis=1) * np.linspace(0.8, 1.4, 60))
+    for table, named in (frame, []), (total, [("mass",)]):
+        notes = xc.prepare(table, composition="clr").notes
+        assert [note.columns for note in notes if note.kind == "total"] == named
 
 
 def distribution(prepared):
@@ -269,7 +277,7 @@ def test_a_column_with_no_positive_value_has_no_half_minimum():
         xc.prepare(READINGS.assign(a=[0, -0.1, -0.2, 0, -0.3]), log=True, **FLOORS)
 
 
-@pytest.mark.parametrize("option", ["zeros", "missing", "scaling"])
+@pytest.mark.parametrize("option", ["missing", "scaling"])
 def test_steps_that_need_all_rows_are_refused_for_blocks(option):
     with pytest.raises(ValueError, match=f"{option}: .* in memory"):
         require_one_table(Steps(**{option: EVERY_STEP[option]}))

@@ -202,7 +202,11 @@ def _clustering(parser: argparse.ArgumentParser) -> None:
 def _describing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tables").add_argument
     add("--names", action="extend", type=values.label, metavar="NAME=TEXT", help="a display name")
-    add("--cluster-names", metavar="LIST", help="from low to high, such as low,high")
+    add(
+        "--cluster-names",
+        metavar="LIST",
+        help="from low to high, such as low,high; of a composition, by falling size",
+    )
     stats = "of mean_sd, median_range (the default two), median_iqr, geometric, detected"
     lists = partial(add, action="extend", type=partial(values.pairs, runs_on=True))
     lists("--stats", metavar="[NAME=]LIST", help=stats)

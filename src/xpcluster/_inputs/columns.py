@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.options import OptionError
+from .._core.options import OptionError, OptionTypeError
 from .._core.prose import listed
 from .._core.types import Names
 from .lazy_frames import as_lazy_table
@@ -100,6 +100,15 @@ def match(patterns: Names | None, names: Iterable[str], option: str) -> list[str
             raise NoColumnError(option, pattern, list(known))
         found += hits
     return list(dict.fromkeys(found))
+
+
+def one_column(pattern: Any, names: Iterable[str], option: str) -> str:
+    if not isinstance(pattern, str):
+        raise OptionTypeError(option, f": give a column's name, not {type(pattern).__name__}.")
+    name, *others = match(pattern, names, option)
+    if others:
+        raise OptionError(option, f": name one column; {pattern!r} matches {len(others) + 1}.")
+    return name
 
 
 def matching(patterns: Names | None, names: Iterable[str]) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -26,6 +27,7 @@ _BLOCK_BYTES = 256 << 20
 
 # Gives some columns, at most so many rows at a time.
 BlockReader: TypeAlias = Callable[[Sequence[str], int], Iterator["pd.DataFrame"]]
+Retype: TypeAlias = Callable[[str, "pd.Series"], "pd.Series"]  # a block of a column, by its name
 
 
 def block_rows(columns: int) -> int:
@@ -42,6 +44,26 @@ class StoredRows:
     read: BlockReader
     grid: Grid | None = None  # of these rows
     record: Any = None  # a `ReadRecord`, if reading changed anything
+
+    def with_common_levels(self, ranks: Ranks) -> StoredRows:
+        """Each file has its own list of a column's categories. All blocks get all, as they are met,
+        so that their order does not depend on the blocks."""
+        heads = islice(self.read(self.columns, 1), 1)
+        own = [name for head in heads for name in head.select_dtypes("category")]
+        if not (levels := {name: dict[Any, None]() for name in ranks.chain(own)}):
+            return self
+        for block in self.read(list(levels), block_rows(len(levels))):
+            for name, column in block.items():
+                levels[name] |= dict.fromkeys(column.astype("category").cat.categories)
+        common = {name: [*dict.fromkeys(ranks.chain(each))] for name, each in levels.items()}
+
+        def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+            for block in self.read(columns, step):
+                for name in common.keys() & {*columns}:
+                    block[name] = block[name].astype("category").cat.set_categories(common[name])
+                yield block
+
+        return replace(self, read=read)
 
     def load(self) -> pd.DataFrame:
         import pandas as pd
@@ -142,16 +164,16 @@ class Spool:
                 pickle.dump(column.reset_index(drop=True), file, pickle.HIGHEST_PROTOCOL)
                 self._places[-1][name] = offset, self._file.size - offset
 
-    def get(self, number: int, name: str) -> pd.Series | None:
-        """None if that block lacks the column."""
-        if name not in self._places[number]:
-            return None
-        offset, size = self._places[number][name]
-        return pickle.loads(self._file.map(offset, (size,), np.uint8).data)
-
-    def read(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
+    def read(
+        self, columns: Sequence[str], step: int, retype: Retype = lambda _, column: column
+    ) -> Iterator[pd.DataFrame]:
+        """A block that lacks a column has False in it, as for non-detects."""
         import pandas as pd
 
-        for number, size in enumerate(self.sizes):
-            block = pd.DataFrame({name: self.get(number, name) for name in columns}, copy=False)
+        for places, size in zip(self._places, self.sizes, strict=True):
+            own = {n: retype(n, self._load(*places[n])) if n in places else False for n in columns}
+            block = pd.DataFrame(own, pd.RangeIndex(size), copy=False)
             yield from (block.iloc[first:last] for first, last in memory.spans(size, step))
+
+    def _load(self, offset: int, size: int) -> pd.Series:
+        return pickle.loads(self._file.map(offset, (size,), np.uint8).data)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from .._core.notes import Note
 from .._core.options import spell
@@ -56,6 +57,7 @@ def advise(
     for kind, (names, finding, remedy) in found.items():
         if names:
             yield Note(kind, f"{finding}: {listed(names)}. {remedy}", names)
+    yield from _on_total(table[[v.name for v in variables if v.part]].dropna())
     sparse = [
         name for name, cells in adjusted.divisors.items() if np.isnan(cells.values).mean() > 0.5
     ]
@@ -71,6 +73,21 @@ def advise(
             f"Substitutes stand for {counted(count, 'value')} below detection in {listed(names)}."
         )
         yield Note("substituted", message, names)
+
+
+def _on_total(parts: pd.DataFrame) -> Iterator[Note]:
+    """Species overlap or go unmeasured, so their total is only near their sum."""
+    if parts.shape[1] < 4 or len(parts) < 10:
+        return
+    name = parts.median().idxmax()
+    own, others = parts[name], parts.drop(columns=name)
+    largest, rest = (own >= others.max(axis=1)).mean(), others.sum(axis=1)
+    if largest >= 0.95 and own.between(rest / 2, 2 * rest).mean() >= 0.8:
+        message = (
+            f"The part {name!r} is near the sum of the other parts. If it is their total, leave it "
+            f"out of {spell('parts')}, or name it in {spell('exclude')}."
+        )
+        yield Note("total", message, [name])
 
 
 def _log_advice(numeric: Mapping[str, Floats], logged: Sequence[str], skewed: Sequence[str]) -> str:

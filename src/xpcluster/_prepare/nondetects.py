@@ -1,19 +1,20 @@
 """What flagged cells hold, and whether the options for non-detects can act on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from .._core.notes import Note
 from .._core.options import OptionError, spell
 from .._core.prose import listed
-from .._inputs.names import named_by_nhanes
+from .._inputs.names import named_by_nhanes, nhanes_flag
 from .._read.codes import Codes
 from .adjusted import Adjusted
 from .checks import measurements
 from .record import Detection
 from .selection import Steps
-from .variable import Variable, marked
+from .variable import SUBSTITUTES, Variable, marked
 
 # A substitute is at most the limit over the square root of 2, less some rounding.
 _LEAST_RATIO = 1.3
@@ -47,6 +48,27 @@ def flags_mark_substitutes(variable: Variable, frame: pd.DataFrame, codes: Codes
             f"it. Give the limit with {spell('limits', {variable.name: ...})}."
         )
     return bool(beyond_rounding)
+
+
+def on_contradicted_limits(
+    variables: Sequence[Variable], frame: pd.DataFrame, codes: Codes
+) -> Iterator[Note]:
+    """NHANES fills in the limit over the square root of 2, so its files show their limits."""
+    for v in variables:
+        if not isinstance(v.limit, float):
+            continue
+        held = measurements(frame, v.name, codes)[marked(frame, nhanes_flag(v.name), codes)]
+        implied = held[held > 0] / SUBSTITUTES["sqrt2"]
+        if (
+            len(implied)
+            and not implied.min() / _LEAST_RATIO < v.limit < _LEAST_RATIO * implied.max()
+        ):
+            message = (
+                f"The limit given for {v.name!r} is {v.limit:g}, but the values that the file "
+                f"filled in imply about {np.median(implied):.2g}. Check {spell('limits')} and its "
+                "unit."
+            )
+            yield Note("limit", message, [v.name])
 
 
 def require_detection_options_to_act(

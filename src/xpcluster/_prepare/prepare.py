@@ -17,7 +17,11 @@ from .adjusted import Adjusted, adjust, read_inputs
 from .advice import advise
 from .checks import Floats, Mask
 from .fitting import fit_variables
-from .nondetects import flags_mark_substitutes, require_detection_options_to_act
+from .nondetects import (
+    flags_mark_substitutes,
+    on_contradicted_limits,
+    require_detection_options_to_act,
+)
 from .recipe import Prepared, Recipe
 from .record import LeftOut, Reason
 from .row_values import row_weights
@@ -201,7 +205,8 @@ def fit_recipe(
     fitted = fit_variables(remaining, rows, weights, steps, scaled)
     recipe = Recipe(fitted, steps.missing, codes.only([name for v in fitted for name in v.inputs]))
     unused = {name: unused[name] for name in names if name in unused}
-    prepared = recipe._finish(adjusted, unused, scaled, advise(adjusted, remaining, unused))
+    notes = *on_contradicted_limits(remaining, frame, codes), *advise(adjusted, remaining, unused)
+    prepared = recipe._finish(adjusted, unused, scaled, notes)
     if weights is None:
         return prepared
     name = weight_column(steps, names)

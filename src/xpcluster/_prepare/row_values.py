@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._inputs.columns import match
+from .._inputs.columns import one_column
 from .._inputs.grid import is_xarray, values_at
 from .checks import Floats, Mask, first_row
 
 
 def row_values(frame: pd.DataFrame, values: Any, option: str) -> pd.Series:
     if isinstance(values, str):
-        return frame[values if values in frame else match(values, frame.columns, option)[0]]
+        return frame[values if values in frame else one_column(values, frame.columns, option)]
     if is_xarray(values, "DataArray"):
         values = values_at(values, frame.index, option)
     if not isinstance(values, pd.Series):

@@ -12,7 +12,7 @@ from .._core.arguments import one_of
 from .._core.options import OptionError, OptionTypeError, spell
 from .._core.prose import listed
 from .._core.types import Names
-from .._inputs.columns import is_number, match, per_column, read_iterators_once, split
+from .._inputs.columns import is_number, match, one_column, per_column, read_iterators_once, split
 from .._read.cells import blank_codes
 from .._read.codes import Codes, holds_category_codes
 from .._read.record import ReadRecord
@@ -74,7 +74,6 @@ class Steps:
 def require_one_table(steps: Steps) -> None:
     """Refuse, for rows that come in blocks, the steps whose fitted values need all rows at once."""
     for option, value, instead in (
-        ("zeros", "half-minimum", f"Give detection limits with {spell('limits')}"),
         ("missing", "regression", f"Use {spell('missing', 'drop')}"),
         ("scaling", "robust", f"Use {spell('scaling', 'sd')}"),
     ):
@@ -145,12 +144,7 @@ def select(frame: pd.DataFrame, steps: Steps, codes: Codes) -> Selection:
 
 
 def weight_column(steps: Steps, names: Sequence[str]) -> str | None:
-    if not isinstance(steps.weights, str):
-        return None
-    found = [steps.weights] if steps.weights in names else match(steps.weights, names, "weights")
-    if len(found) != 1:
-        raise OptionError("weights", f": name one column, not {listed(found)}.")
-    return found[0]
+    return one_column(steps.weights, names, "weights") if isinstance(steps.weights, str) else None
 
 
 def _stray_category_codes(

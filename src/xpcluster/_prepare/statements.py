@@ -28,7 +28,10 @@ def on_nondetects(columns: Collection[ColumnRecord], names: Mapping[str, str]) -
                 treated.setdefault(treatment, {})[column.name] = count
     for treatment, counts in treated.items():
         total = sum(counts.values())
-        yield f"Values below the detection limit ({total:,}) {treatment}: {_tally(counts, names)}."
+        yield (
+            f"Values below the detection limit (n = {total:,}) {treatment}: "
+            f"{_tally(counts, names)}."
+        )
 
 
 def on_limits(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
@@ -86,12 +89,12 @@ def on_transformation(record: Record, names: Mapping[str, str]) -> Iterator[str]
 def _on_floors(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> Iterator[str]:
     if negatives := {column.name: column.negatives for column in columns if column.negatives}:
         total = sum(negatives.values())
-        yield f"Negative values ({total:,}) were set to 0: {_tally(negatives, names)}."
+        yield f"Negative values (n = {total:,}) were set to 0: {_tally(negatives, names)}."
     if zeros := {column.name: column.zeros for column in columns if column.zeros}:
         total, those = sum(zeros.values()), ", including those" * bool(negatives)
         after = " after the division" * any(each.zeros and each.divide_by for each in columns)
         yield (
-            f"Zeros ({total:,}{those}) were replaced by half the variable's smallest positive "
+            f"Zeros (n = {total:,}{those}) were replaced by half the variable's smallest positive "
             f"value{after}: {_tally(zeros, names)}."
         )
 
@@ -99,7 +102,7 @@ def _on_floors(columns: Collection[ColumnRecord], names: Mapping[str, str]) -> I
 def _on_missing(columns: Collection[ColumnRecord], rule: str) -> Iterator[str]:
     if not (lacking := [column for column in columns if column.missing]):
         return
-    subject = f"Missing values ({sum(column.missing for column in lacking):,})"
+    subject = f"Missing values (n = {sum(column.missing for column in lacking):,})"
     after = ", after the log" * any(each.logged or each.part == "clr" for each in lacking)
     if rule == "keep":
         yield f"{subject} were not imputed: the observed values of each observation were used."

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     r"|(?P<sign>&&?|\|\|?|!|=|\s+)"
 )
 _SIGNS = {"&": " and ", "|": " or ", "!": " not ", "=": "=="}
+_PRINTED_SIGNS = {">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
 _WORDS = ("and", "or", "not", "in", "is", "True", "False")
 _ORDERS: dict[type, Any] = {
     ast.Lt: operator.lt,
@@ -44,6 +45,17 @@ class Condition:
     _names: Mapping[str, str]  # the column that each name in the tree stands for
     # For each column and text that were compared, whether any row has held that text so far.
     met: dict[tuple[str, str], bool] = field(default_factory=dict)
+
+    def in_print(self, display: Mapping[str, str]) -> str:
+        """With the columns' labels, and the signs of a manuscript."""
+
+        def printed(token: re.Match[str]) -> str:
+            name = token["quoted"] or token["name"]
+            if name in self.columns:
+                return display.get(name, name)
+            return _PRINTED_SIGNS.get(token[0], token[0])
+
+        return _TOKEN.sub(printed, self.text)
 
     def holds(self, frame: pd.DataFrame, as_days: Callable[[pd.Series], pd.Series]) -> pd.Series:
         """True, False or NA for each row."""

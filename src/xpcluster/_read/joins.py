@@ -13,6 +13,7 @@ from .._core.options import spell
 from .._core.prose import counted, in_prose, listed
 from .._inputs.columns import is_number
 from .._inputs.names import COMPANION_SUFFIX
+from .keys import as_text, keys_of, loosely
 from .record import ReadRecord
 
 
@@ -28,7 +29,7 @@ def join(
     """Every id of any table, in the order met. A column in several must agree, unless `ignored`."""
     keys = {name: _distinct_keys(table, on, name) for name, table in tables.items()}
     every = reduce(lambda a, b: a.append(b.difference(a, sort=False)), keys.values())
-    _require_one_spelling(keys)
+    _require_no_near_match(keys)
     present = {name: every.isin(own) for name, own in keys.items()}
     if not np.logical_and.reduce(list(present.values())).any():
         examples = (f"{name} has {listed(own[:1])}" for name, own in keys.items())
@@ -50,22 +51,6 @@ def join(
     return whole.reset_index(drop=True), Join(list(on), present)
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    """Alike whether a file stores an id as 7, 7.0 or "7"."""
-    text = column.astype(str).str.strip()
-    return (text.str.removesuffix(".0") if is_number(column) else text).where(column.notna())
-
-
-def keys_of(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
-    parts = pd.DataFrame({key: _as_text(table[key]) for key in on})
-    if (empty := parts.isna()).any(axis=None):
-        raise ValueError(
-            f"In {name}, {listed(empty.columns[empty.any()])} is empty in "
-            f"{counted(int(empty.any(axis=1).sum()), 'row')}. Each row needs its {spell('id')}."
-        )
-    return pd.MultiIndex.from_frame(parts) if len(on) > 1 else pd.Index(parts[on[0]])
-
-
 def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
     keys = keys_of(table, on, name)
     if len(repeated := keys[keys.duplicated()].unique()):
@@ -77,12 +62,12 @@ def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Inde
     return keys
 
 
-def _require_one_spelling(keys: Mapping[str, pd.Index]) -> None:
+def _require_no_near_match(keys: Mapping[str, pd.Index]) -> None:
     """Or 007 and 7 would be two people, each lost for want of the other."""
     (first, own), *others = keys.items()
     for name, other in others:
         lost = (a.difference(b) for a, b in ((own, other), (other, own)))
-        ours, theirs = ({_loosely(key): key for key in each} for each in lost)
+        ours, theirs = ({loosely(key): key for key in each} for each in lost)
         if alike := sorted(ours.keys() & theirs.keys()):
             raise ValueError(
                 f"{first} has the id {ours[alike[0]]!r} and {name} has {theirs[alike[0]]!r}. If "
@@ -90,14 +75,9 @@ def _require_one_spelling(keys: Mapping[str, pd.Index]) -> None:
             )
 
 
-def _loosely(key: str | tuple[str, ...]) -> tuple[str, ...]:
-    parts = key if isinstance(key, tuple) else (key,)
-    return tuple(part.casefold().lstrip("0").removesuffix(".0") for part in parts)
-
-
 def _require_agreement(earlier: pd.Series, own: pd.Series, name: str) -> None:
     both = earlier.notna() & own.notna()
-    if differing := int((_as_text(earlier[both]) != _as_text(own[both])).sum()):
+    if differing := int((as_text(earlier[both]) != as_text(own[both])).sum()):
         raise ValueError(
             f"Column {own.name!r} is in {name} and in an earlier file, and they differ in "
             f"{counted(differing, 'row')}. Rename one, or name it in {spell('exclude')}, or in "
@@ -109,7 +89,7 @@ def _filled(earlier: pd.Series, own: pd.Series) -> pd.Series:
     if not (earlier.isna() & own.notna()).any():
         return earlier
     if earlier.dtype != own.dtype and not (is_number(earlier) and is_number(own)):
-        earlier, own = _as_text(earlier), _as_text(own)
+        earlier, own = as_text(earlier), as_text(own)
     return earlier.where(earlier.notna(), own)
 
 

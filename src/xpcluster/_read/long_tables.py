@@ -16,7 +16,7 @@ from .._inputs.levels import levels_of
 from .._inputs.names import COMPANION_SUFFIX
 from .cells import blank_codes
 from .codes import Codes, require_explained
-from .joins import keys_of
+from .keys import keys_of, loosely
 from .record import ReadRecord
 
 REPEATS = ("mean", "median", "min", "max", "first", "last")
@@ -93,17 +93,17 @@ def _for_all(options: dict[str, Any], option: str) -> str | None:
     return name
 
 
-def require_wide(columns: Sequence[str], clustered: Any) -> None:
-    """Stop at a table that is headed like a long one, unless its columns were named."""
+def require_wide(columns: Sequence[str], otherwise: str) -> None:
+    """Stop at a table that is headed like a long one."""
     names, values = (
         [name for name in columns if re.fullmatch(pattern, name, re.IGNORECASE)]
         for pattern in (_NAMES, _VALUES)
     )
-    if names and values and not matching(clustered, columns):
+    if names and values:
         raise ValueError(
             f"This looks like a long table, in which {names[-1]!r} says what {values[0]!r} "
             f"measures. Give {spell('long', f'{names[-1]}={values[0]}')}, and in {spell('id')} the "
-            f"columns that name a sample. If it is not, name the exposures in {spell('columns')}."
+            f"columns that name a sample. If it is not, {otherwise}."
         )
 
 
@@ -181,9 +181,9 @@ def _require_measurements(
 
 
 def _require_one_spelling(ids: pd.Index, species: list[str], long: Long) -> None:
-    """Or 02/13/2001 and 2/13/2001 would be two days, each lacking what the other has."""
+    """Or 007 and 7 would be two samples, each lacking what the other has."""
     texts = pd.Series([" ".join(each) if isinstance(each, tuple) else each for each in ids])
-    plain = texts.str.replace(r"(?<![\d.])0+(?=\d)", "", regex=True).str.replace("/", "-")
+    plain = pd.Series(map(loosely, ids))
     names = pd.Series([each for each in species if len(each) > 2], dtype=str)  # Co is not CO
     for what, own, alike in ("ids", texts, plain), (repr(long.names), names, names.str.lower()):
         if len(again := alike[alike.duplicated()]):

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from .._core import memory, threads
+from .._core import threads
 from .._core.options import OptionError
 from .._core.ranks import ALONE, Ranks
 from .._inputs.columns import as_list, is_number, is_text, match
@@ -145,15 +145,7 @@ class LongText(LazyTable):
         kinds = self._kinds(found)
         names = [n for name in names for n in (name, name + COMPANION_SUFFIX) if n in kinds]
         spool = found.spool
-
-        def read(columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
-            for number, size in enumerate(spool.sizes):
-                block = {
-                    name: _alike(spool.get(number, name), kinds[name], size) for name in columns
-                }
-                frame = pd.DataFrame(block, copy=False)
-                yield from (frame.iloc[first:last] for first, last in memory.spans(size, step))
-
+        read = partial(spool.read, retype=lambda name, column: _alike(column, kinds[name]))
         record = self._record + ranks.add(found.record)
         return StoredRows(spool.n, list(dict.fromkeys(names)), read, record=record)
 
@@ -345,12 +337,10 @@ def _kind(column: pd.Series) -> str:
     return "blank" if all(map(looks_missing, column.dropna().unique())) else "text"
 
 
-def _alike(column: pd.Series | None, kinds: set[str], size: int) -> pd.Series:
+def _alike(column: pd.Series, kinds: set[str]) -> pd.Series:
     """A block of a column, in the type of the whole."""
-    if column is None:  # of non-detects, in a block that has none
-        return pd.Series(np.zeros(size, bool))
     if kinds & {"floats", "integers"} and kinds != {"integers"}:
-        return column.astype(float) if is_number(column) else pd.Series(np.full(size, np.nan))
+        return column.astype(float) if is_number(column) else pd.Series(np.nan, column.index)
     if "empty" in kinds and len(kinds) > 1:
         return column.astype("boolean" if "truth" in kinds else object)
     return column

@@ -14,8 +14,9 @@ import pandas as pd
 
 from .._core.options import OptionError
 from .._core.types import MissingCodes, Names
-from .._inputs.columns import as_list, match
+from .._inputs.columns import as_list, is_text, match
 from .._inputs.files import NETCDF
+from .._inputs.names import named_like_identifier
 from .archives import open_member
 from .cells import (
     Spelling,
@@ -27,6 +28,7 @@ from .layout import skip_rows
 from .orientation import require_samples_in_rows, turn
 from .r_files import read_r
 from .statistical_files import read_sas, read_spss, read_stata, read_xport
+from .text_dates import as_dates
 from .workbooks import read_workbook
 
 Reader = Callable[[BinaryIO, Options], RawTable]
@@ -71,13 +73,14 @@ def read_table(
     keep: int | Iterable[int] | None = None,
     pad: bool = False,
     transpose: bool | None = None,
+    dates: bool = True,
 ) -> pd.DataFrame:
     """Read a table from a text file, a workbook, or a Parquet, R, SAS, Stata or SPSS file.
 
     The separator, decimal mark, encoding and header row are found from the file. A cell such as
     ``<0.05`` or ``0.05 U`` reads as its limit, and is marked in a boolean column
-    ``NAME_nondetect`` that `prepare` and `table1` use unasked. Ids keep their leading zeros. Dates
-    in text stay text. Codes that the file declares or labels as missing are missing.
+    ``NAME_nondetect`` that `prepare` and `table1` use unasked. Ids keep their leading zeros. Codes
+    that the file declares or labels as missing are missing.
 
     Parameters
     ----------
@@ -108,6 +111,9 @@ def read_table(
     transpose : bool, optional
         True if each column is a sample and each row a variable. By default a file that looks so
         is an error; False says that its rows are indeed the things to cluster.
+    dates : bool, default True
+        Read text as dates if it has the year in full, and one order of day, month and year fits
+        the whole column. False keeps it as it was typed.
 
     Returns
     -------
@@ -157,7 +163,12 @@ def read_table(
         spelling = Spelling(
             decimal or table.decimal, stated=decimal is not None, nondetects=as_list(nondetects)
         )
-        return type_table(table, spelling, na, match(text, table.frame.columns, "text"), rows, kept)
+        as_text = match(text, table.frame.columns, "text")
+        frame = type_table(table, spelling, na, as_text, rows, kept)
+    for name, column in list(frame.items()) if dates else ():
+        if is_text(column) and name not in as_text and not named_like_identifier(name):
+            frame[name] = as_dates(column)
+    return frame
 
 
 class Unpacked(NamedTuple):

@@ -1,5 +1,7 @@
 """Dates that are held as text, read only if one order of day, month and year fits them all."""
 
+import re
+
 import pandas as pd
 
 from .._core.options import OptionError, spell
@@ -7,7 +9,11 @@ from .._core.prose import listed
 from .._inputs.columns import is_text
 from .dates import from_objects
 
-_DATE = r"(\d{1,4})[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ](\d{1,4})(?:[ T]\d\d?[:.]\d\d.*)?"
+_DAY = r"(\d{1,4})[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ](\d{1,4})"
+_DATE = _DAY + r"(?:[ T]\d\d?[:.]\d\d.*)?"
+_TIME = r"(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d{1,6})?))?"
+# With the year in full and no zone, so that no code is taken for a date, and nothing is lost.
+_PLAIN_DATE = rf"^(?=.*(?:19|20)\d\d){_DAY}(?:[ T]{_TIME})?$"
 _ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y")
 _SHORT_ORDERS = ("%y %m %d", "%d %m %y", "%m %d %y", "%d %b %y", "%y %b %d")
 
@@ -18,6 +24,26 @@ def holds_dates(column: pd.Series) -> bool:
     head = pd.Series(column.dropna().head(10_000).astype(str).str.strip().unique()[:100], dtype=str)
     # Most, so that a stray cell is reported. A time such as 18.00.00 has the form of a date too.
     return any(days.notna().mean() > 0.5 for days in _readings(head))
+
+
+def as_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
+    """A column of text as dates and times if it plainly holds them, and otherwise as it is."""
+    first = column.dropna().head(1) if is_text(column) else ()
+    if not any(re.match(_PLAIN_DATE, str(cell).strip()) for cell in first):
+        return column
+    codes, distinct = pd.factorize(column)
+    texts = pd.Series(distinct.astype(str)).str.strip()
+    if (parts := texts.str.extract(_PLAIN_DATE))[0].isna().any():
+        return column
+    try:
+        days = _in_any_order(texts, str(column.name))
+    except ValueError:
+        if date_format is None:
+            return column
+        days = _as(texts, str(column.name), date_format)
+    seconds = parts[["hours", "minutes", "seconds"]].astype(float).fillna(0) @ [3600, 60, 1]
+    dates = days.astype("M8[us]") + (1e6 * seconds).round().astype("int64").astype("m8[us]")
+    return dates.reindex(codes).set_axis(column.index).rename(column.name)
 
 
 def read_days(column: pd.Series, date_format: str | None = None) -> pd.Series:

@@ -13,6 +13,7 @@ from .._core.prose import listed
 from .._core.ranks import ALONE
 from .._inputs.columns import NoColumnError, matching, split
 from .._read.joins import join
+from .._read.keys import with_dates_alike
 from .._read.long_tables import widen
 from .sources import Request, Source, id_columns
 
@@ -34,9 +35,12 @@ def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
             raise ValueError(f"{doing} needs tables in memory, and {name} is {what}.")
         tables[name], records[name] = source.frame, source.read_record
         on = _ids_in(id, source.columns, name)
-        if long is not None and {long.names, long.values} <= {*source.columns}:
+    for key in on:
+        tables = with_dates_alike(tables, key, request.date_format)
+    for name, table in tables.items():
+        if long is not None and {long.names, long.values} <= {*table.columns}:
             codes = request.codes, request.reading.get("na"), request.real
-            tables[name], widening = widen(tables[name], long, on, name, *codes)
+            tables[name], widening = widen(table, long, on, name, *codes)
             widenings.append(widening)
     columns = [name for table in tables.values() for name in table.columns]
     if long is not None and not widenings:

@@ -11,7 +11,7 @@ from .._core.notes import Note
 from .._core.options import spell
 from .._core.prose import listed
 from .._distance.metrics import ON_AMOUNTS
-from .._inputs.columns import as_frame, as_list, match, matching, split
+from .._inputs.columns import as_frame, as_list, match, matching, one_column, split
 from .._inputs.kinds import CATEGORIES
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
@@ -20,7 +20,7 @@ from .._prepare.selection import Steps
 from .._read.codes import Codes
 from .._read.record import MissingCode
 from .plan import DESIGN, Plan
-from .sources import Source, one_column
+from .sources import Source
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -56,8 +56,12 @@ def _on_codes(findings: Findings) -> Iterator[str]:
         if code.column in used:
             label = f' ("{code.label}")' * bool(code.label)
             by_code.setdefault(value + label, []).append(code.column)
+    by_columns: dict[str, list[str]] = {}
     for value, names in by_code.items():
-        yield f"We read {value} as missing in {findings.named(list(dict.fromkeys(names)))}."
+        by_columns.setdefault(findings.named(list(dict.fromkeys(names))), []).append(value)
+    clauses = [f"{in_prose(values)} as missing in {of}" for of, values in by_columns.items()]
+    if clauses:
+        yield f"We read {'; and '.join(clauses)}."
 
     treatments = {"value": "used as measured", "missing": "read as missing"}
     by_qualifier: dict[tuple[str, str], list[str]] = {}

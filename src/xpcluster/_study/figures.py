@@ -213,7 +213,7 @@ def _calendar_and_changes(
 ) -> Iterator[tuple[str, str, list[str], Draw]]:
     source = findings.source
     if (dates := findings.dates) is not None:
-        fewest = 1 if rows_are_days(dates, source.id_columns) else findings.plan.min_cell
+        fewest = 1 if rows_are_days(dates, source) else findings.plan.min_cell
         usual = usual_clusters(dates, findings.every_label, source.eligible, fewest)
         several = bool(dates.days[findings.cohort.kept].dropna().duplicated().any())
         caption = "Each day's cluster."

@@ -32,6 +32,7 @@ from .._inputs.lazy_table import BYTES_PER_CELL, block_rows
 from .._inputs.output_format import OutputFormat
 from .._inputs.sampling import sample_by_cluster
 from .._prepare.adjusted import adjust
+from .._prepare.fitting import half_minimum
 from .._prepare.prepare import fit_recipe
 from .._prepare.recipe import Prepared, Recipe
 from .._prepare.record import Reason, Record
@@ -72,6 +73,8 @@ def gather_large(source: Source, plan: Plan) -> tuple[Cohort, Data]:
             f"Categories ({listed(categories)}) are clustered only in a table that one process has "
             f"in memory. Name them in {spell('covariates')}."
         )
+    if any(v.zero for v in draft.variables):
+        draft = replace(draft, variables=_with_half_minima(source, draft))
     cohort = cohort_of(draft, telling, source, plan)
     kept, record, moments, rows = _write_rows(source, draft, cohort.record)
     if draft.missing == "keep" and any(column.missing for column in record.columns.values()):
@@ -237,6 +240,20 @@ def _count_detects(source: Source, variables: Sequence[Variable], codes: Codes) 
     blocks = (as_frame(block) for _, block in source.selected_blocks("screening", columns))
     return source.ranks.add(
         sum(adjust(each, variables, codes).detection_counts() for each in blocks)
+    )
+
+
+def _with_half_minima(source: Source, draft: Recipe) -> tuple[Variable, ...]:
+    """Those of all the rows kept, in place of the sample's."""
+    variables = draft.variables
+    zeros = {v.name: v.zero for v in variables if v.zero}
+    for _, block in source.selected_blocks("minima", inputs_of(draft, source.columns)):
+        adjusted = adjust(as_frame(block), variables, draft.codes)
+        rows = adjusted.values[adjusted.usable_rows(variables, draft.missing)]
+        zeros = {name: float(np.fmin(z, half_minimum(rows[name]))) for name, z in zeros.items()}
+    everyones = source.ranks.gather(zeros)
+    return tuple(
+        replace(v, zero=min(own[v.name] for own in everyones)) if v.zero else v for v in variables
     )
 
 

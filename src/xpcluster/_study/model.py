@@ -27,7 +27,7 @@ from .._inputs.files import names_files
 from .._prepare.recipe import Recipe
 from .._prepare.selection import checked_limit
 from .._read.cells import code_words
-from .._read.long_tables import parse_long
+from .._read.long_tables import parse_long, require_wide
 from . import model_format
 from .assignment import Assignment, by_reason
 from .centers import NearestCenter
@@ -65,6 +65,8 @@ class Model:
         99th percentile of the study's own rows.
     agreement
         The share of the study's own rows that the rule returns to their cluster.
+    conditions
+        Those of the study's `where`, but for any on its ids. None in a model of version 1.
 
     Examples
     --------
@@ -85,6 +87,7 @@ class Model:
     agreement: float | None
     id: str | None
     nondetects: tuple[str, ...]
+    conditions: tuple[str, ...] | None
     software: str = __version__
 
     def assign(
@@ -137,6 +140,7 @@ class Model:
                 reading, recipe.columns, needed, ranks, long, codes["real"], codes=recipe.codes
             )
             source = open_source(data, request, id, self.id)
+            _require_inputs(recipe, source.columns)
             with source.naming_rows():
                 return self._assign(source, recipe, codes, ranks.own_device(device))
 
@@ -214,6 +218,12 @@ class Model:
                 yield words
 
     def _own_cautions(self) -> Iterator[str]:
+        if self.conditions:
+            each = (f'"{condition}"' for condition in self.conditions)
+            yield (
+                f"The study was of rows that met {in_prose(each)}. No condition was applied here, "
+                "and the clusters may not suit other rows."
+            )
         if closed := [at + 1 for at in range(len(self.sizes or ())) if at + 1 not in self.numbers]:
             yield (
                 f"No row can join cluster {in_prose(closed)}: the model leaves out a cluster that "
@@ -299,9 +309,15 @@ def _with_limits(recipe: Recipe, limits: Any) -> Recipe:
     return replace(recipe, variables=tuple(variables))
 
 
+def _require_inputs(recipe: Recipe, names: list[str]) -> None:
+    if absent := [name for name in recipe.inputs if name not in names]:
+        require_wide(names, f"add the columns {listed(absent)}")
+    recipe._require_inputs(names)
+
+
 def _needed(recipe: Recipe, codes: Mapping[str, Any], names: list[str], _: Any) -> list[str]:
     """The columns to read of a large source."""
-    recipe._require_inputs(names)
+    _require_inputs(recipe, names)
     named = [name for setting in codes.values() if isinstance(setting, Mapping) for name in setting]
     return [
         *inputs_of(recipe, names),

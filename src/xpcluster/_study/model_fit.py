@@ -1,5 +1,6 @@
 """From a study's clusters to the model that it saves."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from .._table1.rounding import significant
 from .centers import NearestCenter
 from .clustering import Clustering
 from .cohort import Cohort
+from .large import clustered_blocks, replayed
 from .model import Model
 from .plan import Plan
 from .profiles import Profiles, mean_and_above
@@ -25,15 +27,22 @@ from .sources import Source
 
 FAR_QUANTILE = 0.99
 _QUANTILE_ROWS = 1_000_000
+_TRYING = "trying the model"
 
 
 def fit_model(
-    rows: Any, cohort: Cohort, found: Clustering, profiles: Profiles, plan: Plan, id: str | None
+    rows: Any, cohort: Cohort, found: Clustering, profiles: Profiles, plan: Plan, source: Source
 ) -> Model:
     """The model of a study, tried on all the study's own rows."""
+    blocks = Source.of(rows, cohort.recipe.columns).tracked(_TRYING)
     if profiles.hides_rows and any(v.zero or v.normal for v in cohort.recipe.variables):
-        cohort, profiles = _prepared_from_described_rows(cohort, profiles, found.labels)
-        rows = cohort.shown.data.set_axis(rows.index)
+        if source.in_blocks:
+            cohort = _with_rounded_zeros(cohort)
+            blocks = _prepared_again(source, cohort, plan, rows.first)
+        else:
+            cohort, profiles = _prepared_from_described_rows(cohort, profiles, found.labels)
+            rows = cohort.shown.data.set_axis(rows.index)
+            blocks = Source.of(rows, cohort.recipe.columns).tracked(_TRYING)
     recipe = _without_withheld_rows(cohort, profiles) if profiles.hides_rows else cohort.recipe
 
     def in_model_units(frame: pd.DataFrame) -> pd.DataFrame:
@@ -60,8 +69,7 @@ def fit_model(
     far = agreement = None
     if rule is not None:
         step, scores, returned = 1 + cohort.n // _QUANTILE_ROWS, [np.empty(0)], 0
-        source = Source.of(rows, cohort.recipe.columns)
-        for part, block in source.tracked("trying the model"):
+        for part, block in blocks:
             own, score = map(to_host, rule.assign(in_model_units(block), device=plan.device))
             returned += int(np.count_nonzero(numbers[own] == found.labels[part]))
             some = slice(-block.index[0] % step, None, step)  # whatever the blocks
@@ -85,9 +93,28 @@ def fit_model(
         rule=rule,
         far=far,
         agreement=agreement,
-        id=id,
+        id=source.id,
+        conditions=tuple(c.text for c in plan.where if not {*c.columns} & {*source.id_columns}),
         nondetects=tuple(map(str, as_list(plan.reading.get("nondetects")))),
     )
+
+
+def _with_rounded_zeros(cohort: Cohort) -> Cohort:
+    """A minimum may be a withheld row's own value. To one digit, it tells little."""
+    variables = tuple(
+        replace(v, zero=float(significant(v.zero, 1))) if v.zero else v
+        for v in cohort.recipe.variables
+    )
+    return replace(cohort, recipe=replace(cohort.recipe, variables=variables))
+
+
+def _prepared_again(
+    source: Source, cohort: Cohort, plan: Plan, first: int
+) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """As `Source.blocks` gives the prepared rows, of which earlier ranks hold `first`."""
+    for part, block in clustered_blocks(_TRYING, source, cohort, plan):
+        rows = replayed(cohort.recipe, block).data
+        yield part, rows.set_axis(pd.RangeIndex(part.start, part.stop) + first)
 
 
 def _prepared_from_described_rows(
@@ -95,7 +122,7 @@ def _prepared_from_described_rows(
 ) -> tuple[Cohort, Profiles]:
     """A minimum may be a withheld row's own value, and a covariance gives rows up by subtraction.
 
-    So both are fitted again without those rows. Only a table in memory has either.
+    So both are fitted again without those rows.
     """
     shown, names = cohort.shown, cohort.numeric
     weights = np.ones(len(labels)) if shown.weights is None else shown.weights.to_numpy()

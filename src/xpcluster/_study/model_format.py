@@ -13,7 +13,7 @@ FORMAT, VERSION = "xpcluster-model", 2
 _NEAREST = "nearest_center"
 _Counts = Annotated[tuple[Annotated[int, Meta(ge=0, lt=2**62)], ...], Meta(max_length=127)]
 # Version 1 has none of these.
-_SINCE_2 = ("sizes", "names", "means", "sds")
+_SINCE_2 = ("sizes", "names", "means", "sds", "conditions")
 
 
 class _SavedRule(Saved):
@@ -37,6 +37,7 @@ class _SavedModel(Saved):
     names: tuple[str, ...] | UnsetType | None = UNSET
     means: tuple[Number, ...] | UnsetType | None = UNSET
     sds: tuple[Number, ...] | UnsetType | None = UNSET
+    conditions: tuple[str, ...] | UnsetType | None = UNSET
 
 
 def damaged(fault: str) -> ValueError:

@@ -189,6 +189,7 @@ def _stored(table: LazyTable, request: Request, id: Any) -> Source:
     chosen = {*request.choose(offered, table.coordinates), *(ids if table.grid is None else ())}
     names = [name for name in table.columns if chosen & {name, name + COMPANION_SUFFIX}]
     stored = table.stored(names, request.ranks)
+    stored = stored.with_common_levels(request.ranks) if table.grid is None else stored
     record = stored.record or ReadRecord()
     source = Source(n=stored.n, columns=stored.columns, read=stored.read)
     fits = memory.fits(stored.n * len(stored.columns) * BYTES_PER_CELL, HOST)
@@ -223,6 +224,7 @@ def _read_whole(path: Path, reading: Mapping[str, Any], id: Any) -> pd.DataFrame
     by_column, words = _codes(reading), _words(reading)
     ids = [each for each in as_list(id) if isinstance(each, str)]
     as_read: dict[str, list[Any]] = {each: [] for each in ids}
+    reading = {**reading, "dates": False}  # as in blocks. A study reads those that it uses.
     if ids:
         reading = {**reading, "text": [*as_list(reading.get("text")), *ids]}
     try:

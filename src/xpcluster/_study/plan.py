@@ -23,7 +23,7 @@ from ..plot._groups import MOST_CLUSTERS
 from .labels import NOISE_NAME
 
 # The options that a study hands on to read_table, prepare and table1.
-READING = tuple(read_table.__kwdefaults__ or ())
+READING = tuple(n for n in read_table.__kwdefaults__ or () if n != "dates")
 PREPARING = tuple(
     n for n in prepare.__kwdefaults__ or () if n not in ("columns", "log", "scale", "weights")
 )
@@ -89,7 +89,7 @@ class Plan:
         return whole_number(self.describing.get("min_cell", MIN_CELL), "min_cell")
 
     def cluster_names(self, k: int) -> tuple[str, ...] | None:
-        """The user's names, from low to high."""
+        """The user's names, in the order of the clusters' numbers."""
         if (given := self.describing.get("cluster_names")) is None:
             return None
         numbers = range(1, k + 1)
@@ -102,8 +102,8 @@ class Plan:
         if not len(names) == len(set(names)) == k or NOISE_NAME in names:
             raise OptionError(
                 "cluster_names",
-                f": there are {k} clusters, so give {k} different names, from low to "
-                f"high, and none {NOISE_NAME!r}.",
+                f": there are {k} clusters, so give {k} different names, in the order of "
+                f"their numbers, and none {NOISE_NAME!r}.",
             )
         return names
 

@@ -10,7 +10,7 @@ WORKS = {
     "analysis, and density estimation. Journal of the American Statistical Association "
     "2002;97:611-631.",
     "Gower, 1971": "Gower JC. A general coefficient of similarity and some of its properties. "
-    "Biometrics 1971;27:857-874.",
+    "Biometrics 1971;27:857-871.",
     "Gribel and Vidal, 2019": "Gribel D, Vidal T. HG-means: a scalable hybrid genetic algorithm "
     "for minimum sum-of-squares clustering. Pattern Recognition 2019;88:569-583.",
     "Hartigan and Wong, 1979": "Hartigan JA, Wong MA. Algorithm AS 136: a k-means clustering "

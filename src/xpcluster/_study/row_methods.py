@@ -42,7 +42,12 @@ def _on_widening(done: Widening) -> Iterator[str]:
 def on_rows(findings: Findings) -> Iterator[str]:
     source, record = findings.source, findings.cohort.record
     earlier = source.selection.excluded if source.selection else {}
-    reasons = (f"{n:,} that {_REASONS[kind].format(of)}" for (kind, of), n in earlier.items() if n)
+    printed = {each.text: each.in_print(findings.display) for each in findings.plan.where}
+    reasons = (
+        f"{n:,} that {_REASONS[kind].format(printed.get(of, of))}"
+        for (kind, of), n in earlier.items()
+        if n
+    )
     if record.rows < source.total:
         yield f"Of {source.total:,} observations, we set aside {in_prose(reasons)}."
     if lost := record.rows - record.kept:

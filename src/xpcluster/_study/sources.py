@@ -11,11 +11,11 @@ import pandas as pd
 
 from .._core import memory
 from .._core.devices import HostArray
-from .._core.options import OptionError, OptionTypeError, rows_named
+from .._core.options import OptionError, rows_named
 from .._core.progress import track
 from .._core.ranks import ALONE, Ranks
 from .._inputs.array_table import ArrayTable
-from .._inputs.columns import as_list, match, split
+from .._inputs.columns import as_list, one_column, split
 from .._inputs.grid import Grid
 from .._inputs.lazy_table import BlockReader, block_rows
 from .._prepare.record import Reason
@@ -36,6 +36,7 @@ class Request:
     long: Long | None = None
     real: Any = None  # as in `prepare`
     excluded: Any = None
+    date_format: str | None = None
     codes: Codes = field(default_factory=Codes)  # those of an earlier study
 
 
@@ -191,15 +192,6 @@ class Source:
         if (grid := self.own_grid) is not None:
             return (grid[first:last].to_frame(index=False) for first, last in spans)
         return (pd.DataFrame({"row": np.arange(*span) + self.first + 1}) for span in spans)
-
-
-def one_column(pattern: Any, names: Sequence[str], option: str) -> str:
-    if not isinstance(pattern, str):
-        raise OptionTypeError(option, f": give a column's name, not {type(pattern).__name__}.")
-    name, *others = match(pattern, names, option)
-    if others:
-        raise OptionError(option, f": name one column; {pattern!r} matches {len(others) + 1}.")
-    return name
 
 
 def id_columns(id: Any, names: Sequence[str]) -> list[str]:

@@ -6,10 +6,11 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from .._core.options import spell
 from .._core.prose import counted
 from .._core.ranks import together
 from .._core.types import Communicator, Names, Table
-from .._inputs.columns import read_iterators_once
+from .._inputs.columns import matching, read_iterators_once
 from .._inputs.files import names_files
 from .._read.long_tables import require_wide
 from .assembly import explaining_dropped
@@ -196,7 +197,16 @@ def conduct(
         with scratch_beside(out):
             real, excluded = plan.preparing.get("real"), plan.preparing.get("exclude")
             choose = partial(columns_in_use, plan)
-            request = Request(plan.reading, plan.columns, choose, ranks, plan.long, real, excluded)
+            request = Request(
+                plan.reading,
+                plan.columns,
+                choose,
+                ranks,
+                plan.long,
+                real,
+                excluded,
+                plan.date_format,
+            )
             require_out(source := open_source(data, request, plan.id))
             if out is not None:
                 require_writer(source.labels_file, source)
@@ -219,8 +229,9 @@ def _find(source: Source, plan: Plan) -> Findings:
     if source.in_blocks:
         require_method_for_blocks(source, plan)
         require_options_for_blocks(source, plan)
-    if plan.long is None and source.grid is None:
-        require_wide([*source.columns, *source.unread], plan.columns)
+    names = [*source.columns, *source.unread]
+    if plan.long is None and source.grid is None and not matching(plan.columns, names):
+        require_wide(names, f"name the exposures in {spell('columns')}")
     size = f"{source.total:,} rows and {len(source.columns):,} columns"
     announce(source, f"preparing a table of {size}")
     source, display = select_rows(source, plan), display_names(source, plan)
@@ -250,7 +261,7 @@ def _find(source: Source, plan: Plan) -> Findings:
         map=find_map(source, every, found.k),
         shares=find_shares(source, every, found.k, plan),
         tables=tables,
-        model=fit_model(rows, cohort, found, profiles, plan, source.id),
+        model=fit_model(rows, cohort, found, profiles, plan, source),
         display=display,
         families=families,
         dates=dates,

@@ -1,7 +1,6 @@
 """When the rows of a table were measured: seasons, weekdays, and periods that were lost."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,12 @@ import pandas as pd
 from .._core.devices import HostArray
 from .._core.options import OptionError, OptionTypeError, spell
 from .._core.prose import listed
+from .._inputs.columns import one_column
 from .._read.cells import blank_codes
 from .._read.text_dates import holds_dates, read_days
 from .cohort import declared_codes
 from .plan import Plan
-from .sources import Source, one_column
+from .sources import Source
 
 # Not a date of birth or of diagnosis, which says nothing of when an exposure was measured.
 _NAME = (
@@ -22,6 +22,7 @@ _NAME = (
     r"(date(.?time)?|time(stamp)?|day)(.?(local|gmt|utc))?"
 )
 _PLACE = r"(site|station|monitor|sensor|city|county|state|location).*|poc"
+_PERSONAL = r"(^|[\W_])(age|sex|gender|male|female|bmi|race|ethnic|smok)"
 # By their months, since winter's differ between the hemispheres.
 _SEASONS = ("December to February", "March to May", "June to August", "September to November")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -97,12 +98,17 @@ def lost_periods(dates: Dates, eligible: HostArray, kept: HostArray) -> list[Los
     return [period for period in found if period.rows >= _FEWEST_LOST]
 
 
-def rows_are_days(dates: Dates, ids: Sequence[str]) -> bool:
+def rows_are_days(dates: Dates, source: Source) -> bool:
     """Otherwise they may be people, whom a day could single out."""
-    others = [name for name in ids if name != dates.column]
-    if not others:
-        return dates.days.dropna().is_unique
-    return dates.column in ids and all(re.fullmatch(_PLACE, n, re.IGNORECASE) for n in others)
+    ids = source.id_columns
+    if others := [name for name in ids if name != dates.column]:
+        return dates.column in ids and all(re.fullmatch(_PLACE, n, re.IGNORECASE) for n in others)
+    days = dates.days.dropna()
+    if ids or not days.is_unique:
+        return days.is_unique
+    # Monitors keep to a schedule, such as every third day, and visits do not.
+    scheduled = days.sort_values().diff().value_counts(normalize=True).max() > 0.5
+    return scheduled and not any(re.search(_PERSONAL, n, re.IGNORECASE) for n in source.columns)
 
 
 def usual_clusters(dates: Dates, labels: HostArray, eligible: HostArray, fewest: int) -> pd.Series:
