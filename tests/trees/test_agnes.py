@@ -12,7 +12,7 @@ from tests.distance.test_dissimilarity import amounts, power
 from tests.distance.test_gower import KINDS
 from tests.memory import traced
 from tests.r import ANSWERS
-from xpcluster._cluster.trees import matrix, ward
+from xpcluster._cluster.trees import matrix, single, ward
 from xpcluster._cluster.trees.agnes import LINKAGES
 from xpcluster._distance.metrics import METRICS
 
@@ -95,13 +95,15 @@ def test_ties_are_settled_alike_on_every_backend(backend, method, monkeypatch, p
     X = np.random.default_rng(0).integers(4, size=(150, 3))
     expected = xc.agnes(X, method).linkage
     assert_same(xc.agnes(backend(X), method).linkage, expected)
-    for module in (ward, matrix):
+    for module in (ward, matrix, single):
         monkeypatch.setattr(module, "_FEW", 20)
     assert_close(xc.agnes(backend(X), method).linkage, expected, 1e-14)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_single_linkage_on_any_metric(backend, metric):
+@pytest.mark.parametrize("few", [0, 40])
+def test_single_linkage_on_any_metric(backend, metric, few, monkeypatch):
+    monkeypatch.setattr(single, "_FEW", few)
     d = xc.dist(backend(amounts(40, missing=True)), metric, **power(metric))
     assert_close(xc.agnes(d, "single").heights, hierarchy.single(host(d.condensed()))[:, 2])
 

@@ -20,16 +20,21 @@ _SLICE_SECONDS = 0.05
 _BYTES_PER_QUERY = 48
 
 
+def squared(space: Space) -> Space:
+    """Squares of Euclidean distances give the same neighbours, with no root for each pair."""
+    return replace(space, metric=SQEUCLIDEAN) if space.is_euclidean else space
+
+
 class NeighborSearch:
     """Among the rows of a space. Each question is asked of the rows that are `wanted`, a mask, and
     passes over their own `groups`. Its answer begins with those rows, in the order of the tree.
 
-    Euclidean distances are `squared`, which gives the same neighbours with no root for each pair.
+    Euclidean distances are `squared`.
     """
 
     def __init__(self, space: Space, advance: Callable[[int], object]) -> None:
         self.n, self.squared = space.n, space.is_euclidean
-        self._space = space = replace(space, metric=SQEUCLIDEAN) if self.squared else space
+        self._space = space = squared(space)
         # Like any copy of the input, the tree has no smaller form, and is outside the budget.
         needed = 4 * space.source.nbytes + _BYTES_PER_QUERY * space.n
         memory.require_free(needed, space.device, "The search for neighbours", "Take fewer rows.")

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from ..cpu.jit import compiled
+from ..cpu.simd import bits, lane_min, load, lowest_bit, where, width
 from .merges import flatten, unite
 
 
@@ -32,6 +33,34 @@ def mark_stale(
     for i in range(len(component)):
         stale[i] &= (component[i] != largest) & (distance[i] < shortest[np.uint64(component[i])])
     return largest
+
+
+@compiled
+def search_matrix(
+    distances: HostArray,
+    groups: HostArray,  # scratch, with as many lanes as the distances
+    stale: HostArray,
+    component: HostArray,
+    neighbor: HostArray,
+    distance: HostArray,
+) -> None:
+    """For each stale row, the first of the nearest rows in other components."""
+    n, lanes = len(component), width(distances)
+    for i in range(n):
+        groups[i] = component[i]
+    for i in range(n):
+        if not stale[i]:
+            continue
+        row, least, first = distances[i], np.inf, -1
+        for base in range(0, n - lanes + 1, lanes):
+            found = where(load(groups, base) == groups[i], np.inf, load(row, base))
+            if bits(found < least):
+                least = np.float64(lane_min(found))
+                first = base + lowest_bit(bits(found == least))
+        neighbor[i], distance[i] = first, least
+        for j in range(n - n % lanes, n):
+            if groups[j] != groups[i] and row[j] < distance[i]:
+                neighbor[i], distance[i] = j, row[j]
 
 
 @compiled
