@@ -63,11 +63,19 @@ def test_an_ambiguous_join_is_an_error(tmp_path, change, message):
         quick([a, b])
 
 
-@pytest.mark.parametrize(("step", "date_format"), [("D", None), ("MS", "%d/%m/%Y")])
-def test_dates_match_however_they_are_written(tmp_path, step, date_format):
+@pytest.mark.parametrize(
+    ("step", "form", "is_clear"),
+    [
+        *(("D", form, True) for form in ("%d/%m/%Y", "%d%b%Y", "%Y%m%d")),
+        ("MS", "%d/%m/%Y", False),
+        ("D", "%m/%d/%y", False),
+    ],
+)
+def test_dates_match_though_they_are_written_differently(tmp_path, step, form, is_clear):
+    date_format = None if is_clear else form
     frame, days = cohort(), pd.date_range("2001-01-01", periods=120, freq=step)
     frame[["age"]].assign(day=days).to_csv(a := tmp_path / "a.csv", index=False)
-    species = frame[EXPOSURES].assign(day=days.strftime("%d/%m/%Y"))
+    species = frame[EXPOSURES].assign(day=days.strftime(form))
     species[::-1].to_csv(b := tmp_path / "b.csv", index=False)
     options, expected = {"id": "day", "date_format": date_format}, quick(frame).labels
     study = quick([a, b], **options)
@@ -77,8 +85,18 @@ def test_dates_match_however_they_are_written(tmp_path, step, date_format):
     long["day"] = long["day"].mask(long["species"] == "lead", long["day"].str.lstrip("0"))
     assert quick(long, long="species=value", **options).labels.equals(expected)
     if date_format:
-        with pytest.raises(ValueError, match="No day is in all the files"):
+        with pytest.raises(ValueError, match=r"No day is in all the files.*date_format"):
             quick([a, b], id="day")
+
+
+def test_days_that_only_the_weather_has_are_no_lost_period(tmp_path):
+    days = pd.date_range("2020-01-01", periods=200)
+    cohort()[EXPOSURES].assign(date=days[:120]).to_csv(a := tmp_path / "a.csv", index=False)
+    weather = pd.DataFrame({"date": days, "wind": np.arange(200) % 7 + 0.5})
+    weather[31:].to_csv(b := tmp_path / "b.csv", index=False)
+    study = quick([b, a], id="date", covariates="wind", tests=True)
+    assert "removed every observation of 2020-01." in study.methods
+    assert any("tests treat the rows as independent" in each for each in study.cautions)
 
 
 def test_conditions_are_printed_with_labels_and_remembered_by_the_model():

@@ -86,7 +86,9 @@ def test_a_surveys_own_substitutes_are_not_claimed():
     low = frame["LBXTHG"] < 0.28
     frame = frame.assign(LBXTHG=frame["LBXTHG"].mask(low, 0.2), LBDTHGLC=low * 1)
     study = quick(frame, columns="lead,LBXTHG", limits={"lead": 0.5})
-    ours = f"(n = {(frame['lead'] < 0.5).sum()}) were replaced by the limit divided by the square root"
+    ours = (
+        f"(n = {(frame['lead'] < 0.5).sum()}) were replaced by the limit divided by the square root"
+    )
     theirs = (
         f"(n = {low.sum()}) kept the substitutes that the data already held: {low.sum()} in LBXTHG."
     )

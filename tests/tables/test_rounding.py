@@ -1,6 +1,6 @@
 import pytest
 
-from xpcluster._table1.rounding import p_value, percent, significant
+from xpcluster._table1.rounding import fixed_beside, p_value, percent, significant
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,8 @@ def test_significant_digits(value, text):
 def test_percentages_and_p_values():
     assert [percent(6.25), percent(100), percent(0)] == ["6.3%", "100.0%", "0.0%"]
     assert [p_value(0.0009), p_value(0.0125)] == ["<0.001", "0.013"]
+
+
+def test_rounding_crosses_no_threshold_and_gives_no_negative_zero():
+    shown = [fixed_beside(value, 2, (0.6, 0.75)) for value in (0.7457, 0.74996, 0.751, 0.7, -0.001)]
+    assert shown == ["0.746", "0.74996", "0.75", "0.70", "0.00"]

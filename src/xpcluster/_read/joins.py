@@ -1,6 +1,6 @@
 """Several tables as one, matched on their ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -15,12 +15,19 @@ from .._inputs.columns import is_number
 from .._inputs.names import COMPANION_SUFFIX
 from .keys import as_text, keys_of, loosely
 from .record import ReadRecord
+from .text_dates import holds_dates
 
 
 @dataclass(frozen=True, eq=False)
 class Join:
     on: list[str]
     present: dict[str, HostArray]  # for each file, which rows of the whole it has
+    columns: dict[str, list[str]]  # and its columns
+
+    def has_any(self, columns: Collection[str]) -> HostArray:
+        """Which rows are in a file that has one of these columns."""
+        files = (name for name, own in self.columns.items() if {*own} & {*columns})
+        return np.logical_or.reduce([self.present[name] for name in files])
 
 
 def join(
@@ -33,7 +40,11 @@ def join(
     present = {name: every.isin(own) for name, own in keys.items()}
     if not np.logical_and.reduce(list(present.values())).any():
         examples = (f"{name} has {listed(own[:1])}" for name, own in keys.items())
-        raise ValueError(f"No {in_prose(on)} is in all the files: {in_prose(examples)}.")
+        dated = any(holds_dates(table[key]) for table in tables.values() for key in on)
+        remedy = f" If a file's dates are unclear, give their form in {spell('date_format')}."
+        raise ValueError(
+            f"No {in_prose(on)} is in all the files: {in_prose(examples)}.{remedy * dated}"
+        )
 
     whole = pd.DataFrame(index=every)
     for name, table in tables.items():
@@ -48,7 +59,8 @@ def join(
         if whole[name].dtype == "boolean":
             whole[name] = whole[name].fillna(False).astype(bool)
     _combined([ReadRecord.of(table) for table in tables.values()]).attach(whole)
-    return whole.reset_index(drop=True), Join(list(on), present)
+    columns = {name: list(table.columns) for name, table in tables.items()}
+    return whole.reset_index(drop=True), Join(list(on), present, columns)
 
 
 def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:

@@ -4,12 +4,14 @@ import re
 
 import pandas as pd
 
+from .._core.devices import HostArray
 from .._core.options import OptionError, spell
 from .._core.prose import listed
 from .._inputs.columns import is_text
 from .dates import from_objects
 
-_DAY = r"(\d{1,4})[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ](\d{1,4})"
+_MARK = r"(?:[-/. ]|(?=[A-Za-z])|(?<=[A-Za-z]))"  # there is none in 01Dec2000
+_DAY = rf"(\d{{1,4}}){_MARK}(\d\d?|[A-Za-z]{{3}}){_MARK}(\d{{1,4}})"
 _DATE = _DAY + r"(?:[ T]\d\d?[:.]\d\d.*)?"
 _TIME = r"(?P<hours>[01]?\d|2[0-3]):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d{1,6})?))?"
 # With the year in full and no zone, so that no code is taken for a date, and nothing is lost.
@@ -27,34 +29,42 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def as_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
-    """A column of text as dates and times if it plainly holds them, and otherwise as it is."""
-    first = column.dropna().head(1) if is_text(column) else ()
-    if not any(re.match(_PLAIN_DATE, str(cell).strip()) for cell in first):
+    """As dates and times if it plainly holds them or fits the format, and otherwise as it is."""
+    first = column.dropna().head(1)
+    is_plain = is_text(column) and any(re.match(_PLAIN_DATE, str(cell).strip()) for cell in first)
+    if column.dtype.kind == "M" or not (is_plain or date_format):
         return column
+    codes, texts = _distinct_texts(column)
+    dates = _plain_dates(texts)
+    if dates is None and date_format:
+        dates = pd.to_datetime(texts, format=date_format, errors="coerce")
+    if dates is None or dates.isna().any():
+        return column
+    return dates.dt.as_unit("us").reindex(codes).set_axis(column.index).rename(column.name)
+
+
+def _plain_dates(texts: pd.Series) -> pd.Series | None:
+    if (parts := texts.str.extract(_PLAIN_DATE))[0].isna().any():
+        return None
+    try:
+        days = _in_any_order(texts, "")
+    except ValueError:
+        return None
+    seconds = parts[["hours", "minutes", "seconds"]].astype(float).fillna(0) @ [3600, 60, 1]
+    return days + (1e6 * seconds).round().astype("int64").astype("m8[us]")
+
+
+def _distinct_texts(column: pd.Series) -> tuple[HostArray, pd.Series]:
     codes, distinct = pd.factorize(column)
     texts = pd.Series(distinct.astype(str)).str.strip()
-    if (parts := texts.str.extract(_PLAIN_DATE))[0].isna().any():
-        return column
-    try:
-        days = _in_any_order(texts, str(column.name))
-    except ValueError:
-        if date_format is None:
-            return column
-        days = _as(texts, str(column.name), date_format)
-    seconds = parts[["hours", "minutes", "seconds"]].astype(float).fillna(0) @ [3600, 60, 1]
-    dates = days.astype("M8[us]") + (1e6 * seconds).round().astype("int64").astype("m8[us]")
-    return dates.reindex(codes).set_axis(column.index).rename(column.name)
+    return codes, texts if is_text(column) else texts.str.removesuffix(".0")  # as in 20040310
 
 
 def read_days(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """Each cell's calendar day, by its own clock. `date_format` is in the codes of `strptime`."""
     if (column := from_objects(column)).dtype.kind == "M":
         return column.dt.tz_localize(None).dt.normalize()
-    codes, distinct = pd.factorize(column)
-    texts = pd.Series(distinct.astype(str)).str.strip()
-    if not is_text(column):
-        texts = texts.str.removesuffix(".0")  # as in 20040310
-    name = str(column.name)
+    (codes, texts), name = _distinct_texts(column), str(column.name)
     days = _in_any_order(texts, name) if date_format is None else _as(texts, name, date_format)
     return days.reindex(codes).set_axis(column.index).rename(name)
 

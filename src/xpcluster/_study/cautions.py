@@ -7,14 +7,21 @@ from .._cluster.result import Fit
 from .._core.options import spell
 from .._core.prose import counted, in_prose, listed, share
 from .._prepare.record import Reason
+from .._table1.rounding import fixed_beside
 from .._validation.separation import is_small
+from .._validation.stability import STABLE
 from .findings import Findings, clusters_in_prose
 from .ids import id_cautions
 from .patterns import IdenticalRows
+from .timing import rows_are_days
 
 _MANY_EXCLUDED = 1 / 3
 _MANY_STARTS = 1000
 DOUBTFUL = 0.6  # Hennig's guide to the mean Jaccard similarity
+
+
+def jaccard_in_print(value: float) -> str:
+    return fixed_beside(value, 2, (DOUBTFUL, STABLE))
 
 
 def cautions(findings: Findings) -> tuple[str, ...]:
@@ -65,9 +72,10 @@ def _about_data(findings: Findings) -> Iterator[str]:
             )
     for (kind, file), absent in steps.items():
         if kind == "absent" and absent > _MANY_EXCLUDED * (eligible := int(source.eligible.sum())):
+            remedy = " If it holds a subsample of the survey, use that subsample's weights."
             yield (
                 f"{share(absent, eligible)} of the eligible rows are not in {file}, and may differ "
-                "from the rest. If it holds a subsample of a survey, use that subsample's weights."
+                f"from the rest.{remedy * (findings.tables.weight is not None)}"
             )
     chosen = {Reason.NOT_ASKED, Reason.COVARIATE, Reason.EXCLUDED}
     if findings.plan.columns is None and not chosen & {w.reason for w in record.left_out.values()}:
@@ -88,6 +96,12 @@ def _about_composition(findings: Findings) -> Iterator[str]:
 
 def _about_time(findings: Findings) -> Iterator[str]:
     yield from findings.date_cautions
+    dates, tested = findings.dates, findings.plan.describing.get("tests")
+    if tested and dates is not None and rows_are_days(dates, findings.source):
+        yield (
+            "The covariates' tests treat the rows as independent, which days in a series seldom "
+            "are, so their p-values may be too small."
+        )
     if periods := findings.lost_periods:
         each = (f"{period} ({counted(period.rows, 'row')})" for period in periods)
         yield (

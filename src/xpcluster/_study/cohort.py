@@ -93,7 +93,7 @@ def cohort_of(prepared: Prepared, frame: pd.DataFrame, source: Source, plan: Pla
         record=replace(prepared._record, left_out=_with_unread(prepared._record, source, plan)),
         kept=prepared.kept,
         notes=prepared.notes,
-        covariate_codes=declared_codes(names, plan).found_in(raw, covariates),
+        covariate_codes=declared_codes(names, plan).found_in(frame, covariates),
         shown=prepared,
         raw=raw,
     )

@@ -95,8 +95,12 @@ class Findings:
 
     @property
     def lost_periods(self) -> list[LostPeriod]:
-        dates = self.dates
-        return [] if dates is None else lost_periods(dates, self.source.eligible, self.cohort.kept)
+        if self.dates is None:
+            return []
+        observed, join = self.source.eligible, self.source.join
+        if join is not None:  # a day that only the weather's file has was never sampled
+            observed = observed & join.has_any(self.cohort.recipe.columns)
+        return lost_periods(self.dates, observed, self.cohort.kept)
 
     def by_family(self, names: list[str]) -> list[str]:
         return [name for name in self.families if name in names] if self.families else names

@@ -212,7 +212,11 @@ class Model:
         # In version 1 only standardizing tells what the study's values were.
         means = self.means or [0.0] * len(numeric)
         sds = self.sds or [float((v.center, v.scale) != (0, 1)) for v in numeric]
-        for variable, mean, sd in zip(numeric, means, sds, strict=True):
+        columns = zip(numeric, means, sds, strict=True)
+        # The most changed come first: a part in a wrong unit moves all the others a little.
+        for variable, mean, sd in sorted(
+            columns, key=lambda each: -abs(filled[each[0].name].mean - each[1]) / (each[2] or 1)
+        ):
             words = shift(variable, mean, sd, measured[variable.name])
             if words and shift(variable, mean, sd, filled[variable.name]):
                 yield words

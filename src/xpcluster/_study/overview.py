@@ -5,6 +5,7 @@ import pandas as pd
 
 from .._core.prose import counted, in_prose, share
 from .assignment import by_reason, exclusion_lines
+from .cautions import jaccard_in_print
 from .findings import Findings
 from .flow import earlier_exclusions
 from .verdict import verdict
@@ -53,7 +54,7 @@ def summary_lines(findings: Findings) -> list[str]:
         lines.append(f"Silhouette  {widths.mean:.3f}{sampled}")
     if found.stability is not None:
         jaccard = found.stability.table["jaccard"].items()
-        each = (f"{findings.names[n]}: {j:.2f}" for n, j in jaccard)
+        each = (f"{findings.names[n]}: {jaccard_in_print(j)}" for n, j in jaccard)
         lines.append(f"Jaccard     {'; '.join(each)}")
     if findings.sensitivity is not None and len(done := findings.sensitivity.done):
         most = done.loc[done["share_changed"].idxmax()]

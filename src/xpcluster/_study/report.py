@@ -15,7 +15,7 @@ from .._table1.rounding import fixed, percent, significant
 from .._validation.criteria import SCORES
 from .._validation.stability import STABLE
 from ..plot import palette
-from .cautions import DOUBTFUL
+from .cautions import DOUBTFUL, jaccard_in_print
 from .data_methods import on_preparation, on_reading
 from .figures import Picture, on_sweep_beside
 from .findings import Findings
@@ -42,6 +42,7 @@ def render(
     pages.filters |= {
         "count": "{:,}".format,
         "two": lambda value: fixed(value, 2),
+        "jaccard": jaccard_in_print,
         "measure": _measure,
         "share": share,
         "points": lambda value: percent(100 * value),

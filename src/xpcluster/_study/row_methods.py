@@ -49,7 +49,8 @@ def on_rows(findings: Findings) -> Iterator[str]:
         if n
     )
     if record.rows < source.total:
-        yield f"Of {source.total:,} observations, we set aside {in_prose(reasons)}."
+        where = " in any of the files" * (source.join is not None)
+        yield f"Of {source.total:,} observations{where}, we set aside {in_prose(reasons)}."
     if lost := record.rows - record.kept:
         of = "that remained" if record.rows < source.total else "observations"
         yield (

@@ -71,12 +71,14 @@ def find_dates(source: Source, plan: Plan) -> tuple[Dates | None, list[str]]:
     if frame is not None and plan.date:
         names = [one_column(plan.date, source.columns, "date")]
     elif frame is not None and plan.date is None and not source.in_blocks and source.grid is None:
-        named = (name for name in source.columns if re.fullmatch(_NAME, name, re.IGNORECASE))
-        names = [name for name in named if holds_dates(frame[name])]
+        named = [name for name in source.columns if re.fullmatch(_NAME, name, re.IGNORECASE)]
+        names = [name for name in named if holds_dates(frame[name])] or named * bool(
+            plan.date_format
+        )
     if len(names) > 1:
         return None, [f"{listed(names)} hold dates. For seasons, name one in {spell('date')}."]
     if not names or frame is None:
-        if plan.date_format is not None and not plan.where:
+        if plan.date_format is not None and not (plan.where or source.join or source.widenings):
             raise OptionError("date_format", f"needs the column, in {spell('date')}.")
         return None, []
     codes = declared_codes(source.columns, plan).na.get(name := names[0])

@@ -1,6 +1,7 @@
 """Numbers as a journal prints them: halves round up, away from zero."""
 
 import math
+from collections.abc import Iterable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 NO_VALUE = "\N{EN DASH}"
@@ -26,7 +27,15 @@ def fixed(value: float, places: int) -> str:
     if not math.isfinite(value):
         return NO_VALUE
     step = Decimal(f"1e-{places}")
-    return f"{Context(prec=400, rounding=ROUND_HALF_UP).quantize(_decimal(value), step):f}"
+    return f"{Context(prec=400, rounding=ROUND_HALF_UP).quantize(_decimal(value), step):zf}"
+
+
+def fixed_beside(value: float, places: int, thresholds: Iterable[float]) -> str:
+    """With more places, if rounding would carry the value up to a threshold."""
+    above = [threshold for threshold in thresholds if value < threshold]
+    while places < 6 and above and float(fixed(value, places)) >= min(above):
+        places += 1
+    return fixed(value, places)
 
 
 def percent(value: float) -> str:

@@ -220,7 +220,10 @@ class Tabulation:
             yield f"Not shown, having over {MOST_LEVELS} categories: {listed(crowded)}."
         if self._options.smd:
             averaged = ", averaged over pairs of clusters" if clusters > 2 else ""
-            yield f"SMD: absolute standardized mean difference{averaged}."
+            unlogged = " It compares arithmetic means, with no log taken." * any(
+                record.logged for record in records
+            )
+            yield f"SMD: absolute standardized mean difference{averaged}.{unlogged}"
         if any(why != DERIVED for why in self._untested.values()):
             yield "Variables used in the clustering differ by construction, and are not tested."
         if derived := [display.get(n, n) for n, why in self._untested.items() if why == DERIVED]:

@@ -80,5 +80,6 @@ def stability(
         where = "outside upper center"
         fig.legend(handles, keys, loc=where, ncols=2, frameon=False, fontsize=NORMAL)
     # The comparisons of the means are drawn, and need no repeating.
-    note(fig, [f"{result.bootstraps:,} resamples.", *remarks(result)])
+    own_fit = "The mean width is that of the test's own fit." * (result.test is not None)
+    note(fig, [f"{result.bootstraps:,} resamples.", own_fit, *remarks(result)])
     return fig
