@@ -38,7 +38,8 @@ from .records import heading
 
 SUITES = (
     *("headline", "avx2", "methods", "shapes", "hazards", "files", "kernels", "trees"),
-    *("optima", "studies", "capacity", "streaming", "sources", "mpi", "latency", "gpu", "costs"),
+    *("optima", "studies", "capacity", "streaming", "sources", "reading"),
+    *("mpi", "latency", "gpu", "costs"),
 )
 _PACKAGES = (
     *("numpy", "numba", "scipy", "scikit-learn", "scikit-learn-intelex", "faiss-cpu"),
@@ -133,6 +134,8 @@ def _records(suite: str, options: argparse.Namespace) -> Iterator[Record]:
             yield from capacity.streaming()
         case "sources":
             yield from sources.measure()
+        case "reading":
+            yield from sources.reading()
         case "mpi":
             yield from mpi.measure()
         case "latency":

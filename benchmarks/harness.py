@@ -6,13 +6,13 @@ import statistics
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import psutil
@@ -23,6 +23,7 @@ OURS = "xpcluster"
 Record: TypeAlias = dict[str, Any]
 Job: TypeAlias = Callable[[], Any]
 # Runs repeat so many times, unless they have already taken so long.
+Key = TypeVar("Key")
 _MOST_RUNS, _ENOUGH_SECONDS = 7, 4.0
 _FEWEST_RUNS, _TOO_MANY_SECONDS = 3, 8.0
 
@@ -118,6 +119,18 @@ def median_time(job: Job, patience: float = 1.0) -> tuple[float, int, Any]:
         seconds, output = output if isinstance(output, Timed) else (0.0, output)
         times.append(seconds or time.perf_counter() - began)
     return statistics.median(times), len(times), output
+
+
+def in_turns(jobs: Mapping[Key, Job], turns: int = 5) -> dict[Key, float]:
+    """Each one's median time. They alternate, after a turn to warm up, since the machine drifts."""
+
+    def seconds(job: Job) -> float:
+        began = time.perf_counter()
+        job()
+        return time.perf_counter() - began
+
+    _, *times = ([seconds(job) for job in jobs.values()] for _ in range(1 + turns))
+    return dict(zip(jobs, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
 class _Worker:

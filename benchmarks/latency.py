@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,10 @@ import pandas as pd
 
 import xpcluster as xc
 
-from .harness import Record, median_time
+from .harness import Record, in_turns, median_time
 
 _FIRST_CALL = """import numpy, xpcluster as xc
 xc.kmeans(numpy.random.default_rng(0).normal(size=(1000, {p})), {k}, rng=1)"""
-_TURNS = 5
 
 
 def _python(folder: str, *arguments: str, **variables: str) -> float:
@@ -48,8 +46,7 @@ def studies(tables: Iterable[tuple[str, str]], before: Path | None) -> Iterator[
                 runs[Path(path).name, "before"] = partial(
                     command, "--out", "then", PYTHONPATH=source
                 )
-        _, *turns = ([run() for run in runs.values()] for _ in range(1 + _TURNS))
-        times = dict(zip(runs, map(statistics.median, zip(*turns, strict=True)), strict=True))
+        times = in_turns(runs)
         for file in dict.fromkeys(file for file, _ in times):
             yield {"case": file} | {which: times[own, which] for own, which in times if own == file}
 

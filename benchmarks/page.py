@@ -194,7 +194,7 @@ def _studies(records: list[Record]) -> Rows:
 
 def _large_studies(records: list[Record]) -> Rows:
     yield "Source", "Rows", "`--memory`", "Time", "Time per row", "Peak memory"
-    for record in filter(lambda r: "n" in r, records):
+    for record in records:
         n, seconds, peak = record["n"], record["seconds"], _megabytes(record["peak_bytes"])
         each = f"{seconds / n * 1e6:.3g} us"
         yield record["case"], f"{n:,}", record["memory"], _time(seconds), each, peak
@@ -202,7 +202,7 @@ def _large_studies(records: list[Record]) -> Rows:
 
 def _reading(records: list[Record]) -> Rows:
     yield "File", "Size", "Time", "`pandas.read_csv`", "Ratio"
-    for record in filter(lambda r: "pandas" in r, records):
+    for record in records:
         ours, theirs = record["seconds"], record["pandas"]
         size, ratio = _megabytes(record["bytes"]), f"{theirs / ours:.2f}"
         yield record["case"], size, _time(ours), _time(theirs), ratio

@@ -17,7 +17,7 @@ import psutil
 import xpcluster as xc
 from xpcluster._read.long_text import open_long_text
 
-from .harness import Record, median_time
+from .harness import Record, in_turns
 
 _CSV_ROWS, _CSV_MEMORY = (60_000, 600_000, 6_000_000), 100_000_000
 _MONTHS, _GRID_SIDES = 100, (100, 316, 1000)
@@ -30,18 +30,29 @@ def measure() -> Iterator[Record]:
         for side in _GRID_SIDES:
             size = {"case": "grid, 10 NetCDF files", "n": _MONTHS * side**2}
             yield size | _study(_grid(folder, side), "1GB")
-        cohort = xc.datasets.simulate_exposures(_CSV_ROWS[-1], 8, cohort=True, rng=0)
-        cohort = cohort.drop(columns=["profile", "smoker", "bmi", "systolic_bp"]).round(4)
+        cohort = _cohort()
         for n in _CSV_ROWS:
             cohort[:n].to_csv(path := folder / "cohort.csv", index=False)
             yield {"case": "CSV", "n": n} | _study(path, "100MB", "--covariates", "age,sex")
 
+
+def reading() -> Iterator[Record]:
+    with tempfile.TemporaryDirectory() as folder:
+        (cohort := _cohort()).to_csv(path := Path(folder, "cohort.csv"), index=False)
         yield _reading("plain", path)
-        with path.open("rb") as plain, gzip.open(packed := folder / "a.csv.gz", "wb", 1) as file:
+        with (
+            path.open("rb") as plain,
+            gzip.open(packed := Path(folder, "a.csv.gz"), "wb", 1) as file,
+        ):
             shutil.copyfileobj(plain, file)
         yield _reading("gzip", packed)
         cohort.assign(id="P" + cohort["id"].astype(str)).to_csv(path, index=False, quoting=2)
         yield _reading("quoted, with ids of text", path)
+
+
+def _cohort() -> pd.DataFrame:
+    cohort = xc.datasets.simulate_exposures(_CSV_ROWS[-1], 8, cohort=True, rng=0)
+    return cohort.drop(columns=["profile", "smoker", "bmi", "systolic_bp"]).round(4)
 
 
 def _grid(folder: Path, side: int) -> Path:
@@ -74,8 +85,5 @@ def _reading(name: str, path: Path) -> Record:
         table = open_long_text(path, {}, _CSV_MEMORY)
         return table.stored(table.columns)
 
-    times = {
-        "seconds": median_time(ours, 3)[0],
-        "pandas": median_time(lambda: pd.read_csv(path), 3)[0],
-    }
+    times = in_turns({"seconds": ours, "pandas": lambda: pd.read_csv(path)})
     return {"case": name, "bytes": path.stat().st_size, **times}

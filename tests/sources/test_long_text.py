@@ -1,7 +1,10 @@
 """A long text file, read in blocks, gives what `read_table` gives."""
 
 import bz2
+import csv
 import gzip
+import io
+import re
 import zipfile
 
 import numpy as np
@@ -12,6 +15,8 @@ import xpcluster as xc
 from tests.study.cohorts import EXPOSURES, cohort, quick
 from xpcluster._read.long_text import open_long_text
 from xpcluster._read.record import ReadRecord
+from xpcluster._read.records import count_cells
+from xpcluster._read.text_cells import _has_padded_numbers
 
 N, BUDGET = 6000, 1 << 20
 
@@ -61,6 +66,8 @@ LATE = slice(5000, 5003)
         ("age", LATE, "12345678901234567890", {}),
         ("age", slice(0, 5000), [f"ward {n}x" for n in range(5000)], {}),
         ("sex", slice(0, 2500), "", {}),
+        ("sex", slice(None, None, 7), " male", {}),
+        ("sex", slice(None, None, 7), "lost", {"na": "lost"}),
         ("sex", slice(None), ["true", "false"] * 2900 + [""] * 200, {}),
         ("sex", slice(None), ["true", "false"] * 1500 + ["maybe"] * 3000, {}),
         ("sex", LATE, 'a "quoted",\nbroken cell', {}),
@@ -179,3 +186,18 @@ def test_a_study_and_its_assignment(frame, tmp_path):
     written = pd.read_csv(tmp_path / "assigned.csv", dtype={"id": str})
     assert written["id"].tolist() == frame["id"].tolist()
     assert written["cluster"].tolist() == whole.labels.tolist()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_scans_of_bits_agree_with_plain_ones(seed):
+    random = np.random.default_rng(seed)
+    pieces = ["a", "10.05", "0", ",", "\n", '"', "2020-01-02"]
+    rows = [
+        ["".join(random.choice(pieces, random.integers(3))) or "x" for _ in range(width)]
+        for width in random.integers(1, 9, 40)
+    ]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    widths, ends = count_cells(data := text.getvalue().encode(), ",")
+    assert (widths.tolist(), ends[-1]) == ([len(row) for row in rows], len(data))
+    for line in ("x" * seed * 7 + each for each in (";07", ";-07", ";0.07", ";1-07", ";107")):
+        assert _has_padded_numbers(line.encode(), ";") == bool(re.search(r";-?0\d", line))

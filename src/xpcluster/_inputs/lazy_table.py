@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from types import SimpleNamespace
@@ -155,13 +155,14 @@ class Spool:
     def n(self) -> int:
         return sum(self.sizes)
 
-    def append(self, block: pd.DataFrame) -> None:
-        if len(block):
-            self.sizes.append(len(block))
+    def append(self, block: pd.DataFrame | Mapping[str, pd.Series]) -> None:
+        columns = {name: column.array for name, column in block.items()}
+        if size := max(map(len, columns.values()), default=0):
+            self.sizes.append(size)
             self._places.append({})
-            for name, column in block.items():
+            for name, values in columns.items():
                 offset, file = self._file.size, SimpleNamespace(write=self._file.append)
-                pickle.dump(column.reset_index(drop=True), file, pickle.HIGHEST_PROTOCOL)
+                pickle.dump(values, file, pickle.HIGHEST_PROTOCOL)
                 self._places[-1][name] = offset, self._file.size - offset
 
     def read(
@@ -176,4 +177,7 @@ class Spool:
             yield from (block.iloc[first:last] for first, last in memory.spans(size, step))
 
     def _load(self, offset: int, size: int) -> pd.Series:
-        return pickle.loads(self._file.map(offset, (size,), np.uint8).data)
+        import pandas as pd
+
+        values = pickle.loads(self._file.map(offset, (size,), np.uint8).data)
+        return pd.Series(values, dtype=values.dtype, copy=False)

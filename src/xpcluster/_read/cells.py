@@ -309,7 +309,8 @@ def with_qualifier_column(
 def narrow(column: pd.Series) -> pd.Series:
     """Return floats as integers if that is what they all are."""
     values = column.to_numpy()
-    whole = ((values == np.round(values)) & (np.abs(values) < 2**53)).all()
+    some = values[:16], values  # the first few usually tell
+    whole = all(((own == np.round(own)) & (np.abs(own) < 2**53)).all() for own in some)
     return column.astype(np.int64) if whole else column
 
 

@@ -37,7 +37,8 @@ def type_table(
 ) -> pd.DataFrame:
     frame, noun = table.frame, "column" if table.record.transposed else "row"
     codes, shared = codes_by_column(na, list(frame.columns), "na")
-    typed, errors = type_columns(table, dict.fromkeys(frame.columns, spelling), codes, text)
+    spellings = dict.fromkeys(frame.columns, spelling)
+    typed, errors = type_columns(frame, spellings, codes, text, table.codings, noun)
     # A row of units or summaries is the likelier cause of stray text, so it is named first.
     require_participants(values := values_of(typed), list(errors), skip, keep, noun)
     if errors:
@@ -45,21 +46,24 @@ def type_table(
     facts = (fact for column in typed.values() for fact in column.missing_codes)
     given = [fact for fact in facts if fact.reason == "na" and is_number(values[fact.column])]
     require_shared_codes_apart(shared, given, values.__getitem__)
-    result, record = assemble(typed)
+    columns, record = assemble(typed)
+    result = pd.DataFrame(columns).reset_index(drop=True)
     (replace(table.record, text=tuple(text)) + record).attach(result)
     return result
 
 
 def type_columns(
-    table: RawTable,
+    columns: Mapping[str, pd.Series],
     spellings: Mapping[str, Spelling],
     codes: Mapping[str, Sequence[Any]],
     text: Sequence[str],
+    codings: Mapping[str, Coding],
+    noun: str = "row",
 ) -> tuple[dict[str, TypedColumn], dict[str, StrayTextError]]:
     """A column of numbers with stray text stays text, and has an error."""
-    typed, errors, noun = {}, {}, "column" if table.record.transposed else "row"
-    for name, column in table.frame.items():
-        coding, missing, as_text = table.codings.get(name), codes.get(name, []), name in text
+    typed, errors = {}, {}
+    for name, column in columns.items():
+        coding, missing, as_text = codings.get(name), codes.get(name, []), name in text
         try:
             typed[name] = _type_column(
                 name, column, coding, spellings[name], missing, as_text, noun
@@ -73,7 +77,7 @@ def values_of(typed: Mapping[str, TypedColumn]) -> pd.DataFrame:
     return pd.DataFrame({name: column.values for name, column in typed.items()}, copy=False)
 
 
-def assemble(typed: dict[str, TypedColumn]) -> tuple[pd.DataFrame, ReadRecord]:
+def assemble(typed: dict[str, TypedColumn]) -> tuple[dict[str, pd.Series], ReadRecord]:
     """With the qualifiers applied, and a further column for any column's non-detects."""
     for name, beside in pairwise(typed):
         typed[name] = with_qualifier_column(name, typed[name], beside, typed[beside].values)
@@ -85,7 +89,7 @@ def assemble(typed: dict[str, TypedColumn]) -> tuple[pd.DataFrame, ReadRecord]:
                 "Rename the column that has it."
             )
         columns |= column.named(name)
-    return pd.DataFrame(columns).reset_index(drop=True), ReadRecord(
+    return columns, ReadRecord(
         missing_codes=tuple(fact for c in typed.values() for fact in c.missing_codes),
         labelled_values=tuple(fact for c in typed.values() for fact in c.labelled_values),
         qualifiers=tuple(fact for c in typed.values() for fact in c.qualifiers),

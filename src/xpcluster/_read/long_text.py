@@ -4,13 +4,14 @@ Each block is typed by itself, and kept in a scratch file. What a column holds i
 its cells, so if the blocks disagree on one, its distinct cells decide, and the file is read again.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ from .cells import (
 from .codes import codes_by_column
 from .column_types import assemble, type_columns, values_of
 from .delimited import Dialect, read_delimited
-from .formats import Options, RawTable, errors_about
+from .formats import Options, errors_about
 from .headers import SAMPLE_ROWS
 from .layout import trim
 from .orientation import require_samples_in_rows
@@ -48,6 +49,7 @@ from .text_cells import cells_of
 _EXPANSION, _BLOCK_EXPANSION = 16, 5
 _SAMPLED_WORDS = 256
 Item = TypeVar("Item")
+Columns: TypeAlias = Mapping[str, pd.Series]  # which a frame is too
 _LONG_BYTES = 32 << 20
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 16, 8 << 20
 
@@ -166,9 +168,11 @@ class LongText(LazyTable):
                     self._file.decode_like(error.object + b"\n")
 
     def _read_once(self, names: list[str]) -> _Pass:
+        # By column, the sets of words that some block has shown to stay as they are.
+        self._plain_words: set[tuple[str, frozenset[str]]] = set()
         found, spool = _Pass(), Spool()
-        for frame, own in self._for_own_blocks(partial(self._read_block, names)):
-            spool.append(frame)
+        for columns, own in self._for_own_blocks(partial(self._read_block, names)):
+            spool.append(columns)
             found.extend(own)
         return replace(found, spool=spool)
 
@@ -184,39 +188,57 @@ class LongText(LazyTable):
         wanted = None if at_an_end else [*dict.fromkeys([self.columns[0], *names])]
         return cells_of(block, self._dialect, self._places, wanted)
 
-    def _read_block(self, names: list[str], block: TextBlock) -> tuple[pd.DataFrame, _Pass]:
+    def _read_block(self, names: list[str], block: TextBlock) -> tuple[Columns, _Pass]:
         (cells, omitted), is_first = self._cells(block, names), block.first_row == self._first_row
         found = _Pass(last_row=block.first_row + len(block.widths) - 1)
         found.record = ReadRecord(omitted_rows=tuple(omitted))
         if cells.empty:
-            return cells, found
+            return {}, found
         if is_first:
             found.ends.append(cells.head(SAMPLE_ROWS))
         if block.is_last:
             found.ends.append(cells.tail(SAMPLE_ROWS))
-        typed, errors = self._typed(cells[names], as_text=self._plainly_text(cells, names))
+        columns = dict(cells.items())
+        words = {name: self._few_words(name, column) for name, column in columns.items()}
+        plain = {name for name in columns if (name, words[name]) in self._plain_words}
+        new = {name: columns[name] for name in names if name not in plain}
+        own, errors = self._typed(new, as_text=self._plainly_text(new))
+        typed = {name: own.get(name) or TypedColumn(columns[name]) for name in names}
         values = {name: column.values for name, column in typed.items()}
-        if errors or any(
-            map(may_have_summaries, ({self.columns[0]: cells.iloc[:, 0]} | values).values())
-        ):
+        labels = {self.columns[0]: columns[self.columns[0]]} | values
+        if errors or any(may_have_summaries(labels[name]) for name in labels.keys() - plain):
             self._require_no_summary_within(cells, is_first, block.is_last)
-        frame, record = assemble(typed)
+        else:
+            unchanged = (n for n in new if words[n] and values[n].equals(columns[n]))
+            self._plain_words |= {(name, words[name]) for name in unchanged}
         found.totals, found.errors = [_totals(values)], list(errors.values())
-        found.kinds = {(n, "stray" if n in errors else _kind(c)) for n, c in frame.items()}
+        named, record = assemble(typed)
+        found.kinds = {(n, "stray" if n in errors else _kind(c)) for n, c in named.items()}
         found.record += record
-        return frame, found
+        return named, found
 
-    def _plainly_text(self, cells: pd.DataFrame, names: list[str]) -> list[str]:
+    def _few_words(self, name: str, column: pd.Series) -> frozenset[str]:
+        """Its distinct cells, if they alone settle how it reads. Numbers count by frequency."""
+        if name in self._wordy or not is_text(column):
+            return frozenset()
+        words = column.unique().dropna()
+        are_words = len(words) <= _SAMPLED_WORDS and not re.search(r"\d", "".join(words))
+        return frozenset(words if are_words else ())
+
+    def _plainly_text(self, columns: Columns) -> list[str]:
         """It is slow to find that none of many distinct words is a number, and a sample will do."""
-        if not (names := [name for name in names if name in self._wordy]):
-            return []
-        typed, errors = self._typed(cells[names].iloc[:: 1 + len(cells) // _SAMPLED_WORDS])
-        return [n for n in names if n not in errors and _kind(typed[n].values) == "text"]
+        sample = {
+            name: column.iloc[:: 1 + len(column) // _SAMPLED_WORDS]
+            for name, column in columns.items()
+            if name in self._wordy and is_text(column)
+        }
+        typed, errors = self._typed(sample)
+        return [n for n in sample if n not in errors and _kind(typed[n].values) == "text"]
 
     def _typed(
-        self, cells: pd.DataFrame, as_text: Sequence[str] = ()
+        self, cells: Columns, as_text: Sequence[str] = ()
     ) -> tuple[dict[str, TypedColumn], dict[str, StrayTextError]]:
-        return type_columns(RawTable(cells), self._spellings, self._codes, [*self._text, *as_text])
+        return type_columns(cells, self._spellings, self._codes, [*self._text, *as_text], {})
 
     def _kinds(self, found: _Pass) -> dict[str, set[str]]:
         kinds: dict[str, set[str]] = {}
@@ -320,9 +342,10 @@ def _as_in_head(usual: Spelling, head: pd.Series) -> Spelling:
     return usual if own is None else replace(usual, decimal=own, settled=True)
 
 
-def _totals(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+def _totals(columns: Columns) -> pd.DataFrame:
     numbers = {name: each.to_numpy(float) for name, each in columns.items() if is_number(each)}
-    totals = [(np.nansum(v), np.count_nonzero(v == v)) for v in numbers.values()]
+    present = (v[v == v] if np.isnan(v.sum()) else v for v in numbers.values())
+    totals = [(v.sum(), len(v)) for v in present]
     return pd.DataFrame(np.reshape(totals, (-1, 2)).T, ["sum", "count"], list(numbers))
 
 

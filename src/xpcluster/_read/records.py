@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.options import spell
+from .bitmaps import are_set, bitmap, count_before, following, parity
 
 Counts = NDArray[np.intp]
 _NEWLINE, _QUOTE = b'\n"'
@@ -51,19 +52,16 @@ def count_cells(data: bytes, sep: str) -> tuple[Counts, Counts]:
     octets = np.frombuffer(data, np.uint8)
     if sep == " " or not sep.isascii():
         return _count_one_by_one(data, sep)
-    is_mark = (octets == ord(sep)) | (octets == _NEWLINE)
+    is_newline, separators = octets == _NEWLINE, bitmap(octets == ord(sep))
+    newlines = np.flatnonzero(is_newline)
     if b'"' in data:
-        marks = np.flatnonzero(is_mark | (octets == _QUOTE))
-        is_quote = octets[marks] == _QUOTE
+        quoted = parity(quotes := bitmap(octets == _QUOTE))
         # Quotes simply take turns, unless one is within a cell, as in 5" pipe.
-        before = octets[marks[is_quote][::2] - 1]
-        if not ((before == ord(sep)) | (before == _NEWLINE) | (before == _QUOTE)).all():
+        may_open = following(separators | bitmap(is_newline) | quotes, first=True)
+        if (quotes & quoted & ~may_open).any():
             return _count_one_by_one(data, sep)
-        marks = marks[~(is_quote | np.logical_xor.accumulate(is_quote))]
-    else:
-        marks = np.flatnonzero(is_mark)
-    lasts = np.flatnonzero(octets[marks] == _NEWLINE)
-    return np.diff(lasts, prepend=-1), marks[lasts] + 1
+        separators, newlines = separators & ~quoted, newlines[~are_set(quoted, newlines)]
+    return np.diff(count_before(separators, newlines), prepend=0) + 1, newlines + 1
 
 
 def _count_one_by_one(data: bytes, sep: str) -> tuple[Counts, Counts]:

@@ -202,9 +202,13 @@ def may_have_summaries(column: pd.Series) -> bool:
     """Whether any cell is a label that could name one. Dates and serial numbers are passed over."""
     if not is_text(column):
         return False
-    texts = column if column.head(_SAMPLE).nunique() > _SAMPLE // 4 else column.drop_duplicates()
-    texts = texts[texts.str.contains("[A-Za-z]{2}", na=False)]
-    texts = texts[~texts.str.fullmatch(r"[^ _]*\d{3}[^ _]*")].drop_duplicates()
+    texts = (
+        column
+        if len(column.array[:_SAMPLE].unique()) > _SAMPLE // 4
+        else pd.Series(column.unique())
+    )
+    texts = texts[~texts.str.fullmatch(r"[^ _]*\d{3}[^ _]*", na=True)]
+    texts = texts[texts.str.contains("[A-Za-z]{2}")].drop_duplicates()
     return any(_names_summary(_words(text)) for text in texts) and bool(_Labels.of(column).found)
 
 

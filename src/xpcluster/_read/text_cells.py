@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from .bitmaps import bitmap, following
 from .delimited import Dialect
 from .layout import skip_rows, without_footnotes
 from .record import OmittedRow
@@ -30,7 +31,8 @@ def cells_of(
     if (block.widths != len(dialect.names)).any():
         dialect.require_whole_rows(body, block.widths, cells.index)
     present = {j: name for name, j in places.items() if j in cells}
-    return cells[list(present)].set_axis(list(present.values()), axis=1), omitted
+    cells = cells if list(present) == list(cells.columns) else cells[list(present)]
+    return cells.set_axis(list(present.values()), axis=1), omitted
 
 
 def _parsed(block: TextBlock, dialect: Dialect, wanted: list[int] | None) -> pd.DataFrame:
@@ -38,7 +40,7 @@ def _parsed(block: TextBlock, dialect: Dialect, wanted: list[int] | None) -> pd.
     has a sign or a zero in front, or a column turns out to hold other things."""
     columns = {*(range(len(dialect.names)) if wanted is None else wanted)}
     integers, words = dialect.wholes & columns, dialect.words & columns
-    if integers and _has_padded_numbers(block.data):
+    if integers and _has_padded_numbers(block.data, dialect.sep):
         integers = set()
     body = dialect.cells(block.data, block.widths, block.first_row, wanted, integers | words)
     read = {j: body[j].to_numpy() for j in integers}
@@ -49,15 +51,18 @@ def _parsed(block: TextBlock, dialect: Dialect, wanted: list[int] | None) -> pd.
     return _parsed(block, dialect, wanted) if spoiled else body
 
 
-def _has_padded_numbers(data: bytes) -> bool:
+def _has_padded_numbers(data: bytes, sep: str) -> bool:
     """Whether any cell may be such as 007 or +7."""
-    octets = np.frombuffer(data, np.uint8)
-    # All that can come before a number is below the point in ASCII, but for these separators.
-    after_mark = (octets[:-2] < ord(".")) | (octets[:-2] == ord(";")) | (octets[:-2] == ord("|"))
-    zeros = np.flatnonzero(after_mark & (octets[1:-1] == ord("0")) & (octets[2:] - ord("0") < 10))
-    in_date = (octets[zeros] == ord("-")) & (octets[zeros - 1] - ord("0") < 10)
-    plus = b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
-    return plus or data.startswith(b"0") or not in_date.all()
+    if b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+"):
+        return True
+    octets, zero = np.frombuffer(data, np.uint8), ord("0")
+    # All that can come before a number is below the point in ASCII, but for some separators.
+    marks, digits = bitmap(octets < ord(".")), bitmap(octets - zero < 10)
+    if b"-" in data:  # which in a date is no sign
+        marks &= ~(bitmap(octets == ord("-")) & following(digits))
+    if sep >= ".":
+        marks |= bitmap(octets == sep.encode()[-1])
+    return bool((following(following(marks, first=True) & bitmap(octets == zero)) & digits).any())
 
 
 def _empty_rows(body: pd.DataFrame) -> pd.Index:
