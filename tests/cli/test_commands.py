@@ -179,7 +179,7 @@ def test_a_full_disk_leaves_no_folder(run, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("xpcluster._study.folder.write_figures", full)
+    monkeypatch.setattr("xpcluster._study.folder.write_captions", full)
     status, _, err = run(QUICK)
     assert status == 2
     assert "No space left" in err
@@ -195,7 +195,7 @@ def test_a_signal_while_writing_leaves_no_folder(run, monkeypatch, number, disgu
         except KeyboardInterrupt as stop:
             raise (RuntimeError("a library's own error") if disguised else stop) from None
 
-    monkeypatch.setattr("xpcluster._study.folder.write_figures", signalled)
+    monkeypatch.setattr("xpcluster._study.folder.write_captions", signalled)
     usual = signal.signal(number, signal.default_int_handler)  # a runner may be ignoring it
     try:
         assert run(QUICK) == (128 + number, "", "\nxpcluster: stopped\n")

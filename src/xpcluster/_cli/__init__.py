@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .._core.processes import allow_forks
 from .collector import collect_seldom
 from .interrupts import Stopped, check, stoppable
 
@@ -12,6 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run ``xpcluster`` with these arguments, and return its exit status."""
     if argv is None:  # a program that calls this keeps its own settings
         collect_seldom()
+        allow_forks()
     try:
         with stoppable():
             return _run(list(sys.argv[1:] if argv is None else argv))

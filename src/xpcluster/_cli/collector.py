@@ -3,7 +3,7 @@
 import atexit
 import gc
 
-_ALLOCATIONS = 200_000  # between collections; Python's own is 700 or 2,000
+_ALLOCATIONS = 1_000_000  # between collections; Python's own is 700 or 2,000
 
 
 def collect_seldom() -> None:

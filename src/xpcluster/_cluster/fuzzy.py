@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import pdist
+import scipy
 
 from .. import _kernels
 from .._core.arguments import Seed, child_streams, number_above, whole_number
@@ -274,7 +274,7 @@ def _result(
         finding = f"collapsed to about 1/{k} (partition coefficient {coefficient:.3f})"
         message = f"The memberships have {finding}, so they say next to nothing. {remedy}"
         notes.append(Note("collapsed", message))
-    elif (pdist(centers) < _COINCIDENT * means.spread).any():
+    elif (scipy.spatial.distance.pdist(centers) < _COINCIDENT * means.spread).any():
         message = f"Some centres coincide, so there are fewer than {k} real clusters. {remedy}"
         notes.append(Note("coincident", message))
     return FuzzyResult(

@@ -1,7 +1,9 @@
 """The study's figures, drawn without pyplot."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import plot
-from .._core.progress import track
 from .._core.prose import in_prose
 from .._prepare.statements import on_division
 from ..plot._calendar import draw_calendar
@@ -46,21 +47,27 @@ class Picture:
     caption: str
 
 
-def write_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
-    """What a figure leaves out is said in its caption, as journals ask, and not on it."""
+@contextmanager
+def figure_jobs(folder: Path, findings: Findings) -> Iterator[dict[str, Callable[[], Picture]]]:
+    """For each figure, a function that writes its files.
+
+    What a figure leaves out is said in its caption, as journals ask, and not on it.
+    """
+
+    def write(name: str, caption: str, limits: list[str], draw: Draw) -> Picture:
+        draw(figure := Figure(dpi=_DPI))
+        whole_caption = " ".join(dict.fromkeys([caption, *limits, *take_notes(figure)]))
+        export(figure, png := folder / f"{name}.png", folder / f"{name}.pdf", fonts)
+        return Picture(png.read_bytes(), figure.get_figwidth(), whole_caption)
+
     folder.mkdir()
-    pictures, planned = {}, list(_planned(findings))
-    with track("figures", len(planned), "figures") as advance, lean_fonts() as fonts:
-        for name, caption, limits, draw in planned:
-            figure = Figure(dpi=_DPI)
-            draw(figure)
-            whole_caption = " ".join(dict.fromkeys([caption, *limits, *take_notes(figure)]))
-            export(figure, png := folder / f"{name}.png", folder / f"{name}.pdf", fonts)
-            pictures[name] = Picture(png.read_bytes(), figure.get_figwidth(), whole_caption)
-            advance(1)
+    with lean_fonts() as fonts:
+        yield {each[0]: partial(write, *each) for each in _planned(findings)}
+
+
+def write_captions(folder: Path, pictures: Mapping[str, Picture]) -> None:
     captions = (f"{name}: {picture.caption}\n" for name, picture in pictures.items())
     (folder / _CAPTIONS).write_bytes("\n".join(captions).encode(errors="replace"))
-    return pictures
 
 
 def _planned(findings: Findings) -> Iterator[tuple[str, str, list[str], Draw]]:

@@ -1,15 +1,19 @@
 """The files of a folder of results."""
 
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .._cluster.trees.agnes import LINKAGES
+from .._core import processes
+from .._core.progress import track
 from .._table1.result import Table1
 from .._table1.spreadsheet import write_csv
-from .figures import FIGURE_FILES, write_figures
+from .figures import FIGURE_FILES, Picture, figure_jobs, write_captions
 from .findings import Findings
 from .labels import write_labels
 from .plan import Plan
@@ -30,6 +34,7 @@ _PLAIN = (
     "shares-over-time",
     "sensitivity",
 )
+_SLOWEST = ("tables", "boxplots", "correlations", "choice-of-k")
 FILES = (
     *("labels.csv", "labels.nc", "rows.csv", "model.json", "report.html", SETTINGS_FILE),
     *(f"tables/{name}{form}" for name in _TYPESET for form in _FORMS),
@@ -63,8 +68,7 @@ def write_folder(
     folder: Path, findings: Findings, *, cautions: Sequence[str], command: str
 ) -> None:
     announce(findings.source, "writing the tables, figures and report")
-    _write_tables(folder / "tables", findings)
-    pictures = write_figures(folder / "figures", findings)
+    pictures = _write_tables_and_figures(folder, findings)
     page = render(findings, pictures, cautions=cautions, command=command)
     # A file's name may hold bytes that are no text in any encoding.
     (folder / "report.html").write_bytes(page.encode(errors="replace"))
@@ -80,6 +84,22 @@ def write_each_label(folder: Path, findings: Findings) -> None:
     source, k = findings.source, findings.found.k
     names = findings.plan.cluster_names(k)
     write_labels(folder / source.labels_file, source, findings.every_label, k, names)
+
+
+def _write_tables_and_figures(folder: Path, findings: Findings) -> dict[str, Picture]:
+    # A study in blocks has a budget of memory, and a second more is nothing to it.
+    count, done = 1 if findings.source.in_blocks else processes.count(), dict[str, Any]()
+    with figure_jobs(folder / "figures", findings) as figures:
+        tables = partial(_write_tables, folder / "tables", findings)
+        jobs: dict[str, Callable[[], object]] = {"tables": tables, **figures}
+        names = sorted(jobs, key=lambda name: name not in _SLOWEST)
+        with track("tables and figures", len(jobs), "parts") as advance:
+            for name, result in processes.as_completed(lambda name: jobs[name](), names, count):
+                done[name] = result
+                advance(1)
+    pictures = {name: done[name] for name in figures}
+    write_captions(folder / "figures", pictures)
+    return pictures
 
 
 def _write_tables(folder: Path, findings: Findings) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from .._cluster.weighted_data import WeightedData, sums_by_label
 from .._core import memory
@@ -114,7 +114,7 @@ def davies_bouldin(
             means = to_host(weighted.means(totals))[0]
             scatter = _mean_radii(space.data, weights, labelling, means)
             with np.errstate(divide="ignore", invalid="ignore"):
-                ratios = (scatter[:, None] + scatter) / cdist(means, means)
+                ratios = (scatter[:, None] + scatter) / scipy.spatial.distance.cdist(means, means)
             np.fill_diagonal(ratios, 0)
             indices[i] = ratios.max(axis=1).mean()
     return indices

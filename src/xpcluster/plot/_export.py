@@ -4,11 +4,15 @@
 """
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.text import Text
@@ -25,13 +29,37 @@ def export(figure: Figure, png: Path, pdf: Path, fonts: LeanFonts) -> None:
     """Write both files, the PNG at the figure's own dpi. The figure is of no use afterwards."""
     canvas = FigureCanvasAgg(figure)
     _measure_ticks_once(figure)
-    canvas.draw()
+    with _images_as_meshes(figure):
+        canvas.draw()
     pixels, dpi = canvas.buffer_rgba(), figure.dpi
     with mpl.rc_context(_NO_LAYOUT):  # "none" would leave an engine, and so the trial drawing
         figure.set_layout_engine(None)
     # Compression releases the GIL, so it goes on beside the second drawing.
     jobs = lambda: _save_pdf(figure, pdf, fonts), lambda: _save_png(pixels, png, dpi)
     threads.map(lambda job: job(), jobs)
+
+
+@contextmanager
+def _images_as_meshes(figure: Figure) -> Iterator[None]:
+    """matplotlib would colour every pixel of a heat map in floating point, and not every cell."""
+    meshes = {}
+    for ax in figure.axes:
+        for image in ax.images:
+            if (cells := image.get_array()) is not None and cells.ndim == 2:
+                left, right, bottom, top = image.get_extent()
+                ends = (top, bottom) if image.origin == "upper" else (bottom, top)
+                xs, ys = (
+                    np.linspace(left, right, cells.shape[1] + 1),
+                    np.linspace(*ends, len(cells) + 1),
+                )
+                mesh = QuadMesh(np.dstack(np.meshgrid(xs, ys)), array=cells, antialiased=False)
+                mesh.set(cmap=image.cmap, norm=image.norm, edgecolor="none", zorder=image.zorder)
+                meshes[image] = ax.add_collection(mesh, autolim=False)
+                image.set_visible(False)
+    yield
+    for image, own in meshes.items():
+        own.remove()
+        image.set_visible(True)
 
 
 def _measure_ticks_once(figure: Figure) -> None:

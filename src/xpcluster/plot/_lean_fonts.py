@@ -4,6 +4,7 @@ For each PDF matplotlib parses the whole font, with its rules for every script, 
 than the drawing. So the common characters are cut out once, for all the figures of a study.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +26,7 @@ class LeanFonts:
         if not (whole := findfont(font)).lower().endswith(".ttf"):
             return font
         if whole not in self._copies:
-            path = self._folder / f"{len(self._copies)}.ttf"
+            path = self._folder / f"{os.getpid()}-{len(self._copies)}.ttf"
             self._copies[whole] = path, _cut(whole, path)
         path, characters = self._copies[whole]
         if not characters.issuperset(text.replace("\n", "")):

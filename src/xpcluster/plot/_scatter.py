@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
-from scipy.spatial import ConvexHull, QhullError
 
 from .._core.arguments import whole_number
 from .._core.devices import HostArray
@@ -233,8 +233,8 @@ def _positions(plane: Plane, codes: HostArray) -> HostArray:
 
 def _hull(points: HostArray) -> HostArray:
     try:
-        return points[ConvexHull(points - points[0]).vertices]
-    except QhullError:  # fewer than three points, or all in a line
+        return points[scipy.spatial.ConvexHull(points - points[0]).vertices]
+    except scipy.spatial.QhullError:  # fewer than three points, or all in a line
         along = points[:, np.argmax(np.ptp(points, axis=0))]
         return points[[along.argmin(), along.argmax()]]
 
