@@ -1,7 +1,6 @@
 """Single linkage is the minimum spanning tree, grown in Borůvka's rounds."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,8 +9,7 @@ from ..._core import memory
 from ..._core.devices import HOST, HostArray, to_host
 from ..._distance.neighbors import NeighborSearch, squared
 from ..._distance.space import Space
-from ..._kernels.cpu.tiles import index_dtype
-from ..._kernels.sequential.boruvka import mark_stale, search_matrix, take_shortest_edges
+from ..._kernels.sequential.boruvka import mark_stale, matrix_search, take_shortest_edges
 from ..._kernels.sequential.merges import Merges
 from .rounds import track_searches
 
@@ -55,4 +53,4 @@ def _in_tree(space: Space, advance: Callable[[int], object]) -> _Search:
 def _in_matrix(space: Space, advance: Callable[[int], object]) -> _Search:
     distances = to_host(space.kernels.distances(space.rows, space.rows, squared(space).metric))
     advance(space.n)
-    return partial(search_matrix, distances, np.empty(space.n, index_dtype(distances)))
+    return matrix_search(distances)

@@ -1,10 +1,14 @@
 """The bookkeeping of a round of Borůvka's algorithm. A component is named by its lowest row."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from ..._core.devices import HostArray
 from ..cpu.jit import compiled
 from ..cpu.simd import bits, lane_min, load, lowest_bit, where, width
+from ..cpu.tiles import index_dtype
 from .merges import flatten, unite
 
 
@@ -35,8 +39,12 @@ def mark_stale(
     return largest
 
 
+def matrix_search(distances: HostArray) -> Callable[..., None]:
+    return partial(_search_matrix, distances, np.empty(len(distances), index_dtype(distances)))
+
+
 @compiled
-def search_matrix(
+def _search_matrix(
     distances: HostArray,
     groups: HostArray,  # scratch, with as many lanes as the distances
     stale: HostArray,
