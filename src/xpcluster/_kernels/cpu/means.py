@@ -25,8 +25,8 @@ from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_square
 
 # Wide rows make shorter blocks, which stay in the cache for the next start.
 _BLOCK_BYTES = 1 << 19
-# Passing over a row takes as long as measuring so many columns of one centre.
-_SCAN_COST = 2
+# Passing over a row, and fetching one, take as long as measuring so many columns of one centre.
+_SCAN_COST, _FETCH_COST = 2, 400
 
 
 class assignment:
@@ -69,7 +69,8 @@ class assignment:
             measured.append(assign_rows(*inputs(rows, weights), *work, *state, *scratch, change))
 
         active = ks.nonzero()[0]
-        over_chunks(task, rows, k, active, _SCAN_COST / (k * p) + self._share_due)
+        due = self._share_due
+        over_chunks(task, rows, k, active, due + (_SCAN_COST + due * _FETCH_COST) / (k * p))
         self._share_due = sum(measured) / max(1, len(rows) * len(active))
         running += merged(change, starts)
 
