@@ -9,6 +9,8 @@ from tests import oracles
 from tests.backends import assert_close, assert_same, host
 from tests.distance.test_dissimilarity import amounts, power
 from xpcluster._distance.metrics import METRICS
+from xpcluster._kernels.cpu import products
+from xpcluster._kernels.metric import Formula, Metric
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -141,3 +143,25 @@ def test_so_it_does_for_several_labellings(monkeypatch):
     sweep, D = xc.choose_k(X, ks=[2, 3, 5], rng=0), cdist(X, X)
     for k, mean in sweep.table["silhouette"].items():
         assert_close(mean, silhouette_samples(D, sweep.labels(k), metric="precomputed").mean())
+
+
+def wide_tables():
+    X, labels = xc.datasets.simulate_exposures(2101, 13, 3, rng=0)
+    tight = np.where(labels[:, None] == 0, 3 + 1e-9 * X, X)
+    return labels, {
+        "ordinary": (X, True),
+        "a tight cluster and copies": (np.where(np.arange(2101)[:, None] % 9, tight, X[1]), True),
+        "zeros": (X * (labels[:, None] > 0), True),
+        "far from the origin": (X + 1e6, False),
+        "tiny": (X * 1e-120, False),
+    }
+
+
+@pytest.mark.parametrize("name", wide_tables()[1])
+def test_distances_from_products_lose_no_digits(name):
+    labels, (X, by_products) = wide_tables()[0], wide_tables()[1][name]
+    formula = products.for_sums(Metric(Formula.EUCLIDEAN), X, X)()
+    assert isinstance(formula, products.EuclideanByProducts) == by_products
+    for rows in slice(None), slice(301):  # with symmetry and without
+        expected = oracles.silhouette(cdist(X[rows], X[rows]), labels[rows])[0]
+        assert_close(xc.silhouette(X[rows], labels[rows]).widths, expected, 0, 1e-14)

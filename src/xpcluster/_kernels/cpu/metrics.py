@@ -11,7 +11,7 @@ from ..._core.devices import HostArray
 from ..metric import Formula, Metric
 from .jit import inlined, method, read_only
 from .simd import Vector, absolute, filled, fma, load, maximum, minimum, power, sqrt, where, width
-from .tiles import Turn, next_squares, squared_distances
+from .tiles import Turn, fill, next_squares, squared_distances
 
 
 class MetricParameters(NamedTuple):
@@ -21,6 +21,9 @@ class MetricParameters(NamedTuple):
     table: HostArray
     size: int
     spare: HostArray  # one vector of scratch
+
+    def begin_tile(self, tile: HostArray, rows: HostArray, first: int) -> None:
+        fill(tile, rows, first)
 
     def scan(
         self, tile: HostArray, points: HostArray, now: Turn, ahead: Vector
@@ -35,6 +38,8 @@ class MetricParameters(NamedTuple):
         return peak
 
 
+# begin_tile(metric, tile, rows, first): `fill`, for a kernel that takes `products.for_sums`.
+begin_tile = method("begin_tile")
 # measure(metric, tile, points, i): the distances from each lane of the tile to points[i].
 measure = method("measure")
 # The same in a loop over points, with the arguments of `next_squares`.

@@ -11,7 +11,8 @@ from ..._core.memory import spans
 from ..layout import LONGEST_RUN, condensed_start
 from ..metric import Metric
 from .jit import compiled, read_only
-from .metrics import MetricParameters, parameters, scan
+from .metrics import MetricParameters, begin_tile, parameters, scan
+from .products import for_sums
 from .simd import add_to, filled, fma, load, maximum, minimum, store, where, width
 from .tiles import fill, index_dtype, lane_count, new_tile, turn
 
@@ -52,7 +53,10 @@ def cluster_sums(
     lanes = lane_count(queries)
     sums = np.zeros((-(-len(queries) // lanes), k, lanes))
     weights = np.empty(0, points.dtype) if weights is None else weights
-    over_tiles(_cluster_sums, queries, points, metric, ends, targets, weights, sums)
+    formula = for_sums(metric, queries, points)
+    over_tiles(
+        _cluster_sums, queries, points, metric, ends, targets, weights, sums, formula=formula
+    )
     return sums.transpose(1, 0, 2).reshape(k, -1)[:, : len(queries)]
 
 
@@ -80,14 +84,15 @@ def over_tiles(
     metric: Metric,
     *arguments: Any,
     run_length: int | None = None,
+    formula: Callable[[], Any] | None = None,
 ) -> None:
     owned, streamed = (read_only(np.ascontiguousarray(each)) for each in (owned, streamed))
     lanes = lane_count(owned)
     per_tile = lanes * ((run_length or len(streamed)) + 32) * (owned.shape[1] + 4)
 
     def task(first: int, last: int) -> None:
-        formula = parameters(metric, owned.dtype)
-        kernel(formula, new_tile(owned), owned, first, last, streamed, *arguments)
+        own = formula() if formula else parameters(metric, owned.dtype)
+        kernel(own, new_tile(owned), owned, first, last, streamed, *arguments)
 
     threads.run(task, spans(len(owned), lanes * max(1, int(_TASK_OPERATIONS / per_tile))))
 
@@ -158,7 +163,7 @@ def _cluster_sums(
     sums: HostArray,
 ) -> None:
     for base in range(first, last, width(tile)):
-        fill(tile, queries, base)
+        begin_tile(metric, tile, queries, base)
         begin = 0
         for run in range(len(ends)):
             total = ahead = filled(tile, 0)

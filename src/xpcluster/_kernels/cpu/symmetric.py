@@ -13,9 +13,10 @@ from ..._core.devices import HOST, HostArray
 from ..layout import LONGEST_RUN
 from ..metric import Metric
 from .jit import compiled, read_only
-from .metrics import MetricParameters, parameters, scan
+from .metrics import MetricParameters, begin_tile, scan
+from .products import for_sums
 from .simd import FOLDS, add_to, drain, filled, fold_into, load, where, width
-from .tiles import fill, lane_count, new_tile, turn, vectors
+from .tiles import lane_count, new_tile, turn, vectors
 
 _BLOCK = 4 * LONGEST_RUN
 # Pairs times columns: the least that repays threads, and the most in one task, for Ctrl-C.
@@ -51,10 +52,12 @@ def cluster_sums(
         (a, b, min(b + length, blocks)) for a in range(blocks) for b in range(a, blocks, length)
     ]
 
+    formula = for_sums(metric, points, points)
+
     def task(strip: tuple[int, int, int]) -> HostArray:
         own = np.zeros((1 + strip[2] - strip[1], k, _BLOCK + lanes))
         scratch = new_tile(points), vectors(_BLOCK // FOLDS, points.dtype)
-        _strip_sums(parameters(metric, points.dtype), *scratch, points, *runs, *strip, own)
+        _strip_sums(formula(), *scratch, points, *runs, *strip, own)
         return own[:, :, :_BLOCK]
 
     sums, met, meetings = np.zeros((blocks, k, _BLOCK)), 0, blocks * (blocks + 1) // 2
@@ -95,7 +98,7 @@ def _strip_sums(
             if continues[own] and own + 1 < first_runs[a + 1]:
                 continue
             for base in range(begin, end, lanes):
-                fill(tile, points, base)
+                begin_tile(metric, tile, points, base)
                 for run in range(first_runs[b], first_runs[b + 1]):
                     total = ahead = filled(tile, 0)
                     first, last = edges[run], edges[run + 1]

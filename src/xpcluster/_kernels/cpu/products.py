@@ -1,0 +1,85 @@
+"""Euclidean distances that are only to be added up, from a matrix product with an exact recheck.
+
+A squared distance is ``|x|^2 + |y|^2 - 2 x.y``, which takes half the instructions. Where that would
+cancel more than a few of float64's 53 bits, the pair is measured as usual.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.devices import HostArray
+from ..metric import Formula, Metric
+from .metrics import parameters
+from .simd import (
+    Vector,
+    bits,
+    filled,
+    fma,
+    load,
+    minimum,
+    products_with,
+    sqrt,
+    squares_to,
+    store,
+    width,
+)
+from .tiles import Turn, fill, new_tile, vectors
+
+# With fewer columns, the roots take most of the time.
+_FEWEST_COLUMNS = 12
+# A squared distance under this share of a squared norm is measured again.
+_LEAST_SHARE = 2.0**-8
+# Beyond these, a product could overflow or lose digits to underflow.
+_SQUARED_NORMS = 1e-200, 1e200
+_SAMPLE_ROWS = 64
+
+
+class EuclideanByProducts(NamedTuple):
+    norms: HostArray  # squared, of the points
+    doubled: HostArray  # the tile times -2
+    own: HostArray  # the norms of its rows, and then the least square that each may trust
+
+    def begin_tile(self, tile: HostArray, rows: HostArray, first: int) -> None:
+        fill(tile, rows, first)
+        norms, lanes = filled(tile, 0), width(tile)
+        for j in range(len(tile)):
+            column = load(tile, j * lanes)
+            norms = fma(column, column, norms)
+            store(self.doubled, j * lanes, column * -2)
+        store(self.own, 0, norms)
+        store(self.own, lanes, norms * _LEAST_SHARE)
+
+    def scan(
+        self, tile: HostArray, points: HostArray, now: Turn, ahead: Vector
+    ) -> tuple[Vector, Vector]:
+        i, following, second = now
+        if second:
+            return sqrt(ahead), ahead
+        j = i if following < 0 else following
+        a, b = products_with(self.doubled, points, (i, j), tile)
+        a += load(self.own, 0) + self.norms[np.uint64(i)]
+        b += load(self.own, 0) + self.norms[np.uint64(j)]
+        if bits(minimum(a, b) < load(self.own, width(tile))):
+            a, b = squares_to(tile, points, (i, j))
+        return sqrt(a), b
+
+
+def for_sums(metric: Metric, queries: HostArray, points: HostArray) -> Callable[[], Any]:
+    """What makes each thread's `parameters`, for a kernel that only adds distances."""
+    usual = partial(parameters, metric, points.dtype)
+    is_euclidean = metric.formula == Formula.EUCLIDEAN and not metric.has_missing
+    if not (is_euclidean and points.dtype == np.float64 and points.shape[1] >= _FEWEST_COLUMNS):
+        return usual
+    with np.errstate(over="ignore", under="ignore"):
+        norms, own = (np.einsum("ij,ij->i", each, each) for each in (points, queries))
+    if not _SQUARED_NORMS[0] < max(norms.max(), own.max()) < _SQUARED_NORMS[1]:
+        return usual
+    # Far from the origin, or in tight clusters, most pairs would be measured twice.
+    step = 1 + len(points) // _SAMPLE_ROWS
+    apart = np.square(points[1::step] - points[:-1:step]).sum(axis=1)
+    if 4 * np.count_nonzero(apart < 8 * _LEAST_SHARE * norms[1::step]) > len(apart):
+        return usual
+    return lambda: EuclideanByProducts(norms, new_tile(points), vectors(2, points.dtype))
