@@ -362,3 +362,14 @@ def test_a_spoilt_rule_is_refused(fitted, spoil):
 def test_refusals(change, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         xc.mixture(mixed(150)[0].assign(**change), 2, **options)
+
+
+def test_a_cluster_of_nondetects_converges_in_few_passes_and_no_lower(monkeypatch):
+    X, _ = xc.datasets.simulate_exposures(8000, 4, 3, separation=2, rng=0)
+    X = np.maximum(X + 1, 0) * (np.arange(8000) % 3 > 0)[:, None]
+    fit = xc.mixture(X, 2, rng=1)
+    monkeypatch.setattr("xpcluster._cluster.mixture.model._MOST_REFILLS", 0)
+    plain = xc.mixture(X, 2, rng=1)
+    assert 2 * len(fit.history) < len(plain.history)
+    assert (np.diff(fit.history) > 0).all()
+    assert fit.bic < plain.bic

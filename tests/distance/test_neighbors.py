@@ -108,7 +108,8 @@ def test_rounding_hides_no_neighbour(dtype, seed):
 
 
 @pytest.mark.parametrize("constant", [1e30 / 3, 1e307])
-def test_a_large_constant_column_does_not_disturb_the_turn(constant):
+def test_a_large_constant_column_does_not_disturb_the_turn(constant, monkeypatch):
+    monkeypatch.setattr("xpcluster._cluster.trees.single._FEW", 0)
     X = table("lattice", 8, "f8")
     X[:, 0] = 0
     expected, errors = xc.agnes(X, "single").linkage, on_principal_axes(X)[1]

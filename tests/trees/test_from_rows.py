@@ -117,3 +117,12 @@ def test_rows_on_a_device_are_clustered_on_the_cpu_and_the_tree_says_so(
     assert_close(tree.heights, ANSWERS["trees"]["euclidean"][method]["heights"])
     assert tree.device == "cpu"
     assert backend.holds(tree.cut(3))
+
+
+def test_a_chain_of_narrow_rows_stores_no_matrix(method):
+    X = np.arange(6100.0)[:, None] ** 2 + np.random.default_rng(0).random((6100, 2))
+    xc.agnes(X, method)  # compiles
+    with traced() as used:
+        tree = xc.agnes(X, method)
+    assert used.peak < 2 * len(X) ** 2  # half of a matrix
+    assert_close(tree.heights, hierarchy.linkage(X, method)[:, 2])

@@ -27,6 +27,9 @@ _LEAST = 1e-12
 _TINY = 1e-300
 # A value is in a point mass if it is this near, in standard units: float32 may have rounded it.
 _MASS_WIDTH = 1e-6
+# Where so much of a cluster is in a point mass, an M-step fills that in again and again.
+_NEARLY_ALL = 0.95
+_ROWS_PER_REFILL, _MOST_REFILLS = 500, 32  # a pass over so many rows takes as long as one
 
 
 class Parameters(NamedTuple):
@@ -49,6 +52,17 @@ class Parameters(NamedTuple):
         (own,) = self.proportions
         order = np.r_[: len(own), np.full(k - len(own), own.argmax())]
         return self.of_clusters(order)._replace(proportions=(own / np.bincount(order))[None, order])
+
+
+class _Censored(NamedTuple):
+    """The point masses at one end of their columns, with the fields of `PointMass` as arrays."""
+
+    side: int
+    masses: HostArray
+    columns: HostArray
+    bound: HostArray
+    mean: HostArray
+    variance: HostArray
 
 
 class MixtureModel:
@@ -82,6 +96,15 @@ class MixtureModel:
             (j, _in_standard_units(mass, column))
             for j, column in enumerate(gaussian)
             for mass in column.point_masses
+        ]
+        self._censored = [
+            _Censored(side, *map(np.array, zip(*own, strict=True)))
+            for side in (-1, 1)
+            if (
+                own := [
+                    (i, j, *m[2:]) for i, (j, m) in enumerate(self.point_masses) if m.side == side
+                ]
+            )
         ]
         sizes = [len(columns[j].levels) for j in self.categorical.tolist()]
         self.level_owner = np.repeat(self.categorical, sizes)
@@ -221,10 +244,9 @@ class MixtureModel:
             weights[..., self._seen] = level
         else:
             weights[..., 0] += level.sum(axis=-1)
-        for i, (j, mass) in enumerate(self.point_masses):
-            if mass.side:
-                edge = mass.side * (means[..., j] - mass.bound) / np.sqrt(variances[..., j])
-                weights[..., self._mass.start + i] = log_ndtr(edge)
+        for side, masses, columns, bound, *_ in self._censored:
+            edge = side * (means[..., columns] - bound) / np.sqrt(variances[..., columns])
+            weights[..., self._mass.start + masses] = log_ndtr(edge)
         return weights
 
     def change_of_units(self, totals: HostArray) -> float:
@@ -252,7 +274,17 @@ class MixtureModel:
 
     def maximize(self, sums: HostArray, before: Parameters | None) -> Parameters:
         """The M-step, from each cluster's summed features."""
-        return self._estimates(sums, self._moments(sums, before))
+        after = self._estimates(sums, self._moments(sums, before))
+        if self.full or not self._censored:
+            return after
+        # A cluster of non-detects creeps away from the limit, which needs no pass over the rows.
+        nearly_all = sums[..., self._mass] > _NEARLY_ALL * sums[..., :1]
+        if len(creeps := np.flatnonzero(nearly_all.any(axis=(1, 2)))):
+            own, sums = after.of_starts(creeps), sums[creeps]
+            for _ in range(min(_MOST_REFILLS, round(sums[0, :, 0].sum()) // _ROWS_PER_REFILL)):
+                own = self._estimates(sums, self._moments(sums, own))
+            after.means[creeps], after.variances[creeps] = own.means, own.variances
+        return after
 
     def select(
         self, sums: HostArray, before: Parameters, penalties: HostArray
@@ -276,19 +308,18 @@ class MixtureModel:
         """The weight, sum and sum of products of continuous columns, point masses filled in."""
         first, second = sums[..., self._z].copy(), sums[..., self._zz].copy()
         weight = (sums[..., self._seen] if self._masked else sums[..., :1]) + np.zeros_like(first)
-        for i, (j, mass) in enumerate(self.point_masses):
+        for i, (j, mass) in enumerate(self.point_masses if self.full else ()):
             rows = sums[..., self._mass.start + i]
-            if self.full:
-                second[..., np.searchsorted(self._pairs[0], j)] += rows * mass.variance
-            elif mass.side:
-                mean, variance = np.array(mass.mean), np.array(mass.variance)
-                if before is not None:
-                    center, sd = before.means[..., j], np.sqrt(before.variances[..., j])
-                    shift, share = tail(mass.side * (center - mass.bound) / sd)
-                    mean, variance = center - mass.side * sd * shift, sd**2 * share
-                weight[..., j] += rows
-                first[..., j] += rows * mean
-                second[..., j] += rows * (mean**2 + variance)
+            second[..., np.searchsorted(self._pairs[0], j)] += rows * mass.variance
+        for side, masses, columns, bound, mean, variance in () if self.full else self._censored:
+            rows = sums[..., self._mass.start + masses]
+            if before is not None:
+                center, sd = before.means[..., columns], np.sqrt(before.variances[..., columns])
+                shift, share = tail(side * (center - bound) / sd)
+                mean, variance = center - side * sd * shift, sd**2 * share
+            weight[..., columns] += rows
+            first[..., columns] += rows * mean
+            second[..., columns] += rows * (mean**2 + variance)
         return [np.maximum(weight, _TINY), first, second]
 
     def _estimates(self, sums: HostArray, moments: Sequence[HostArray]) -> Parameters:

@@ -34,6 +34,7 @@ _HOPELESS_WORK = 0.1
 # A trial of so many clusters tells what a round would cost.
 _TRIAL = 128
 _CACHED_ROWS = 512
+_NARROW = 16  # columns
 
 
 def has_centroids(space: Space) -> bool:
@@ -56,7 +57,7 @@ class FromRows:
     def __init__(self, space: Space, method: str) -> None:
         needed = 6 * space.source.nbytes + 200 * space.n
         memory.require_free(needed, HOST, f"{method.capitalize()} linkage", "Take fewer rows.")
-        self._space, self._method = space, method
+        self._space, self._method, self._was_poor = space, method, False
         self._owners = np.arange(space.n)
         self._least = np.empty(space.n)  # each cluster's linkage to its neighbour, once searched
         self._weights = None if method == "complete" else np.ones(space.n)
@@ -86,7 +87,7 @@ class FromRows:
 
     def merge(self, a: HostArray, b: HostArray, kept: HostArray) -> HostArray:
         sizes, into = np.diff(self._clusters.bounds), np.arange(len(kept))
-        into[b] = a
+        into[b], self._was_poor = a, len(a) < self.poor_share * len(kept)
         shares = sizes[b] / (sizes[a] + sizes[b])
         if self._method == "weighted" and self._weights is not None:
             shares, merging = np.full(len(a), 0.5), np.isin(self._owners, [a, b])
@@ -98,7 +99,9 @@ class FromRows:
 
     def finish(self, names: HostArray, advance: Callable[[int], object]) -> Merges:
         space, clusters, m = self._space, self._clusters, len(names)
-        if _fits(space, m):
+        # Merges one at a time walk a matrix's columns, which is slower than to measure narrow rows.
+        is_chain = self._was_poor and m > 2 * _FEWEST_ROWS and space.source.p <= _NARROW
+        if _fits(space, m) and not is_chain:
             distances = linkages.condensed_linkages(clusters, space.metric, advance)
             matrix = Matrix(distances, np.diff(clusters.bounds), self._method)
             return rounds.agglomerate(matrix, names, advance)
