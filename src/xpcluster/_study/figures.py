@@ -221,7 +221,7 @@ def _calendar_and_changes(
     source = findings.source
     if (dates := findings.dates) is not None:
         fewest = 1 if rows_are_days(dates, source) else findings.plan.min_cell
-        usual = usual_clusters(dates, findings.every_label, source.eligible, fewest)
+        usual = usual_clusters(dates, findings.every_label, findings.observed, fewest)
         several = bool(dates.days[findings.cohort.kept].dropna().duplicated().any())
         caption = "Each day's cluster."
         if several:
@@ -230,7 +230,7 @@ def _calendar_and_changes(
             )
         blank = f"has under {fewest} rows in clusters" if fewest > 1 else ""
         limits = ["A grey day has rows, but none in a cluster."] * bool((usual == 0).any())
-        limits.append(f"A blank day has no eligible row{f', or {blank}' * bool(blank)}.")
+        limits.append(f"A blank day has no eligible observation{f', or {blank}' * bool(blank)}.")
         if usual.any():
             yield (
                 "calendar",

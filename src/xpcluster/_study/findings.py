@@ -94,13 +94,19 @@ class Findings:
         return self.found.sweep if self.beside is None else self.beside[0]
 
     @property
+    def observed(self) -> HostArray:
+        """The eligible rows, but for those that only a file of covariates has, such as weather."""
+        eligible, join = self.source.eligible, self.source.join
+        return eligible if join is None else eligible & join.has_any(self.cohort.recipe.columns)
+
+    @property
     def lost_periods(self) -> list[LostPeriod]:
-        if self.dates is None:
-            return []
-        observed, join = self.source.eligible, self.source.join
-        if join is not None:  # a day that only the weather's file has was never sampled
-            observed = observed & join.has_any(self.cohort.recipe.columns)
-        return lost_periods(self.dates, observed, self.cohort.kept)
+        dates = self.dates
+        return [] if dates is None else lost_periods(dates, self.observed, self.cohort.kept)
+
+    @property
+    def printed_conditions(self) -> dict[str, str]:
+        return {each.text: f'"{each.in_print(self.display)}"' for each in self.plan.where}
 
     def by_family(self, names: list[str]) -> list[str]:
         return [name for name in self.families if name in names] if self.families else names

@@ -1,5 +1,6 @@
 """From the rows that were read to those that were clustered, and how the others differ."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,15 +31,15 @@ class FlowStep(NamedTuple):
     remaining: int
 
 
-def earlier_exclusions(source: Source) -> dict[str, int]:
-    """Those that come before the preparation, by reason."""
+def earlier_exclusions(source: Source, printed: Mapping[str, str] = {}) -> dict[str, int]:
+    """Those that come before the preparation, by reason. Conditions are as typed, or `printed`."""
     earlier = source.selection.excluded if source.selection else {}
-    return {_WORDS[kind].format(subject): n for (kind, subject), n in earlier.items() if n}
+    return {_WORDS[kind].format(printed.get(of, of)): n for (kind, of), n in earlier.items() if n}
 
 
-def flow_of(source: Source, cohort: Cohort) -> list[FlowStep]:
+def flow_of(source: Source, cohort: Cohort, printed: Mapping[str, str] = {}) -> list[FlowStep]:
     """A row counts under its first reason."""
-    reasons = earlier_exclusions(source)
+    reasons = earlier_exclusions(source, printed)
     missing = fewer_reasons(by_reason(cohort.record.excluded_rows), 6)
     steps = [FlowStep("in any of the files" if source.join else "in the table", 0, source.total)]
     for why, rows in [*reasons.items(), *((f"with {why}", n) for why, n in missing.items())]:

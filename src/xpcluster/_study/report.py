@@ -19,6 +19,7 @@ from .cautions import DOUBTFUL, jaccard_in_print
 from .data_methods import on_preparation, on_reading
 from .figures import Picture, on_sweep_beside
 from .findings import Findings
+from .flow import flow_of
 from .narrative import assignment_paragraph, write_methods
 from .overview import left_out_by_reason, profile_in_words
 from .row_methods import on_assembly
@@ -69,7 +70,7 @@ def render(
             *on_reading(findings),
         ],
         preparation=list(on_preparation(findings)),
-        flow=findings.flow,
+        flow=flow_of(findings.source, findings.cohort, findings.printed_conditions),
         sweep=findings.shown_sweep,
         about_sweep=" ".join(on_sweep_beside(findings)),
         variants=[]

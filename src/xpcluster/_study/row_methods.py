@@ -8,8 +8,8 @@ from .findings import Findings
 
 _REPEATS = {"min": "the least", "max": "the greatest", "first": "the first", "last": "the last"}
 _REASONS = {
-    "unmet": 'did not meet the condition "{}"',
-    "unknown": 'lacked a value for the condition "{}"',
+    "unmet": "did not meet the condition {}",
+    "unknown": "lacked a value for the condition {}",
     "absent": "had no row in {}",
 }
 
@@ -42,7 +42,7 @@ def _on_widening(done: Widening) -> Iterator[str]:
 def on_rows(findings: Findings) -> Iterator[str]:
     source, record = findings.source, findings.cohort.record
     earlier = source.selection.excluded if source.selection else {}
-    printed = {each.text: each.in_print(findings.display) for each in findings.plan.where}
+    printed = findings.printed_conditions
     reasons = (
         f"{n:,} that {_REASONS[kind].format(printed.get(of, of))}"
         for (kind, of), n in earlier.items()
