@@ -213,6 +213,21 @@ def python(code, line, **options):
     )
 
 
+def test_the_folder_is_the_same_whichever_process_writes_it_or_fails_to(run):
+    failing = """
+import os, xpcluster._study.folder as folder
+parent, write_csv = os.getpid(), folder.write_csv
+folder.write_csv = lambda *a, **k: write_csv(*a, **k) if os.getpid() == parent else 1 / 0
+folder._SLOWEST = ("boxplots",)  # so that a worker is likely to get the tables"""
+    contents = []
+    for code, threads in ("", 1), (failing, 3):
+        with python(code, f"{QUICK} --overwrite --threads {threads}") as process:
+            assert (process.communicate()[1], process.returncode) == ("", 0)
+        written = (path for path in Path().glob("*/*/*") if path.suffix != ".docx")
+        contents.append({path: path.read_bytes() for path in written})
+    assert contents[0] == contents[1] != {}
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows sends no SIGINT to one process")
 def test_ctrl_c_stops_endless_work(run):
     announce = """

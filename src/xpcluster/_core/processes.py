@@ -28,9 +28,11 @@ def allow_forks() -> None:
 
 
 def count() -> int:
-    # macOS's libraries, CUDA and MPI do not survive a fork.
+    # macOS's libraries, CUDA and MPI do not survive a fork. Without SIGCHLD, none can be waited for.
     is_safe = sys.platform == "linux" and not {"cupy", "mpi4py.MPI"} & sys.modules.keys()
-    return threads.count() if _allowed and is_safe else 1
+    if not (_allowed and is_safe) or signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        return 1
+    return threads.count()
 
 
 def as_completed(

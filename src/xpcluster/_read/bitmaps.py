@@ -31,6 +31,5 @@ def are_set(bits: Bitmap, positions: NDArray[np.intp]) -> NDArray[np.bool_]:
 
 def count_before(bits: Bitmap, positions: NDArray[np.intp]) -> NDArray[np.intp]:
     words, later = positions >> 6, (positions & 63).astype(np.uint64)
-    return np.bitwise_count(bits).cumsum(dtype=np.intp)[words] - np.bitwise_count(
-        bits[words] >> later
-    )
+    through_word = np.bitwise_count(bits).cumsum(dtype=np.intp)[words]
+    return through_word - np.bitwise_count(bits[words] >> later)

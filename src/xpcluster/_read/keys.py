@@ -37,7 +37,9 @@ def with_dates_alike(
     tables: Mapping[str, pd.DataFrame], key: str, date_format: str | None
 ) -> dict[str, pd.DataFrame]:
     """With that column as dates, if one date is written in two ways."""
-    dates = {name: as_dates(table[key], date_format or "%Y%m%d") for name, table in tables.items()}
+    dates = {name: as_dates(table[key], date_format) for name, table in tables.items()}
+    if any(own.dtype.kind == "M" for own in dates.values()):  # or digits might be any id
+        dates = {name: as_dates(own, "%Y%m%d") for name, own in dates.items()}
     if any(own.dtype.kind != "M" or own.dt.tz is not None for own in dates.values()):
         return dict(tables)
     spellings = pd.concat(as_text(table[key]) for table in tables.values())

@@ -202,11 +202,8 @@ def may_have_summaries(column: pd.Series) -> bool:
     """Whether any cell is a label that could name one. Dates and serial numbers are passed over."""
     if not is_text(column):
         return False
-    texts = (
-        column
-        if len(column.array[:_SAMPLE].unique()) > _SAMPLE // 4
-        else pd.Series(column.unique())
-    )
+    are_many = len(column.array[:_SAMPLE].unique()) > _SAMPLE // 4
+    texts = column if are_many else pd.Series(column.unique())
     texts = texts[~texts.str.fullmatch(r"[^ _]*\d{3}[^ _]*", na=True)]
     texts = texts[texts.str.contains("[A-Za-z]{2}")].drop_duplicates()
     return any(_names_summary(_words(text)) for text in texts) and bool(_Labels.of(column).found)

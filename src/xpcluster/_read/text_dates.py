@@ -32,7 +32,7 @@ def as_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """As dates and times if it plainly holds them or fits the format, and otherwise as it is."""
     first = column.dropna().head(1)
     is_plain = is_text(column) and any(re.match(_PLAIN_DATE, str(cell).strip()) for cell in first)
-    if column.dtype.kind == "M" or not (is_plain or date_format):
+    if column.dtype.kind == "M" or first.empty or not (is_plain or date_format):
         return column
     codes, texts = _distinct_texts(column)
     dates = _plain_dates(texts)

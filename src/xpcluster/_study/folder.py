@@ -103,7 +103,7 @@ def _write_tables_and_figures(folder: Path, findings: Findings) -> dict[str, Pic
 
 
 def _write_tables(folder: Path, findings: Findings) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)  # a worker may have begun, and failed
     tables = findings.tables
     wholes = tables.exposures, tables.covariates, findings.seasons, findings.excluded
     for name, whole in zip(_TYPESET, wholes, strict=True):

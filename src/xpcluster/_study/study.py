@@ -197,16 +197,8 @@ def conduct(
         with scratch_beside(out):
             real, excluded = plan.preparing.get("real"), plan.preparing.get("exclude")
             choose = partial(columns_in_use, plan)
-            request = Request(
-                plan.reading,
-                plan.columns,
-                choose,
-                ranks,
-                plan.long,
-                real,
-                excluded,
-                plan.date_format,
-            )
+            assembling = plan.long, real, excluded, plan.date_format
+            request = Request(plan.reading, plan.columns, choose, ranks, *assembling)
             require_out(source := open_source(data, request, plan.id))
             if out is not None:
                 require_writer(source.labels_file, source)

@@ -8,7 +8,7 @@ standard units, so expanding the squares costs no digits that matter.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
@@ -65,6 +65,13 @@ class _Censored(NamedTuple):
     variance: HostArray
 
 
+def _censored(point_masses: Sequence[tuple[int, PointMass]]) -> Iterator[_Censored]:
+    for side in -1, 1:
+        numbered = enumerate(point_masses)
+        if own := [(i, j, m.bound, m.mean, m.variance) for i, (j, m) in numbered if m.side == side]:
+            yield _Censored(side, *map(np.array, zip(*own, strict=True)))
+
+
 class MixtureModel:
     """The layout of the features, and what is done with their weights and their sums."""
 
@@ -97,15 +104,7 @@ class MixtureModel:
             for j, column in enumerate(gaussian)
             for mass in column.point_masses
         ]
-        self._censored = [
-            _Censored(side, *map(np.array, zip(*own, strict=True)))
-            for side in (-1, 1)
-            if (
-                own := [
-                    (i, j, *m[2:]) for i, (j, m) in enumerate(self.point_masses) if m.side == side
-                ]
-            )
-        ]
+        self._censored = list(_censored(self.point_masses))
         sizes = [len(columns[j].levels) for j in self.categorical.tolist()]
         self.level_owner = np.repeat(self.categorical, sizes)
         self.level_code = np.array([code for size in sizes for code in range(size)], float)
