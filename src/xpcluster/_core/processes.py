@@ -28,7 +28,7 @@ def allow_forks() -> None:
 
 
 def count() -> int:
-    # macOS's libraries, CUDA and MPI do not survive a fork. Without SIGCHLD, none can be waited for.
+    # macOS's libraries, CUDA and MPI do not survive a fork. To wait needs SIGCHLD.
     is_safe = sys.platform == "linux" and not {"cupy", "mpi4py.MPI"} & sys.modules.keys()
     if not (_allowed and is_safe) or signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
         return 1
