@@ -8,7 +8,7 @@ import pytest
 import xpcluster as xc
 from tests.backends import assert_close, assert_same, host
 from tests.cluster.test_kmeans import assert_converged, assert_no_row_can_move
-from xpcluster._cluster.kmeans import recombination, wide
+from xpcluster._cluster.kmeans import lloyd, recombination, wide
 from xpcluster._core.rows import Rows
 
 SKEWED = xc.scale(np.exp(xc.datasets.simulate_exposures(600, 8, rng=3)[0] / 2))
@@ -166,6 +166,32 @@ def test_a_wide_table_waits_no_more_for_more_starts(standin, cupy):
         return used.syncs
 
     assert syncs(10) == syncs(30)
+
+
+def test_extrapolation_saves_steps_and_still_ends_at_a_local_optimum(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(25_000, 4))
+
+    def fit_and_steps():
+        steps, run = [], lloyd.BatchedLloyd._run
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                lloyd.BatchedLloyd,
+                "_run",
+                lambda self, n, *rest, **more: steps.append(n) or run(self, n, *rest, **more),
+            )
+            return xc.kmeans(X, 8, rng=0), sum(steps)
+
+    fit, steps = fit_and_steps()
+    monkeypatch.setattr(lloyd, "_MOST_EXTRAPOLATIONS", 0)
+    plain, plain_steps = fit_and_steps()
+    assert steps < 0.8 * plain_steps
+    assert fit.tot_withinss < 1.001 * plain.tot_withinss
+    assert_converged(fit, X, 8)
+    squares, sizes = ((X[:, None] - fit.centers) ** 2).sum(axis=2), np.bincount(fit.labels)
+    own = np.eye(8, dtype=bool)[fit.labels]
+    saved_by_leaving = (squares * sizes / (sizes - 1))[own]
+    cost_of_joining = np.where(own, np.inf, squares * sizes / (sizes + 1)).min(axis=1)
+    assert (cost_of_joining >= saved_by_leaving - 1e-9).all()
 
 
 def test_the_option_is_checked():

@@ -17,7 +17,7 @@ from ..common import lasting_seed, warn_unconverged
 from ..weighted_data import WeightedData, require_distinct
 from . import wide
 from .halving import SuccessiveHalving, schedules
-from .recombination import MOST_ROWS, Recombination
+from .recombination import MOST_ROWS, Recombination, gains_by_extrapolation
 from .result import KMeansResult, Searched, summarize
 from .seeding import SEEDINGS, seed
 from .starts import Start, converge
@@ -200,7 +200,8 @@ def _from_seeds(
         dropped += halving.dropped
         unsampled += halving.dropped if halving.first_sample is weighted else []
         del halving  # its samples would crowd the next ones, and the last passes
-    finished = converge(weighted, kept, advance, hartigan=hartigan)
+    extrapolate = recombine and gains_by_extrapolation(weighted)
+    finished = converge(weighted, kept, advance, hartigan=hartigan, extrapolate=extrapolate)
     if recombination is None:
         return Searched(finished, dropped, {})
     if weighted.data.total <= MOST_ROWS:

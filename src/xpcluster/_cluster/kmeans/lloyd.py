@@ -21,6 +21,8 @@ from .memory_plan import MemoryPlan
 # more seldom. At most a third of a long run then comes after the last start has converged.
 _FEWEST_STEPS, _MOST_STEPS = 8, 32
 _RUNS_TO_CYCLE_CHECK = 5
+# Where two runs of steps agree in direction by this cosine, centres go so many such runs ahead.
+_SAME_WAY, _RUNS_AHEAD, _MOST_EXTRAPOLATIONS = 0.7, 3.0, 40
 
 
 class BatchedLloyd:
@@ -55,6 +57,26 @@ class BatchedLloyd:
             if not self._run(steps, tolerance, may_cycle=run % _RUNS_TO_CYCLE_CHECK == 0):
                 return
             taken += steps
+
+    def converge_with_extrapolation(self) -> None:
+        """`converge`, for starts that need not follow the textbook's path.
+
+        In a large table centres may slide one way for hundreds of steps, and are then sent ahead.
+        """
+        xp, state, earlier = self._xp, self.state, None
+        for _ in range(_MOST_EXTRAPOLATIONS):
+            before = xp.asarray(state.centers, copy=True)
+            if not self._run(_FEWEST_STEPS, 0.0):
+                return
+            shift = xp.astype(state.centers - before, xp.float64)
+            length = xp.sqrt(xp.sum(shift * shift, axis=(1, 2), keepdims=True))
+            direction = shift / xp.where(length > 0, length, 1.0)
+            if earlier is not None:
+                slides = xp.sum(direction * earlier, axis=(1, 2)) > _SAME_WAY
+                ahead = state.centers + xp.astype(_RUNS_AHEAD * shift, before.dtype)
+                self.move(ahead, slides & (state.active > 0))
+            earlier = direction
+        self.converge()
 
     def settle(self) -> None:
         """`converge`, for starts that are all but sure to rest after one step."""

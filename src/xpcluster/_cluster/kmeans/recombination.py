@@ -36,6 +36,11 @@ _LARGE_ROWS, _NEAR_WSS, _SAME_ROUGH_WSS = 25_000, 1e-5, 1e-4
 _FEWEST_TO_AGREE = 10
 
 
+def gains_by_extrapolation(weighted: WeightedData) -> bool:
+    """Smaller tables rest within a few steps, and larger ones are searched on samples."""
+    return _LARGE_ROWS <= weighted.data.total <= MOST_ROWS
+
+
 class Effort(NamedTuple):
     """How long to search. A small table can afford many offspring, and many clusters need them."""
 
@@ -127,11 +132,19 @@ class Recombination:
         uniforms = [each.random.random(5 * each.effort.bred) for each in populations]
         centers = [each.parents[0].centers for each in populations]
         rows = dict(zip(populations, far_rows(weighted, centers, uniforms), strict=True))
+        extrapolate = gains_by_extrapolation(weighted)
         while populations:
             # Ranks on other processors might round otherwise.
             new = data.from_first_rank([each.breed(rows[each], data.total) for each in populations])
             starts = [Start.at(i, c, self._max_iter) for own in new for i, c in enumerate(own)]
-            ended = converge(weighted, starts, self._advance, tolerance=tolerance, hartigan=True)
+            ended = converge(
+                weighted,
+                starts,
+                self._advance,
+                tolerance=tolerance,
+                hartigan=True,
+                extrapolate=extrapolate,
+            )
             for each in populations:
                 each.admit([start for start in ended if start.k == each.k])
             populations = [each for each in populations if not each.done]

@@ -69,10 +69,12 @@ def converge(
     *,
     tolerance: float = 0.0,
     hartigan: bool = False,
+    extrapolate: bool = False,
 ) -> list[Start]:
     """Lloyd's iteration until each start converges, then Hartigan's transfers if asked for.
 
-    With a `tolerance`, a start stops as soon as its centres shift by less.
+    With a `tolerance`, a start stops as soon as its centres shift by less. Without one,
+    `extrapolate` lets it leave the textbook's path for a shorter one.
     """
     ended = [start for start in starts if not start.steps_left]
     ended += _each_in_one_go(
@@ -85,7 +87,10 @@ def converge(
     for first, last in memory.spans(len(starts), fitted.starts):
         group = starts[first:last]
         lloyd = BatchedLloyd(fitted, *_stacked(group), advance)
-        lloyd.converge(tolerance)
+        if extrapolate and not tolerance:
+            lloyd.converge_with_extrapolation()
+        else:
+            lloyd.converge(tolerance)
         if not tolerance:
             _finish(lloyd, hartigan)
 
