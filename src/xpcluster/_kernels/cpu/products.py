@@ -24,6 +24,7 @@ from .simd import (
     sqrt,
     squares_to,
     store,
+    where,
     width,
 )
 from .tiles import Turn, fill, new_tile, vectors
@@ -62,8 +63,11 @@ class EuclideanByProducts(NamedTuple):
         a, b = products_with(self.doubled, points, (i, j), tile)
         a += load(self.own, 0) + self.norms[np.uint64(i)]
         b += load(self.own, 0) + self.norms[np.uint64(j)]
-        if bits(minimum(a, b) < load(self.own, width(tile))):
-            a, b = squares_to(tile, points, (i, j))
+        least = load(self.own, width(tile))
+        if bits(minimum(a, b) < least):
+            exact_a, exact_b = squares_to(tile, points, (i, j))
+            # Lane by lane, so that a distance does not depend on which rows share its tile.
+            a, b = where(a < least, exact_a, a), where(b < least, exact_b, b)
         return sqrt(a), b
 
 
