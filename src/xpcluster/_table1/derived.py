@@ -77,7 +77,7 @@ def weighted_sum_of(total: Floats, parts: Sequence[Floats]) -> bool:
     """
     with np.errstate(all="ignore"):
         logs = [np.log(part) for part in parts if np.nanmin(part, initial=1) > 0]
-        unlogged = [base ** (total - np.nanmax(total, initial=0)) for base in (np.e, 10, 2)]
+        unlogged = [base ** (total - np.nanmax(total, initial=0)) for base in (math.e, 10, 2)]
     forms = [(total, parts), (total, logs), *((each, parts) for each in unlogged)]
     return any(_is_linear(*form) for form in forms if form[1])
 

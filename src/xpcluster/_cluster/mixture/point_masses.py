@@ -3,6 +3,7 @@
 A Gaussian that shrinks onto one has unbounded likelihood, so it is never taken at its word.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def tail(edge: HostArray) -> tuple[HostArray, HostArray]:
 
 def entropy(mass: PointMass, share: float) -> float:
     """Of the true values of a point mass that holds this share of its column."""
-    gaussian = float(np.log(2 * np.pi * np.e * mass.variance) / 2)
+    gaussian = float(np.log(2 * np.pi * math.e * mass.variance) / 2)
     if not mass.side:
         return gaussian
     mean, variance = tail(edge := ndtri(share))

@@ -8,7 +8,7 @@ from ..._core.devices import HostArray
 from ..layout import rounding_slack
 from ..tolerances import LEAST_GAIN, MOST_SWEEPS
 from .chunks import fill_weights, inputs, over_chunks
-from .jit import compiled, read_only
+from .jit import compiled, inlined, read_only
 from .means import move_row
 from .simd import filled, load, minimum, store, where, width
 from .tiles import fill, index_dtype, new_tile, next_squares, turn, vectors
@@ -85,6 +85,12 @@ def find_targets(
                 out[s, base + lane] = own[0, lane]
 
 
+@inlined
+def _reciprocal(value: float) -> float:
+    """Apart from fast math, which would turn each product with it back into a division."""
+    return 1 / value
+
+
 @partial(compiled, fastmath={"reassoc", "contract"})
 def sweep(
     rows: HostArray,
@@ -112,7 +118,8 @@ def sweep(
                 weight = weights[i] if len(weights) else 1.0
                 left, joined = totals[s, own, p], totals[s, target, p]
                 if weight > 0 and totals[s, own, p + 1] > 1 and left > weight and joined > 0:
-                    own_scale, target_scale, stay, leave = 1 / left, 1 / joined, 0.0, 0.0
+                    own_scale, target_scale = _reciprocal(left), _reciprocal(joined)
+                    stay = leave = 0.0
                     for j in range(p):
                         x = rows[i, j] - anchor[j]
                         a = x - totals[s, own, j] * own_scale

@@ -25,7 +25,7 @@ Function: TypeAlias = Callable[..., Any]
 
 # No fastmath: it would discard NaN checks and let equal distances differ between kernels.
 _OPTIONS = {"error_model": "numpy", **LEAN_OPTIONS}
-_INLINED = {"forceinline": True, "pipeline_class": CalleeCompiler, **_OPTIONS}
+_INLINED = {"forceinline": True, "fastmath": False, "pipeline_class": CalleeCompiler, **_OPTIONS}
 
 hold_across_forks(global_compiler_lock)
 

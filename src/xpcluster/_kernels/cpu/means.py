@@ -8,7 +8,7 @@ from ..layout import rounding_slack
 from .chunks import BLOCK, chunk_size, inputs, merged, over_chunks, partials
 from .jit import compiled, inlined, read_only
 from .simd import (
-    SQUARE,
+    PATCH_ROWS,
     bits,
     filled,
     load,
@@ -25,6 +25,8 @@ from .tiles import fetch, gather, index_dtype, lane_count, new_tile, next_square
 
 # Wide rows make shorter blocks, which stay in the cache for the next start.
 _BLOCK_BYTES = 1 << 19
+# So few stay in the cache from pass to pass, and need no fetching.
+_CACHED_CELLS = 1 << 15
 # Passing over a row, and fetching one, take as long as measuring so many columns of one centre.
 _SCAN_COST, _FETCH_COST = 2, 400
 
@@ -63,7 +65,7 @@ class assignment:
         points, measured = read_only(centers.reshape(-1, p)), []
 
         def task(first: int, last: int, chosen: HostArray) -> None:
-            picks = np.zeros(BLOCK + SQUARE, np.uint64)
+            picks = np.zeros(BLOCK + PATCH_ROWS, np.uint64)
             scratch = new_tile(rows), picks, vectors(1, rows.dtype), vectors(1, index_dtype(rows))
             work = self._anchor, points, ks, first, last, chunk_size(rows, k), chosen
             measured.append(assign_rows(*inputs(rows, weights), *work, *state, *scratch, change))
@@ -198,9 +200,8 @@ def assign_rows(
             measured += count
             for base in range(0, count, width(tile)):
                 used = width(tile) if base + width(tile) < count else count - base
-                for coming in range(
-                    base + used, base + 2 * used if base + 2 * used < count else count
-                ):
+                fetched = base + 2 * used if base + 2 * used < count else count
+                for coming in range(base + used, fetched if rows.size > _CACHED_CELLS else 0):
                     fetch(rows, np.int64(picks[np.uint64(coming)]), 1)
                 gather(tile, rows, picks, base, used)
                 best = second = ahead = filled(tile, np.inf)

@@ -6,7 +6,7 @@ spread to all lanes.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -139,49 +139,56 @@ def _writer(adding: bool) -> Any:
 store = _writer(adding=False)
 add_to = _writer(adding=True)
 
-SQUARE = 8
+# What `transpose` moves at once. More columns would spill AVX2's registers.
+PATCH_ROWS, PATCH_COLUMNS = 8, 4
 
 
 @intrinsic
-def transpose(
-    _: Any, source: Any, picks: Any, first: Any, column: Any, target: Any, at: Any
-) -> Any:
-    """Copy the square ``source[picks[first:][:8], column:][:, :8]``, transposed, into rows of
-    `target` that are `width` apart. Without `picks`, rows come in order and the last repeats."""
+def transpose(_: Any, source: Any, picks: Any, first: Any, tile: Any, lane: Any) -> Any:
+    """Copy the rows ``source[picks[first:][:8]]``, of four columns or more, into a tile from `lane`
+    on. Without `picks`, rows come in order and the last repeats."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        run = ir.VectorType(context.get_value_type(source.dtype), SQUARE).as_pointer()
-        align = source.dtype.bitwidth // 8
-        n, p = cgutils.unpack_tuple(
-            builder, context.make_array(source)(context, builder, args[0]).shape
-        )
-        runs = []
-        for i in range(SQUARE):
+        run = ir.VectorType(context.get_value_type(source.dtype), PATCH_COLUMNS).as_pointer()
+        align, shape = source.dtype.bitwidth // 8, context.make_array(source)
+        n, p = cgutils.unpack_tuple(builder, shape(context, builder, args[0]).shape)
+
+        def at_most(value: Any, most: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", value, most), value, most)
+
+        rows = []
+        for i in range(PATCH_ROWS):
             row = builder.add(args[2], p.type(i))
             if picks is types.none:
-                row = builder.select(
-                    builder.icmp_signed("<", row, n), row, builder.sub(n, n.type(1))
-                )
+                row = at_most(row, builder.sub(n, n.type(1)))
             else:
                 row = builder.load(_element(context, builder, picks, args[1], row))
-            start = builder.add(builder.mul(row, p), args[3])
-            pointer = builder.bitcast(_element(context, builder, source, args[0], start), run)
-            runs.append(builder.load(pointer, align=align))
-        # Three perfect shuffles transpose an 8 x 8 square.
-        halves = [
-            ir.Constant(ir.VectorType(_I32, SQUARE), [base + i // 2 + i % 2 * 8 for i in range(8)])
-            for base in (0, 4)
-        ]
-        for _ in range(3):
-            runs = [
-                builder.shuffle_vector(runs[i], runs[i + 4], h) for i in range(4) for h in halves
-            ]
-        for j, values in enumerate(runs):
-            start = builder.add(args[5], p.type(j * _of(source).count))
-            pointer = builder.bitcast(_element(context, builder, target, args[4], start), run)
-            builder.store(values, pointer, align=align)
+            rows.append(_element(context, builder, source, args[0], builder.mul(row, p)))
+        step, lanes = p.type(PATCH_COLUMNS), _of(source).count
+        with cgutils.for_range_slice(builder, p.type(0), p, step) as (column, _):
+            column = at_most(column, builder.sub(p, step))  # the last patch overlaps
+            pointers = (builder.bitcast(builder.gep(row, [column]), run) for row in rows)
+            patch = [builder.load(pointer, align=align) for pointer in pointers]
+            start = builder.add(args[4], builder.mul(column, p.type(lanes)))
+            corner = _element(context, builder, tile, args[3], start)
+            for j, values in enumerate(_columns_of(builder, patch)):
+                element = builder.gep(corner, [p.type(j * lanes)])
+                builder.store(values, builder.bitcast(element, values.type.as_pointer()), align)
 
-    return types.void(source, picks, types.intp, types.intp, target, types.intp), generate
+    return types.void(source, picks, types.intp, tile, types.intp), generate
+
+
+def _columns_of(builder: Any, patch: list[Any]) -> list[Any]:
+    """Its two squares go side by side, and trade single values and then pairs."""
+
+    def shuffled(a: Any, b: Any, lanes: Iterable[int], shift: int = 0) -> Any:
+        order = ir.Constant(ir.VectorType(_I32, PATCH_ROWS), [lane + shift for lane in lanes])
+        return builder.shuffle_vector(a, b, order)
+
+    singles, pairs = (0, 8, 2, 10, 4, 12, 6, 14), (0, 1, 8, 9, 4, 5, 12, 13)
+    rows = [shuffled(patch[i], patch[i + 4], range(8)) for i in range(4)]
+    rows = [shuffled(rows[i], rows[i + 1], singles, shift) for i in (0, 2) for shift in (0, 1)]
+    return [shuffled(rows[i], rows[i + 2], pairs, shift) for shift in (0, 2) for i in (0, 1)]
 
 
 def _register_tile(tile: Any, points: Any, picks: Any, lanes: Lanes, subtract: bool) -> Any:

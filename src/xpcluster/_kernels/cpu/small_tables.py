@@ -15,7 +15,7 @@ from . import hartigan as transfers
 from . import means
 from .chunks import BLOCK, inputs
 from .jit import callee, compiled, inlined
-from .simd import SQUARE, filled, lane_sum, load, minimum, store, width
+from .simd import PATCH_ROWS, filled, lane_sum, load, minimum, store, width
 from .tiles import all_tiles, index_dtype, lane_count, new_tile, squared_distances, vectors
 
 # Rows times centres times columns times starts that repay waking a thread.
@@ -123,7 +123,7 @@ class _Scratch(NamedTuple):
             means=np.zeros((1, k, p)),
             squares=np.zeros((1, k, p)),
             tile=new_tile(rows),
-            picks=np.zeros(BLOCK + SQUARE, np.uint64),
+            picks=np.zeros(BLOCK + PATCH_ROWS, np.uint64),
             reals=vectors(1, rows.dtype),
             integers=vectors(1, index_dtype(rows)),
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core.devices import HostArray
 from .jit import inlined
-from .simd import BYTES, SQUARE, Vector, prefetch, squares_to, transpose, width
+from .simd import BYTES, PATCH_COLUMNS, PATCH_ROWS, Vector, prefetch, squares_to, transpose, width
 
 # A point, the one that follows it or -1, and whether it is the second of two.
 Turn: TypeAlias = tuple[int | np.int64, int | np.int64, bool]
@@ -45,9 +45,10 @@ def all_tiles(rows: HostArray) -> HostArray:
 @inlined
 def gather(tile: HostArray, rows: HostArray, picks: HostArray, first: int, count: int) -> None:
     """Fill a tile with ``rows[picks[first:first + count]]``. `picks` may be read, and must name
-    real rows, up to the next multiple of `SQUARE`. Lanes beyond those keep what they held."""
-    if rows.shape[1] >= SQUARE:
-        _by_squares(tile, rows, picks, first, count)
+    real rows, up to the next multiple of `PATCH_ROWS`. Lanes beyond those keep what they held."""
+    if rows.shape[1] >= PATCH_COLUMNS:
+        for lane in range(0, count, PATCH_ROWS):
+            transpose(rows, picks, first + lane, tile, lane)
         return
     for j in range(rows.shape[1]):
         for lane in range(count):
@@ -57,9 +58,10 @@ def gather(tile: HostArray, rows: HostArray, picks: HostArray, first: int, count
 @inlined
 def fill(tile: HostArray, rows: HostArray, first: int) -> None:
     """Fill a tile with the rows from `first` on. The last row repeats in spare lanes."""
-    if rows.shape[1] >= SQUARE:
+    if rows.shape[1] >= PATCH_COLUMNS:
         fetch(rows, first + width(tile), width(tile))
-        _by_squares(tile, rows, None, first, width(tile))
+        for lane in range(0, width(tile), PATCH_ROWS):
+            transpose(rows, None, first + lane, tile, lane)
         return
     last = len(rows) - 1
     for j in range(rows.shape[1]):
@@ -74,17 +76,6 @@ def fetch(rows: HostArray, first: int, count: int) -> None:
     for at in range(first * p, (first + count) * p, width(rows) * 64 // BYTES):  # a cache line
         prefetch(rows, at)
     prefetch(rows, (first + count) * p - 1)
-
-
-@inlined
-def _by_squares(
-    tile: HostArray, rows: HostArray, picks: HostArray | None, first: int, count: int
-) -> None:
-    p = rows.shape[1]
-    for lane in range(0, count, SQUARE):
-        for begin in range(0, p, SQUARE):
-            j = begin if begin + SQUARE <= p else p - SQUARE  # the last square overlaps
-            transpose(rows, picks, first + lane, j, tile, j * width(tile) + lane)
 
 
 @inlined

@@ -17,7 +17,7 @@ from ..metric import Metric
 from .jit import compiled, inlined, method
 from .metrics import MetricParameters, lower_bound, parameters, scan
 from .screening import new_queries, passing, set_query
-from .simd import SQUARE, bit_count, bits, filled, fma, load, lowest_bit, store, width
+from .simd import PATCH_ROWS, bit_count, bits, filled, fma, load, lowest_bit, store, width
 from .tiles import gather, new_tile, vectors
 
 # A search is a named tuple with these methods. `i` counts the queries, and `row` is a position.
@@ -40,7 +40,7 @@ def traverse(
 ) -> int:
     """`search` makes the search for one task. Returns how often a row was measured to a leaf."""
     lanes, dtype = tree.leaf_rows, tree.rows.dtype
-    picks = np.concatenate([queries, np.zeros(SQUARE, queries.dtype)])
+    picks = np.concatenate([queries, np.zeros(PATCH_ROWS, queries.dtype)])
 
     def task(span: tuple[int, int]) -> int:
         scratch = new_tile(tree.boxed), vectors(3, dtype), vectors(2, marks.groups.dtype)

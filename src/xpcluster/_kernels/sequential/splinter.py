@@ -12,7 +12,7 @@ from ..._core import threads
 from ..._core.devices import HostArray
 from ..cpu.jit import compiled, inlined, read_only
 from ..cpu.metrics import MetricParameters, parameters, scan
-from ..cpu.simd import SQUARE, add_to, bits, filled, load, lowest_bit, store, width
+from ..cpu.simd import PATCH_ROWS, add_to, bits, filled, load, lowest_bit, store, width
 from ..cpu.tiles import gather, lane_count, turn, vectors
 from ..metric import Metric
 
@@ -57,7 +57,7 @@ def splinter_groups(
         tiles, p = -(-int(sizes[clusters].max()) // lanes), rows.shape[1]
         staying = _Staying(
             np.empty(tiles * lanes, np.int64),
-            np.zeros(tiles * lanes + SQUARE, np.int64),
+            np.zeros(tiles * lanes + PATCH_ROWS, np.int64),
             vectors(tiles * p, rows.dtype).reshape(tiles, p, lanes),
             np.empty(tiles * lanes),
             np.zeros(tiles * lanes),
