@@ -85,8 +85,78 @@ def test_dates_match_though_they_are_written_differently(tmp_path, step, form, i
     long["day"] = long["day"].mask(long["species"] == "lead", long["day"].str.lstrip("0"))
     assert quick(long, long="species=value", **options).labels.equals(expected)
     if date_format:
-        with pytest.raises(ValueError, match=r"No day is in all the files.*date_format"):
+        with pytest.raises(ValueError, match=r"b\.csv.*date_format"):
             quick([a, b], id="day")
+
+
+def join_by_date(folder, form, change=lambda days: days, **options):
+    """A file that is day first, and one whose count is each day's number in the year."""
+    days = pd.Series(pd.date_range("2004-01-01", periods=120))
+    cohort()[EXPOSURES].assign(day=days.dt.strftime("%d/%m/%Y")).to_csv(
+        folder / "a.csv", index=False
+    )
+    counts = pd.DataFrame({"day": change(days.dt.strftime(form)), "count": days.index + 1})
+    counts.dropna().to_csv(folder / "b.csv", index=False)
+    rows = quick([folder / "a.csv", folder / "b.csv"], id="day", covariates="count", **options).rows
+    assert rows["count"].tolist() == rows["day"].dt.day_of_year.tolist()
+    return len(rows)
+
+
+@pytest.mark.parametrize("date_format", [None, "%m/%d/%Y"])
+@pytest.mark.parametrize("stray", ["04/10/204", "04/31/2004", "2004-04-10", "lost"])
+def test_a_stray_date_is_named_and_swaps_no_day_with_a_month(tmp_path, stray, date_format):
+    with pytest.raises(ValueError, match=f"In b.csv, 'day' holds '{stray}'"):
+        join_by_date(
+            tmp_path, "%m/%d/%Y", lambda d: d.mask(d.index == 100, stray), date_format=date_format
+        )
+
+
+def test_dates_are_matched_as_text_only_if_that_is_the_same(tmp_path):
+    assert join_by_date(tmp_path, "%m/%d/%Y") == 120
+    assert join_by_date(tmp_path, "%Y-%m-%d 12:00") == 120
+
+    def unclear(days):
+        return days.where(days.str[3:5] <= "12")
+
+    with pytest.raises(ValueError, match=r"In b\.csv: More than one order"):
+        join_by_date(tmp_path, "%m/%d/%Y", unclear)
+    assert join_by_date(tmp_path, "%m/%d/%Y", unclear, date_format="%m/%d/%Y") == 48
+
+
+def test_ids_that_only_look_like_dates_are_joined_as_text(tmp_path):
+    frame = cohort().assign(id=[f"{1 + at // 10:02}-{1 + at % 10:02}-01" for at in range(120)])
+    frame[["id", *EXPOSURES]].to_csv(a := tmp_path / "a.csv", index=False)
+    frame[["id", "age"]][5:].to_csv(b := tmp_path / "b.csv", index=False)
+    ages = quick([a, b], id="id", covariates="age").rows["age"]
+    assert ages.tolist() == frame["age"][5:].tolist()
+
+
+def test_the_hours_of_a_wide_table_become_days():
+    hours = xc.datasets.simulate_exposures(960, 4, 2, cohort=True, rng=1)[[*EXPOSURES, "sex"]]
+    hours["day"], hours["filter"] = (
+        hours.index // 8,
+        (hours.index // 8 + 0.5).where(hours.index % 8 == 0),
+    )
+    hours["wind_sector"] = hours.index % 4
+    hours.loc[:4, "lead"] = np.nan
+    means = hours.groupby("day")[[*EXPOSURES, "filter"]].mean()
+    hours, options = hours.fillna({"lead": -200}), {"id": "day", "repeats": "mean", "na": -200}
+    study = quick(hours, covariates="filter", **options)
+    np.testing.assert_allclose(study.rows[means.columns], means, rtol=1e-14)
+    assert "We arranged 960 rows as one observation for each day." in study.methods
+    assert any("1 value came from under" in c and "min_repeats=6" in c for c in study.cautions)
+    assert study.model.assign(hours, **options).labels.equals(study.labels)
+
+    complete = quick(hours, covariates="filter", min_repeats=6, **options)
+    np.testing.assert_allclose(complete.rows[means.columns], means[1:], rtol=1e-14)
+    assert "(479 in all), we took the mean." in complete.methods
+    assert "missing where it had under 6 measurements (1 in all)" in complete.methods
+    assert not any("came from under" in each for each in complete.cautions)
+    with pytest.raises(ValueError, match="holds -200"):
+        quick(hours, id="day", repeats="mean")
+    for name in "sex", "wind_sector":
+        with pytest.raises(ValueError, match=f"'{name}' has several values for one `id`"):
+            quick(hours, covariates=name, **options)
 
 
 def test_days_that_only_the_weather_has_are_no_lost_period(tmp_path):
@@ -179,7 +249,7 @@ def test_a_long_table_gives_the_study_of_the_wide_one(tmp_path):
     )
     assert rows.sort_index()["cluster"].tolist() == wide.labels.tolist()
     page = report_of(study, tmp_path)
-    assert "480 measurements of 4 variables as one observation for each site and day" in page
+    assert "480 rows and 4 variables as one observation for each site and day" in page
     assert "vary within an id: lab" in page
     assert list(pd.read_csv(tmp_path / "report/labels.csv")) == ["site", "day", "cluster"]
     assert study.model.assign(path, long="species=value").labels.equals(study.labels)

@@ -1,6 +1,7 @@
 import pytest
 
-from xpcluster._table1.rounding import fixed_beside, p_value, percent, significant
+from xpcluster._core.prose import share
+from xpcluster._core.rounding import fixed_beside, p_value, percent, significant
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,7 @@ def test_significant_digits(value, text):
 
 def test_percentages_and_p_values():
     assert [percent(6.25), percent(100), percent(0)] == ["6.3%", "100.0%", "0.0%"]
+    assert share(37, 592) == share(0.0625 - 1e-17, 1) == "6.3%"
     assert [p_value(0.0009), p_value(0.0125)] == ["<0.001", "0.013"]
 
 

@@ -139,7 +139,8 @@ def _analyze(parser: argparse.ArgumentParser) -> None:
 def _long(add: Callable[..., object]) -> None:
     add("--long", metavar="NAME=VALUE", help="a long table's two columns, such as species=value")
     rules = "mean, median, min, max, first or last"
-    add("--repeats", metavar="HOW", help=f"for its repeated measurements: {rules}")
+    add("--repeats", metavar="HOW", help=f"for measurements that share an id: {rules}")
+    add("--min-repeats", type=int, metavar="N", help="with fewer of them, a value is missing")
 
 
 def _survey(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .rounding import percent
+
 
 def in_prose(items: Iterable[Any], most: int | None = None) -> str:
     """'a, b and c', or past `most` of them 'a, b and 7 others'."""
@@ -14,7 +16,7 @@ def in_prose(items: Iterable[Any], most: int | None = None) -> str:
 
 def share(part: float, whole: float) -> str:
     """A percentage that says 100% only of everything, and 0% only of nothing."""
-    text = f"{100 * part / whole:.1f}%"
+    text = percent(100 * part / whole)
     if part in (0, whole):
         return text.replace(".0", "")
     return {"100.0%": "over 99.9%", "0.0%": "under 0.1%"}.get(text, text)

@@ -40,10 +40,11 @@ def join(
     present = {name: every.isin(own) for name, own in keys.items()}
     if not np.logical_and.reduce(list(present.values())).any():
         examples = (f"{name} has {listed(own[:1])}" for name, own in keys.items())
-        dated = any(holds_dates(table[key]) for table in tables.values() for key in on)
+        ids = [table[key] for table in tables.values() for key in on]
+        unread = any(own.dtype.kind != "M" and holds_dates(own) for own in ids)
         remedy = f" If a file's dates are unclear, give their form in {spell('date_format')}."
         raise ValueError(
-            f"No {in_prose(on)} is in all the files: {in_prose(examples)}.{remedy * dated}"
+            f"No {in_prose(on)} is in all the files: {in_prose(examples)}.{remedy * unread}"
         )
 
     whole = pd.DataFrame(index=every)
@@ -68,8 +69,8 @@ def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Inde
     if len(repeated := keys[keys.duplicated()].unique()):
         raise ValueError(
             f"In {name}, {in_prose(on)} is repeated ({listed(repeated, 3)}), so its rows cannot be "
-            f"joined. Add the column that tells them apart to {spell('id')} or, if each row is one "
-            f"measurement, give {spell('long')}."
+            f"joined. Add the column that tells them apart to {spell('id')}, or give a "
+            f"rule in {spell('repeats')}. If each row is one measurement, give {spell('long')}."
         )
     return keys
 

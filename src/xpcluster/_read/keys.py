@@ -1,14 +1,15 @@
 """Ids as the keys that match rows, between files or within a long table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from .._core.options import spell
 from .._core.prose import counted, listed
 from .._inputs.columns import is_number
-from .text_dates import as_dates
+from .._inputs.names import named_like_date
+from .text_dates import as_dates, holds_dates, read_days, stray_cell
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -36,13 +37,56 @@ def loosely(key: str | tuple[str, ...]) -> str:
 def with_dates_alike(
     tables: Mapping[str, pd.DataFrame], key: str, date_format: str | None
 ) -> dict[str, pd.DataFrame]:
-    """With that column as dates, if one date is written in two ways."""
+    """With that column as dates, unless its text would match the same rows."""
     dates = {name: as_dates(table[key], date_format) for name, table in tables.items()}
     if any(own.dtype.kind == "M" for own in dates.values()):  # or digits might be any id
         dates = {name: as_dates(own, "%Y%m%d") for name, own in dates.items()}
+    spellings = [as_text(table[key]) for table in tables.values()]
     if any(own.dtype.kind != "M" or own.dt.tz is not None for own in dates.values()):
+        if any(map(_is_dated, dates.values())):
+            _require_text_to_match(dates, spellings)
         return dict(tables)
-    spellings = pd.concat(as_text(table[key]) for table in tables.values())
-    if spellings.nunique() == pd.concat(dates.values()).nunique():
+    # A daily series may be stamped at noon in one file and at midnight in another.
+    times = {frozenset((own - own.dt.normalize()).dropna()) for own in dates.values()}
+    if len(times) > 1 and max(map(len, times)) == 1:
+        dates = {name: own.dt.normalize() for name, own in dates.items()}
+    pairs = _distinct_pairs(spellings, dates.values())
+    if pairs["text"].is_unique and pairs["date"].is_unique:
         return dict(tables)
     return {name: table.assign(**{key: dates[name]}) for name, table in tables.items()}
+
+
+def _is_dated(column: pd.Series) -> bool:
+    """Without a full year, an id such as 01-05-02 may be a site, a house and a person."""
+    has_year = as_text(column.dropna().head(100)).str.contains(r"(?:19|20)\d\d").any()
+    return holds_dates(column) and (has_year or named_like_date(str(column.name)))
+
+
+def _require_text_to_match(dates: Mapping[str, pd.Series], spellings: list[pd.Series]) -> None:
+    """Some cannot be read whole. As text, one file's 10 March could meet another's 3 October."""
+    if len(dates) > 1 and len({frozenset(own.dropna()) for own in spellings}) == 1:
+        return
+    for name, own in dates.items():
+        if own.dtype.kind != "M" and (stray := stray_cell(own)) is not None:
+            raise ValueError(
+                f"In {name}, {own.name!r} holds {stray!r}, which cannot be read as a date, or not "
+                f"as the others are. Correct it, or give their form in {spell('date_format')}."
+            )
+    if len(dates) == 1:
+        return
+    days = []
+    for name, own in dates.items():
+        try:
+            days.append(read_days(own))
+        except ValueError as error:
+            raise ValueError(f"In {name}: {error}") from None
+    pairs = _distinct_pairs(spellings, days)
+    if len(twice := pairs["text"][pairs["text"].duplicated()]):
+        raise ValueError(
+            f"{twice.iloc[0]!r} is a different day in different files. Write their dates alike."
+        )
+
+
+def _distinct_pairs(spellings: Iterable[pd.Series], dates: Iterable[pd.Series]) -> pd.DataFrame:
+    text, date = (pd.concat(each, ignore_index=True) for each in (spellings, dates))
+    return pd.DataFrame({"text": text, "date": date}).dropna().drop_duplicates()

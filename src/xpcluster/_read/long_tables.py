@@ -1,25 +1,26 @@
-"""From a row for each measurement to a column for each thing that is measured."""
+"""From several rows for each id to one, with a column for each thing that is measured."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._core.arguments import one_of
+from .._core.arguments import one_of, whole_number
+from .._core.devices import HostArray
 from .._core.options import OptionError, spell
 from .._core.prose import counted, in_prose, listed
 from .._inputs.columns import NoColumnError, is_number, matching
 from .._inputs.levels import levels_of
-from .._inputs.names import COMPANION_SUFFIX
+from .._inputs.names import COMPANION_SUFFIX, named_like_flag
 from .cells import blank_codes
-from .codes import Codes, require_explained
+from .codes import Codes, holds_category_codes, require_explained
 from .keys import keys_of, loosely
 from .record import ReadRecord
+from .repeats import RULES, Repeats, combine
 
-REPEATS = ("mean", "median", "min", "max", "first", "last")
 _NAMES = r"(species|parameter|param|analyte|pollutant|chemical|compound|variable)(.?(code|name))?"
 _VALUES = r"(sample.|arithmetic.)?(value|result|concentration|conc|measurement|mean)"
 _UNITS = r"(.*[\W_])?units?([\W_]of[\W_]measure)?"
@@ -29,11 +30,19 @@ _MOST_NAMES = 20_000
 
 @dataclass(frozen=True)
 class Long:
+    """Without `names` and `values`, the table is wide already, and only has repeats."""
+
     names: str  # the column that says what was measured
     values: str
     repeats: str | None  # what makes one value of several
+    min_repeats: int | None = None
     limit: str | None = None  # the column of detection limits
     flag: str | None = None  # and that which is 1 below them
+
+    def applies_to(self, table: pd.DataFrame, by: Sequence[str]) -> bool:
+        if self.names:
+            return {self.names, self.values} <= {*table.columns}
+        return bool(table.duplicated(list(by)).any())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,26 +54,36 @@ class Widening:
     rows: int
     wide_rows: int
     variables: int
-    repeated: int  # the cells that were made of several values
-    outranked: int  # non-detects that gave way to a detected repeat
+    repeats: Repeats
     dropped: list[str]  # columns that vary within an id
 
     @property
     def cautions(self) -> list[str]:
         marks = [name for name in self.dropped if re.search(_MARKS, name, re.IGNORECASE)]
-        return [
+        unused = (
             f"The long table's {listed(marks)} was not used. To substitute for non-detects, name "
             f"the column of detection limits in {spell('limits')}, and any flag in "
             f"{spell('flags')}."
-        ] * bool(marks and self.long.limit is None)
+        )
+        if not self.long.names:
+            unused = f"{listed(marks)} varies within an id, and was not used for non-detects."
+        return [unused] * bool(marks and self.long.limit is None) + self.repeats.cautions
 
 
-def parse_long(long: Any, repeats: Any, preparing: dict[str, Any]) -> Long | None:
+class _Cells(NamedTuple):
+    cells: pd.DataFrame  # a row for each measurement
+    species: list[str]
+    used: list[str | None]  # the table's columns that gave them
+
+
+def parse_long(long: Any, repeats: Any, min_repeats: Any, preparing: dict[str, Any]) -> Long | None:
     """One column of limits or flags for all the variables is taken out of `preparing`."""
+    rule = None if repeats is None else one_of(repeats, "repeats", RULES)
+    fewest = None if min_repeats is None else whole_number(min_repeats, "min_repeats")
+    if fewest and not rule:
+        raise OptionError("min_repeats", f"goes with {spell('repeats')}.")
     if long is None:
-        if repeats is not None:
-            raise OptionError("repeats", f"goes with {spell('long')}.")
-        return None
+        return Long("", "", rule, fewest) if rule else None
     pairs = list(long.items()) if isinstance(long, Mapping) else [str(long).split("=")]
     if len(pairs) != 1 or len({*pairs[0]} - {""}) != 2 or len(pairs[0]) != 2:
         raise OptionError(
@@ -73,7 +92,6 @@ def parse_long(long: Any, repeats: Any, preparing: dict[str, Any]) -> Long | Non
             f"{spell('long', 'species=value')}.",
         )
     names, values = (str(each).strip() for each in pairs[0])
-    rule = None if repeats is None else one_of(repeats, "repeats", REPEATS)
     limit, flag = (_for_all(preparing, option) for option in ("limits", "flags"))
     if flag and not limit:
         raise OptionError(
@@ -81,7 +99,7 @@ def parse_long(long: Any, repeats: Any, preparing: dict[str, Any]) -> Long | Non
             f"of a long table needs a column of {spell('limits')} too. If the flagged values are "
             f"the limits, name the flag {values + COMPANION_SUFFIX!r} instead.",
         )
-    return Long(names, values, rule, limit, flag)
+    return Long(names, values, rule, fewest, limit, flag)
 
 
 def _for_all(options: dict[str, Any], option: str) -> str | None:
@@ -111,16 +129,12 @@ def widen(
     table: pd.DataFrame, long: Long, by: Sequence[str], name: str, known: Codes, na: Any, real: Any
 ) -> tuple[pd.DataFrame, Widening]:
     """Other columns are kept if they have one value for each id. `na` is by the new names."""
-    codes, levels = levels_of(table[long.names])
-    species, flag = [str(level) for level in levels], long.values + COMPANION_SUFFIX
-    _require_measurements(table, long, by, codes, species)
     row, keys = keys_of(table, by, name).factorize()
-    _require_one_spelling(keys, species, long)
-    cells = pd.DataFrame({"row": row, "column": codes, "value": table[long.values].to_numpy()})
-    cells["below"], cells["flagged"] = (_is_set(table, each) for each in (flag, long.flag))
+    cells, species, used = (_long_cells if long.names else _wide_cells)(table, long, by, row)
+    _require_one_spelling(keys, species if long.names else [], long)
     cells = cells[cells["value"].notna() | cells["below"] | cells["flagged"]]
 
-    record, repeated, outranked = ReadRecord.of(table), 0, 0
+    record, repeats = ReadRecord.of(table), Repeats()
     if (has_repeats := cells.duplicated(["row", "column"]).any()) or long.limit:
         cells, found = _without_codes(cells, species, known, na, real)
         record = replace(record, missing_codes=(*record.missing_codes, *found.missing_codes))
@@ -128,17 +142,12 @@ def widen(
         cells = _with_nondetects(cells, table, long.limit)
     if has_repeats:
         _require_rule(cells, long, table[list(by)], species)
-        place = ["row", "column"]
-        repeated = int((cells.groupby(place).size() > 1).sum())
-        gives_way = cells["below"] & ~cells.groupby(place)["below"].transform("all")
-        rule, outranked = {"value": long.repeats or "first", "below": "all"}, int(gives_way.sum())
-        cells = cells[~gives_way].groupby(place, as_index=False).agg(rule)
+        cells, repeats = combine(cells, long.repeats or "first", long.min_repeats)
 
     shape, at = (row.max() + 1, len(species)), (cells["row"], cells["column"])
     values, below = np.full(shape, np.nan), np.zeros(shape, bool)
     values[at], below[at] = cells["value"], cells["below"]
     flags = pd.DataFrame(below, columns=[each + COMPANION_SUFFIX for each in species])
-    used = [long.names, long.values, flag, long.limit, long.flag]
     others = table.drop(columns=used, errors="ignore").groupby(row)
     varies = (others.nunique() > 1).any()
     parts = [others.first().loc[:, ~varies], pd.DataFrame(values, columns=species)]
@@ -152,10 +161,39 @@ def widen(
         rows=len(table),
         wide_rows=len(wide),
         variables=len(species),
-        repeated=repeated,
-        outranked=outranked,
+        repeats=repeats,
         dropped=list(varies.index[varies]),
     )
+
+
+def _long_cells(table: pd.DataFrame, long: Long, by: Sequence[str], row: HostArray) -> _Cells:
+    codes, levels = levels_of(table[long.names])
+    species, flag = [str(level) for level in levels], long.values + COMPANION_SUFFIX
+    _require_measurements(table, long, by, codes, species)
+    cells = pd.DataFrame({"row": row, "column": codes, "value": table[long.values].to_numpy()})
+    cells["below"], cells["flagged"] = (_is_set(table, each) for each in (flag, long.flag))
+    return _Cells(cells, species, [long.names, long.values, flag, long.limit, long.flag])
+
+
+def _wide_cells(table: pd.DataFrame, long: Long, by: Sequence[str], row: HostArray) -> _Cells:
+    """Of the numbers that vary within an id. Codes and flags have no mean."""
+    require_wide(list(table.columns), f"leave out {spell('repeats')}")
+    species = [
+        name
+        for name, column in table.items()
+        if is_number(column)
+        and not (name in by or named_like_flag(name) or holds_category_codes(column))
+        and (column.groupby(row).nunique() > 1).any()
+    ]
+    flags = [name + COMPANION_SUFFIX for name in species]
+    cells = {
+        "row": np.tile(row, len(species)),
+        "column": np.repeat(np.arange(len(species)), len(row)),
+        "value": table[species].to_numpy(float, na_value=np.nan).ravel("F"),
+        "below": np.ravel([_is_set(table, flag) for flag in flags]).astype(bool),
+        "flagged": False,
+    }
+    return _Cells(pd.DataFrame(cells), species, [*species, *flags])
 
 
 def _require_measurements(
@@ -195,7 +233,7 @@ def _require_one_spelling(ids: pd.Index, species: list[str], long: Long) -> None
 
 def _is_set(table: pd.DataFrame, flag: str | None) -> Any:
     if flag not in table:
-        return False
+        return np.zeros(len(table), bool)
     if not table[flag].dropna().astype(object).isin([0, 1]).all():
         raise ValueError(f"{flag!r} must be 1 or True for a non-detect, and otherwise 0 or False.")
     return table[flag].astype(object).isin([1]).to_numpy()
@@ -238,5 +276,5 @@ def _require_rule(cells: pd.DataFrame, long: Long, ids: pd.DataFrame, species: l
         raise ValueError(
             f"{species[again['column'].iloc[0]]!r} is measured more than once for {whose} "
             f"({counted(len(again), 'repeat')} in all). Add the column that tells them apart to "
-            f"{spell('id')}, or give a rule in {spell('repeats')}: {', '.join(REPEATS)}."
+            f"{spell('id')}, or give a rule in {spell('repeats')}: {', '.join(RULES)}."
         )

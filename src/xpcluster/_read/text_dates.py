@@ -69,6 +69,12 @@ def read_days(column: pd.Series, date_format: str | None = None) -> pd.Series:
     return days.reindex(codes).set_axis(column.index).rename(name)
 
 
+def stray_cell(column: pd.Series) -> str | None:
+    """One that is no date, in the order of day, month and year that fits the most."""
+    texts = _distinct_texts(column)[1]
+    return next(iter(texts[_best_first(texts)[0].isna()]), None)
+
+
 def _as(texts: pd.Series, name: str, date_format: str) -> pd.Series:
     days = pd.to_datetime(texts, format=date_format, errors="coerce")
     if len(wrong := texts[days.isna()]):
@@ -84,8 +90,12 @@ def _readings(texts: pd.Series) -> list[pd.Series]:
     return [pd.to_datetime(plain, format=order, errors="coerce") for order in orders]
 
 
+def _best_first(texts: pd.Series) -> list[pd.Series]:
+    return sorted(_readings(texts), key=lambda days: days.isna().sum())
+
+
 def _in_any_order(texts: pd.Series, name: str) -> pd.Series:
-    best, *others = sorted(_readings(texts), key=lambda days: days.isna().sum())
+    best, *others = _best_first(texts)
     if len(wrong := texts[best.isna()]):
         raise ValueError(
             f"Column {name!r} holds {wrong.iloc[0]!r}, which cannot be read as a date. Declare it "

@@ -22,7 +22,10 @@ Opener = Callable[[Request, Any], Source]  # from a request and an id
 
 def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
     """Widen each part that is long, and join them."""
-    long, doing = request.long, "Joining files" if len(parts) > 1 else spell("long")
+    long = request.long
+    doing = (
+        "Joining files" if len(parts) > 1 else spell("long" if long and long.names else "repeats")
+    )
     if id is None:
         raise ValueError(f"{doing} needs {spell('id')}, the column or columns that name a row.")
     if request.ranks is not ALONE:
@@ -38,12 +41,12 @@ def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
     for key in on:
         tables = with_dates_alike(tables, key, request.date_format)
     for name, table in tables.items():
-        if long is not None and {long.names, long.values} <= {*table.columns}:
+        if long is not None and long.applies_to(table, on):
             codes = request.codes, request.reading.get("na"), request.real
             tables[name], widening = widen(table, long, on, name, *codes)
             widenings.append(widening)
     columns = [name for table in tables.values() for name in table.columns]
-    if long is not None and not widenings:
+    if long is not None and long.names and not widenings:
         raise NoColumnError("long", long.values if long.names in columns else long.names, columns)
     for pattern in split(request.reading.get("text"), columns):
         if not matching(pattern, columns):
@@ -108,5 +111,5 @@ def explaining_dropped(source: Source) -> Iterator[None]:
         raise OptionError(
             error.option,
             f": {error.pattern!r} has several values for one {spell('id')}, so it is not in the "
-            "table once that is wide.",
+            "table once that has one row for each.",
         ) from None

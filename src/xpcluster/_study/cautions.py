@@ -6,8 +6,8 @@ from .._cluster.kmeans.result import KMeansResult
 from .._cluster.result import Fit
 from .._core.options import spell
 from .._core.prose import counted, in_prose, listed, share
+from .._core.rounding import fixed_beside
 from .._prepare.record import Reason
-from .._table1.rounding import fixed_beside
 from .._validation.separation import is_small
 from .._validation.stability import STABLE
 from .findings import Findings, clusters_in_prose
@@ -148,9 +148,9 @@ def _about_identical(identical: IdenticalRows, findings: Findings) -> str:
     name, value, holding = identical.marker
     others = f"they and {counted(holding - identical.rows, 'other row')}{sample}"
     return (
-        f"{finding}: they agree in every measurement{before}, far beyond chance. They look filled "
-        f"in or copied, and are then no exposure profile. To read as missing the value that "
-        f"{others if holding > identical.rows else 'they'} hold in one column, say "
+        f"{finding}: they agree in every clustered measurement{before}, far beyond chance. They "
+        "look filled in or copied, and are then no exposure profile. To read as missing the value "
+        f"that {others if holding > identical.rows else 'they'} hold in one column, say "
         f"{spell('na', {name: [value]})}."
     )
 

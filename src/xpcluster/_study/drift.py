@@ -7,9 +7,9 @@ import numpy as np
 
 from .._core.devices import HostArray
 from .._core.prose import in_prose, share
+from .._core.rounding import significant
 from .._distance.moments import Moments
 from .._prepare.variable import Variable
-from .._table1.rounding import significant
 
 # A difference is named if chance does not explain it, and it is large enough to move rows.
 _STANDARD_ERRORS = 4.0

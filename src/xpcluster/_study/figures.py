@@ -228,9 +228,10 @@ def _calendar_and_changes(
             caption = (
                 "The cluster that most of each day's rows are in, unweighted; at a tie, the lower."
             )
-        blank = f"has under {fewest} rows in clusters" if fewest > 1 else ""
+        blank = f", or has under {fewest} rows in clusters" * (fewest > 1)
         limits = ["A grey day has rows, but none in a cluster."] * bool((usual == 0).any())
-        limits.append(f"A blank day has no eligible observation{f', or {blank}' * bool(blank)}.")
+        measured = " with a record of exposures" * (source.join is not None)
+        limits.append(f"A blank day has no eligible observation{measured}{blank}.")
         if usual.any():
             yield (
                 "calendar",

@@ -53,7 +53,7 @@ def id_cautions(name: str | None, ids: IdRecord) -> list[str]:
         found.append(
             f"The id {name!r} is repeated or empty in {counted(ambiguous, 'row')}. Each row was "
             "treated by itself, so join the labels to the table by position."
-            + f" If each row is one measurement, see {spell('long')}."
+            + f" To make one row of each id, see {spell('repeats')} and {spell('long')}."
             * bool(ids.repeated)
         )
     if ids.escaped:

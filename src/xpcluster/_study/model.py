@@ -110,9 +110,9 @@ class Model:
         device, comm
             As in `analyze`.
         **options
-            Those of `read_table`; `real`, `long`, `repeats` and a long table's `flags`, as in
-            `analyze`; and `limits` for this cohort's own detection limits. The study's codes and
-            limits apply unasked, unless the limits were a column of a long table.
+            Those of `read_table`; `real`, `long`, `repeats`, `min_repeats` and a long table's
+            `flags`, as in `analyze`; and `limits` for this cohort's own detection limits. The
+            study's codes and limits apply unasked, unless the limits were a column of a long table.
         """
         if self.rule is None and not self.numbers:
             raise ValueError(
@@ -126,10 +126,12 @@ class Model:
             )
         read_iterators_once(asked := SimpleNamespace(**options))
         options = {name: value for name, value in vars(asked).items() if value is not None}
-        if unknown := options.keys() - {*READING, "real", "limits", "flags", "long", "repeats"}:
+        arranging = "long", "repeats", "min_repeats"
+        if unknown := options.keys() - {*READING, "real", "limits", "flags", *arranging}:
             raise TypeError(f"assign has no option {listed(sorted(unknown))}.")
         codes = {"na": options.get("na"), "real": options.pop("real", None)}
-        long = parse_long(options.pop("long", None), options.pop("repeats", None), options)
+        layout, rule, fewest = (options.pop(name, None) for name in arranging)
+        long = parse_long(layout, rule, fewest, options)
         if "flags" in options:
             raise OptionError("flags", f"takes one column of a table that is {spell('long')}.")
         recipe = _with_limits(self.recipe, options.pop("limits", None))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.devices import HostArray, to_host
+from .._core.rounding import significant
 from .._distance.moments import Moments
 from .._inputs.columns import as_list
 from .._prepare.fitting import half_minimum, observed_median
@@ -15,7 +16,6 @@ from .._prepare.imputation import Normal, fit_normal
 from .._prepare.recipe import Recipe
 from .._prepare.transform import logged, unscaled
 from .._prepare.variable import Variable
-from .._table1.rounding import significant
 from .centers import NearestCenter
 from .clustering import Clustering
 from .cohort import Cohort

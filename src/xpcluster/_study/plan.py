@@ -144,7 +144,9 @@ def make_plan(options: Mapping[str, Any], **given: Any) -> Plan:
         "method": method,
         "k": k,
         "where": parse_conditions(given["where"]),
-        "long": parse_long(given["long"], given.pop("repeats"), preparing),
+        "long": parse_long(
+            given["long"], given.pop("repeats"), given.pop("min_repeats"), preparing
+        ),
         **{name: yes_or_no(given[name], name) for name in _SWITCHES},
         "scale": metric not in ON_AMOUNTS and _all_or_some(given["scale"]),
         "log": _all_or_some(given["log"]),

@@ -10,8 +10,8 @@ import jinja2
 from .. import __version__
 from .._core.devices import to_host
 from .._core.prose import in_prose, share
+from .._core.rounding import fixed, percent, significant
 from .._table1.display import STYLE
-from .._table1.rounding import fixed, percent, significant
 from .._validation.criteria import SCORES
 from .._validation.stability import STABLE
 from ..plot import palette

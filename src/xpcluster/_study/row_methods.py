@@ -27,15 +27,21 @@ def on_assembly(findings: Findings) -> Iterator[str]:
 
 
 def _on_widening(done: Widening) -> Iterator[str]:
-    yield (
-        f"We arranged {counted(done.rows, 'measurement')} of {counted(done.variables, 'variable')} "
-        f"as one observation for each {in_prose(done.by)}."
-    )
-    if done.repeated and (rule := done.long.repeats):
-        detected = ", of the detected values if there were any" * bool(done.outranked)
+    rows, repeats = counted(done.rows, "row"), done.repeats
+    if done.long.names:
+        rows = f"a long table of {rows} and {counted(done.variables, 'variable')}"
+    yield f"We arranged {rows} as one observation for each {in_prose(done.by)}."
+    if repeats.combined and (rule := done.long.repeats):
+        taken = _REPEATS.get(rule, f"the {rule}")
+        detected = ", of the detected values if there were any" * bool(repeats.outranked)
         yield (
-            f"Where a variable was measured more than once for an observation ({done.repeated:,} "
-            f"in all), we took {_REPEATS.get(rule, f'the {rule}')}{detected}."
+            "Where a variable was measured more than once for an observation "
+            f"({repeats.combined:,} in all), we took {taken}{detected}."
+        )
+    if repeats.too_few:
+        yield (
+            f"We treated a repeated variable as missing where it had under {done.long.min_repeats} "
+            f"measurements ({repeats.too_few:,} in all)."
         )
 
 

@@ -61,6 +61,7 @@ def analyze(
     where: str | Sequence[str] | None = None,
     long: str | Mapping[str, str] | None = None,
     repeats: str | None = None,
+    min_repeats: int | None = None,
     date: str | bool | None = None,
     date_format: str | None = None,
     log: bool | Names = False,
@@ -103,10 +104,12 @@ def analyze(
     where
         A condition that rows must meet, such as ``"age >= 20"``. It is parsed, and never run. The
         other rows get no cluster, and stay in a survey's design.
-    long, repeats
+    long
         For a table with a row for each measurement, ``"species=value"`` names the column that says
-        what was measured, and that of the values. Repeated measurements for one `id` are an error,
-        unless `repeats` is "mean", "median", "min", "max", "first" or "last".
+        what was measured, and that of the values.
+    repeats, min_repeats
+        What makes one value of the measurements that share an `id`, such as a day's hours: "mean",
+        "median", "min", "max", "first" or "last". With fewer than `min_repeats`, it is missing.
     date, date_format
         The column of dates, for seasons, weekdays and a calendar: by default one named like
         "date", and False for none. The format, such as ``"%d/%m/%Y"``, settles ambiguous ones.
@@ -156,7 +159,7 @@ def analyze(
     options |= {"columns": columns, "covariates": covariates, "id": id, "log": log, "scale": scale}
     options |= {"method": method, "metric": metric, "power": power, "k": k, "criteria": criteria}
     options |= {"micro_clusters": micro_clusters, "bootstraps": bootstraps, "rng": rng}
-    options |= {"where": where, "long": long, "repeats": repeats}
+    options |= {"where": where, "long": long, "repeats": repeats, "min_repeats": min_repeats}
     options |= {"date": date, "date_format": date_format, "save_rows": save_rows}
     options |= {"weighted_clustering": weighted_clustering, "sensitivity": sensitivity}
     study = conduct(data, options | {"device": device}, out, overwrite=overwrite, comm=comm)
@@ -222,7 +225,7 @@ def _find(source: Source, plan: Plan) -> Findings:
         require_method_for_blocks(source, plan)
         require_options_for_blocks(source, plan)
     names = [*source.columns, *source.unread]
-    if plan.long is None and source.grid is None and not matching(plan.columns, names):
+    if not source.widenings and source.grid is None and not matching(plan.columns, names):
         require_wide(names, f"name the exposures in {spell('columns')}")
     size = f"{source.total:,} rows and {len(source.columns):,} columns"
     announce(source, f"preparing a table of {size}")

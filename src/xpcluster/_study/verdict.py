@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .._core.prose import counted, in_prose
-from .._table1.rounding import fixed
+from .._core.rounding import fixed
 from .._validation.separation import LEAST_MARGIN
 from .._validation.stability import StabilityResult
 from .findings import Findings

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.rounding import NO_VALUE, percent, significant
 from .._distance.quartiles import quartiles
 from .._inputs.columns import as_list
 from .._inputs.levels import levels_of
@@ -15,7 +16,6 @@ from .._prepare.checks import Floats
 from .._prepare.record import ColumnRecord
 from . import comparisons
 from .options import STATISTICS, TableOptions
-from .rounding import NO_VALUE, percent, significant
 from .summaries import CategorySummary, NumericSummary
 from .tally import Sample
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .rounding import NO_VALUE
+from .._core.rounding import NO_VALUE
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 # A signed number is harmless, as is one followed by its SD or range.

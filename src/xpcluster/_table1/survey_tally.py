@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.rounding import percent
 from .._prepare.checks import Floats
 from .._prepare.variable import Cells
 from .characteristics import Characteristics, TableRows
 from .design import Design, PSUTotals
 from .groups import Groups
-from .rounding import percent
 from .summaries import CategorySummary, NumericSummary
 from .survey import RAO_SCOTT, WALD, RaoScottTest, WaldTest, shares_and_deviations
 

@@ -11,6 +11,7 @@ import pandas as pd
 from .._core.options import OptionError, spell
 from .._core.prose import counted, in_prose, listed
 from .._core.ranks import Ranks
+from .._core.rounding import NO_VALUE, fixed, p_value
 from .._inputs.columns import per_column
 from .._prepare.selection import MOST_LEVELS
 from .._prepare.statements import on_division, on_measured_values, on_nondetects
@@ -24,7 +25,6 @@ from .groups import Groups, headings
 from .options import TableOptions, asks_for
 from .p_values import DERIVED, chosen_tests, untestable
 from .result import Table1
-from .rounding import NO_VALUE, fixed, p_value
 from .survey_tally import SurveyTally
 from .tally import Sample, Tally
 
