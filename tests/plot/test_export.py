@@ -59,10 +59,10 @@ def test_a_lean_font_has_the_same_outlines_and_kerning():
         assert fonts.for_text("Ångström", font) is font
 
 
-@pytest.mark.parametrize("size", [(4, 3), (7, 6)])
-def test_numbers_are_centred_in_their_cells_at_any_size(size):
+@pytest.mark.parametrize(("size", "dpi"), [((4, 3), 100), ((7, 6), 100), ((4, 3), 300)])
+def test_numbers_are_centred_in_their_cells_at_any_size(size, dpi):
     X, _ = table(60, 3, 2)
-    ax = xc.plot.correlations(X, ax=Figure().add_subplot())
+    ax = xc.plot.correlations(X, ax=Figure(dpi=dpi).add_subplot())
     ax.figure.set_size_inches(size)
     (cells,) = tagged(ax, "numbers")
     assert cells.numbers == [f"{r:.2f}".replace("-", "\N{MINUS SIGN}") for r in X.corr().stack()]
