@@ -333,3 +333,44 @@ def test_the_ranks_shares_make_up_the_grid(grid):
     assert Grid.of_ranks(steps).sizes == bare.grid.sizes
     with pytest.raises(ValueError, match="overlap in 'time'"):
         Grid.of_ranks([gridded(grid.isel(time=each)).grid for each in ([0, 1], [1, 2])])
+
+
+@pytest.mark.parametrize(("west", "least"), [(-20, 0), (160, -180)])
+def test_a_region_across_the_seam_is_in_one_piece(grid, west, least):
+    whole = grid[SPECIES].reset_coords(drop=True).assign_coords(lon=west + 2.0 * np.arange(20))
+    stored = whole.assign_coords(lon=(whole["lon"] - least) % 360 + least).sortby("lon")
+    ours, theirs = (quick(each, weights="cell_area")._findings for each in (stored, whole))
+    order = ours.map.x.argsort()
+    assert ours.map.x[order].tolist() == whole["lon"].values.tolist()
+    np.testing.assert_array_equal(ours.map.usual[:, order], theirs.map.usual)
+    np.testing.assert_allclose(ours.shares, theirs.shares)
+
+
+@pytest.mark.parametrize("model", ["WRF", "CMAQ"])
+def test_a_models_own_times_order_its_files(grid, expected, tmp_path, model):
+    times, bare = grid.indexes["time"], grid[SPECIES].drop_vars("time")
+    if model == "WRF":
+        bare["Times"] = "time", times.strftime("%Y-%m-%d_%H:%M:%S").to_numpy("S19")
+    else:
+        flags = [[[int(f"{time:%Y%j}"), 0]] * 6 for time in times]
+        bare["TFLAG"] = ("time", "VAR", "DATE-TIME"), np.array(flags, np.int32)
+    bare.isel(time=slice(5, None)).to_netcdf(tmp_path / "a.nc")
+    bare.isel(time=slice(5)).to_netcdf(tmp_path / "b.nc")
+    labels = quick(tmp_path).labels
+    np.testing.assert_array_equal(labels, expected)
+    assert labels.indexes["time"].tolist() == times.tolist()
+
+
+def test_stations_whose_positions_are_plain_variables_get_a_map(land):
+    stations = land[SPECIES].stack(station=["lat", "lon"]).reset_index("station").reset_coords()
+    study = quick(stations[[*SPECIES, "lat", "lon"]])
+    assert study.columns == SPECIES
+    np.testing.assert_array_equal(study._findings.map.x, stations["lon"])
+    np.testing.assert_array_equal(study.labels["lat"], stations["lat"])
+
+
+def test_a_fill_value_that_is_not_declared(grid):
+    filled = grid[SPECIES].fillna(1e20)
+    with pytest.raises(ValueError, match=r"holds 1e\+20 in .* a code for missing"):
+        quick(filled)
+    assert quick(filled, na=1e20).labels.equals(quick(grid[SPECIES]).labels)

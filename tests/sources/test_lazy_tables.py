@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import xpcluster as xc
-from tests.study.cohorts import EXPOSURES, cohort, quick
+from tests.study.cohorts import EXPOSURES, cohort, quick, report_of
 
 pytest.importorskip("pyarrow")
 N = 3000
@@ -157,3 +157,35 @@ def test_a_named_index_is_no_exposure(frame, tmp_path):
     (tmp_path / "_metadata").touch()
     for data in f"{tmp_path}/*", dask(indexed.assign(year=0), None):
         assert quick(data, columns=None, nstart=1).columns == EXPOSURES
+
+
+@pytest.mark.parametrize("memory", [None, "400 kB"])
+@pytest.mark.parametrize("change", [lambda f: f[::2], lambda f: f.set_index("year")])
+def test_labels_have_a_dask_frames_index(frame, change, memory):
+    rows = change(frame)
+    lazy, expected = (
+        pytest.importorskip("dask.dataframe").from_pandas(rows, 3, sort=False),
+        quick(rows).labels,
+    )
+    with xc.config(memory=memory):
+        study = quick(lazy)
+        assert study.labels.equals(expected)
+        assert study.model.assign(lazy).labels.equals(expected)
+
+
+def test_a_folder_as_hive_leaves_it(frame, tmp_path):
+    """A part with no extension, a key that is in the files too, and categories in one part."""
+    frame = frame.assign(site=np.repeat(["007", "010", "7"], N // 3), sex=["f", "m"] * (N // 2))
+    names = "000000_0", "part-0.parquet", "part-0.parquet"
+    for name, ((year, site), part) in zip(names, frame.groupby(["year", "site"]), strict=True):
+        (home := tmp_path / f"year={year}/site={site}").mkdir(parents=True)
+        part = part.drop(columns="site").astype({"sex": "category"} if year == 2020 else {})
+        part.to_parquet(home / name, index=False)
+    (tmp_path / "README").write_text("Three sites")
+    expected = quick(frame, covariates="site,sex")
+    for data in tmp_path, tmp_path / "year=*/*/*":
+        study = quick(data, covariates="site,sex")
+        assert study.labels.equals(expected.labels)
+        assert study.covariates.numbers.equals(expected.covariates.numbers)
+    assert study.command.startswith("xc.analyze('year=*/*/*'")
+    assert "year=2021/site=7/part-0.parquet" in report_of(study, tmp_path)

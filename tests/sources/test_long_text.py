@@ -201,3 +201,24 @@ def test_the_scans_of_bits_agree_with_plain_ones(seed):
     assert (widths.tolist(), ends[-1]) == ([len(row) for row in rows], len(data))
     for line in ("x" * seed * 7 + each for each in (";07", ";-07", ";0.07", ";1-07", ";107")):
         assert _has_padded_numbers(line.encode(), ";") == bool(re.search(r";-?0\d", line))
+
+
+def test_a_total_with_no_label_is_found_in_any_block(tmp_path):
+    rows = cohort(N)[EXPOSURES].round(4)
+    total = rows.sum().round(4).to_frame().T
+    pd.concat([rows[:3000], total, rows[3000:]]).to_csv(path := tmp_path / "a.csv", index=False)
+    for read in xc.read_table, stored:
+        with pytest.raises(ValueError, match="Row 3002 holds the totals of the others"):
+            read(path)
+    assert stored(path, keep=3002).n == N + 1
+    pd.concat([rows[:3000], total / 2, rows[3000:]]).to_csv(path, index=False)
+    assert_read_alike(path)
+
+
+def test_a_study_in_blocks_says_that_it_has_no_seasons(tmp_path):
+    days = cohort(N)[EXPOSURES].assign(date=pd.date_range("2000-01-01", periods=N))
+    days.to_csv(path := tmp_path / "a.csv", index=False)
+    with xc.config(memory=BUDGET):
+        asked, unasked = (" ".join(quick(path, date=date).cautions) for date in (None, False))
+    assert "'date' was not used for seasons" in asked
+    assert "seasons" not in unasked

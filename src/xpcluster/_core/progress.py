@@ -47,7 +47,7 @@ def track(
     if _tracking.get():  # part of a larger task, which reports for it
         yield task.advance
         return
-    token = _tracking.set(True)
+    _tracking.set(True)
     try:
         with ExitStack() as stack:
             task.report = _reporter(task, stack)
@@ -56,7 +56,7 @@ def track(
                 task.total = task.done
                 task.report()
     finally:
-        _tracking.reset(token)
+        _tracking.set(False)  # a generator may be closed in another context, where a token fails
 
 
 def track_passes(name: str) -> AbstractContextManager[Callable[[int], object]]:

@@ -2,12 +2,14 @@
 
 import glob
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 PARQUET = (".parquet", ".pq", ".parq")
 NETCDF = (".nc", ".nc4", ".cdf", ".ncf", ".netcdf", ".h5", ".hdf5", ".he5")
+_PART_SUFFIX = re.compile(r"|\.(c?\d+|snappy|gzip|gz|zstd)")
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
@@ -18,6 +20,14 @@ def names_files(data: Any) -> bool:
 
 def is_zarr(path: Path) -> bool:
     return any((path / mark).is_file() for mark in _ZARR_MARKS)
+
+
+def is_parquet(path: Path) -> bool:
+    """Hive and Spark write parts such as 000000_0, and pandas' users names that end in .gzip."""
+    if not _PART_SUFFIX.fullmatch(path.suffix) or not path.is_file():
+        return path.suffix.lower() in PARQUET
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
 
 
 def find_files(data: Any, suffixes: Collection[str] = (*PARQUET, *NETCDF)) -> list[Path]:
@@ -49,5 +59,16 @@ def _within(path: Path, suffixes: Collection[str], *, named: bool = False) -> It
             # A writer's own files, such as _metadata; and an earlier study's results.
             if not (each.name.startswith((".", "_")) or (each / "report.html").is_file()):
                 yield from _within(each, suffixes)
-    elif named or path.suffix.lower() in suffixes or (path.is_dir() and suffixes is not PARQUET):
+    elif (
+        named
+        or is_parquet(path)
+        or path.suffix.lower() in suffixes
+        or (path.is_dir() and suffixes is not PARQUET)
+    ):
         yield path
+
+
+def below_common_folder(files: Sequence[Path]) -> list[str]:
+    """Names that tell the files apart."""
+    root = os.path.commonpath([file.absolute().parent for file in files])
+    return [file.absolute().relative_to(root).as_posix() for file in files]

@@ -86,15 +86,8 @@ class Grid:
         return f"the cell at {', '.join(f'{dim} {place}' for dim, place in places)}"
 
     def coordinate_of(self, kind: str) -> Any:
-        """The "latitude" or the "longitude", by the CF conventions or by name; or None."""
-        units = re.compile(rf"degrees?_?{'n(orth)?' if kind == 'latitude' else 'e(ast)?'}")
-        for name, each in self.coordinates.coords.items():
-            called = kind in (each.attrs.get("standard_name"), str(name).lower())
-            called |= str(name).lower() == kind[:3]
-            called |= bool(units.fullmatch(str(each.attrs.get("units")).lower()))
-            if called and each.dims and each.dtype.kind in "iuf":
-                return each
-        return None
+        """The "latitude" or the "longitude", or None."""
+        return next((c for c in self.coordinates.coords.values() if is_position(c, kind)), None)
 
     def slab(self, dim: Hashable, span: slice) -> "Grid":
         coordinates = self.coordinates.isel({dim: span}, missing_dims="ignore")
@@ -167,6 +160,14 @@ class Grid:
         return array.to_dataset("column") if all(isinstance(c, str) for c in columns) else array
 
 
+def is_position(array: Any, kind: str) -> bool:
+    """Whether it is the "latitude" or the "longitude", by the CF conventions or by name."""
+    units = rf"degrees?_?{'n(orth)?' if kind == 'latitude' else 'e(ast)?'}"
+    called = str(array.name).lower() in (kind, kind[:3]) or array.attrs.get("standard_name") == kind
+    called |= bool(re.fullmatch(units, str(array.attrs.get("units")).lower()))
+    return called and bool(array.dims) and array.dtype.kind in "iuf"
+
+
 def is_dated(coordinate: Any) -> bool:
     units = (each.get("units") for each in (coordinate.encoding, coordinate.attrs))
     return coordinate.dtype.kind == "M" or any(" since " in str(each) for each in units)
@@ -178,6 +179,18 @@ def cell_edges(centers: HostArray) -> HostArray:
         return centers + np.array([-0.5, 0.5])
     middles = (centers[1:] + centers[:-1]) / 2
     return np.r_[2 * centers[0] - middles[0], middles, 2 * centers[-1] - middles[-1]]
+
+
+def without_seam(longitudes: HostArray) -> HostArray:
+    """A region that crosses 0 or 180 degrees may be stored as two, at either end of the range."""
+    ordered = np.unique(longitudes[np.isfinite(longitudes)])
+    if len(ordered) < 2:
+        return longitudes
+    gaps, around = np.diff(ordered), 360 - (ordered[-1] - ordered[0])
+    if not 0 < 1.5 * around < gaps.max():
+        return longitudes
+    is_west = longitudes > ordered[gaps.argmax()]
+    return longitudes - 360 * is_west if ordered[0] >= 0 else longitudes + 360 * ~is_west
 
 
 def as_pandas(values: Any) -> Any:

@@ -14,7 +14,7 @@ from .._core.progress import track
 from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
 from .._core.scratch import ScratchArray
-from .grid import Grid, cell_edges
+from .grid import Grid, cell_edges, without_seam
 from .lazy_table import BYTES_PER_CELL, LazyTable, StoredRows
 
 # What netCDF leaves in a cell that was never written, unless the variable names its own fill.
@@ -185,11 +185,12 @@ def cell_areas(grid: Grid) -> Any:
         return None
     if min(north.size, east.size) < 2 or grid.time in (*north.dims, *east.dims):
         return None
-    lat, lon = north.values.astype(float), np.unwrap(east.values.astype(float), period=360)
-    if any(len({*np.sign(np.diff(each))}) > 1 for each in (lat, lon)) or abs(lat).max() > 90:
+    lat, lon = north.values.astype(float), without_seam(east.values.astype(float))
+    if len({*np.sign(np.diff(lat))}) > 1 or abs(lat).max() > 90 or len({*lon}) < len(lon):
         return None
+    widths = np.diff(cell_edges(np.sort(lon)))[lon.argsort().argsort()]
     bands = abs(np.diff(np.sin(np.radians(cell_edges(lat).clip(-90, 90)))))
-    areas = _EARTH_RADIUS**2 * np.outer(bands, np.radians(abs(np.diff(cell_edges(lon)))))
+    areas = _EARTH_RADIUS**2 * np.outer(bands, np.radians(widths))
     return (*north.dims, *east.dims), areas
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .files import PARQUET, find_files, names_files
+from .files import PARQUET, find_files, is_parquet, names_files
 from .grid import is_xarray
 from .lazy_table import LazyTable, from_arrow, is_row_number, pandas_index
 
@@ -46,7 +46,7 @@ def parquet_named(data: Any) -> LazyTable | None:
         if str(data).lower().endswith(PARQUET):
             raise
         return None
-    if not files or any(file.suffix.lower() not in PARQUET for file in files):
+    if not files or not all(map(is_parquet, files)):
         return None
     from .parquet import ParquetTable
 
@@ -83,13 +83,17 @@ class _DaskFrame(LazyTable):
     def __init__(self, frame: Any) -> None:
         name = frame.index.name
         self.coordinates = [] if name is None or name in frame.columns else [str(name)]
-        self._frame = frame.reset_index() if self.coordinates else frame
-        self._keys = {str(key): key for key in self._frame.columns}
-        self.columns = list(self._keys)
+        self._frame, self._keys = frame, {str(key): key for key in frame.columns}
+        self.columns = [*self.coordinates, *self._keys]
 
     def blocks(self, columns: Sequence[str], step: int) -> Iterator[pd.DataFrame]:
-        for partition in self._frame[[self._keys[name] for name in columns]].to_delayed():
-            yield partition.compute().set_axis(columns, axis=1)
+        own, indexes = [name for name in columns if name in self._keys], []
+        for partition in self._frame[[self._keys[name] for name in own]].to_delayed():
+            block = partition.compute().set_axis(own, axis=1)
+            indexes.append(block.index)
+            yield block.assign(**dict.fromkeys(self.coordinates, block.index))[list(columns)]
+        index = indexes[0].append(indexes[1:])
+        self.index = index.rename(None)  # a name would clash with its column
 
 
 class _DaskArray(LazyTable):

@@ -85,6 +85,7 @@ class LazyTable:
     coordinates: Sequence[str] = ()
     derived: Sequence[str] = ()  # columns that are on offer, but are not the source's own
     grid: Grid | None = None
+    index: pd.Index | None = None  # of a frame's rows, once they have been read
     off_grid: Sequence[str] = ()  # variables with a dimension that the grid lacks
 
     @property

@@ -1,10 +1,12 @@
 """Parquet files as one table, with the keys of a partitioned folder as further columns."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
 
@@ -18,9 +20,8 @@ class ParquetTable(LazyTable):
     """It is quick to read again, so it needs no scratch copy."""
 
     def __init__(self, files: Sequence[Path]) -> None:
-        self._arrow, self._parquet, datasets = (
-            import_extra(f"pyarrow{module}", "Reading Parquet")
-            for module in ("", ".parquet", ".dataset")
+        self._arrow, self._parquet = (
+            import_extra(f"pyarrow{module}", "Reading Parquet") for module in ("", ".parquet")
         )
         self._files = [file.absolute() for file in files]
         self._root = Path(os.path.commonpath([file.parent for file in self._files]))
@@ -32,7 +33,7 @@ class ParquetTable(LazyTable):
                 [metadata.row_group(g).num_rows for g in range(metadata.num_row_groups)]
             )
             self._schema = self._unified(own, file) if at else self._first(own)
-        self._keys = self._partition_keys(datasets)
+        self._keys = self._partition_keys()
         keys = [name for name in self._keys if name not in self._schema.names]
         self.columns, self.coordinates = [*self._schema.names, *keys], [*self.coordinates, *keys]
 
@@ -110,24 +111,37 @@ class ParquetTable(LazyTable):
                 f"The files have different columns: only one of {both} has "
                 f"{listed(sorted(unshared))}. Name only the files that are parts of one table."
             )
+        schemas = [self._plain(self._schema, own), self._plain(own, self._schema)]
         try:
-            return self._arrow.unify_schemas([self._schema, own], promote_options="permissive")
+            return self._arrow.unify_schemas(schemas, promote_options="permissive")
         except (ValueError, TypeError) as error:
             raise ValueError(f"A column differs in type between {both}: {error}") from None
 
-    def _partition_keys(self, datasets: Any) -> dict[str, Any]:
+    def _partition_keys(self) -> dict[str, Any]:
         """For each key of folders such as year=2020, its value for each file."""
         base = self._root
         while "=" in base.name and len(self._files) > 1:  # a key that all the files share
             base = base.parent
-        dataset = datasets.dataset(
-            [file.as_posix() for file in self._files],
-            format="parquet",
-            partitioning=datasets.HivePartitioning.discover(),
-            partition_base_dir=base.as_posix(),
-        )
-        each = [
-            datasets.get_partition_keys(f.partition_expression) for f in dataset.get_fragments()
-        ]
+        folders = (file.parent.relative_to(base).parts for file in self._files)
+        pairs = ((folder.split("=", 1) for folder in own if "=" in folder) for own in folders)
+        each = [{unquote(key): unquote(value) for key, value in own} for own in pairs]
         names = dict.fromkeys(name for keys in each for name in keys)
-        return {name: self._arrow.array([keys.get(name) for keys in each]) for name in names}
+        return {n: self._arrow.array(_typed_keys([keys.get(n) for keys in each])) for n in names}
+
+    def _plain(self, schema: Any, other: Any) -> Any:
+        """Without the categories of a column that has none in the `other`."""
+        is_coded = self._arrow.types.is_dictionary
+        return self._arrow.schema(
+            field.with_type(field.type.value_type)
+            if is_coded(field.type) and not is_coded(other.field(field.name).type)
+            else field
+            for field in schema
+        )
+
+
+def _typed_keys(texts: list[str | None]) -> Sequence[str | int | None]:
+    """Whole numbers, unless that would lose the zeros of a code such as 007."""
+    texts = [None if text == "__HIVE_DEFAULT_PARTITION__" else text for text in texts]
+    if all(text is None or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
+        return [None if text is None else int(text) for text in texts]
+    return texts

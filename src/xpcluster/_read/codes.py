@@ -21,7 +21,7 @@ from .record import MissingCode
 _LOW_CODES = [-9, -77, -88, -99, -99.9, -99.99, -200, -777, -888, -998, -999, -999.9, -999.99]
 _LOW_CODES += [-7777, -8888, -9998, -9999, -9999.9, -99999, -999999, -32768]
 _HIGH_CODES = [777, 888, 998, 999, 999.9, 999.99, 7777, 8888, 9998, 9999, 9999.9, 77777, 99999]
-_HIGH_CODES += [999999]
+_HIGH_CODES += [999999, 1e15, 1e20]  # the last are the fill values of GEOS and CMIP
 # These are ordinary values too, so among measurements only a repeat is suspect.
 _WEAK_CODES = np.array([-1, -7, -8, 77, 88, 99, 99.9], dtype=np.float32)
 _CODES = np.array([*_LOW_CODES, *_HIGH_CODES, *_WEAK_CODES], dtype=np.float32)

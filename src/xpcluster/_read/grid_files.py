@@ -14,10 +14,11 @@ from .._core.sources import as_rows
 from .._inputs.array_table import ArrayTable
 from .._inputs.columns import matching
 from .._inputs.files import is_zarr
-from .._inputs.grid import is_dated
+from .._inputs.grid import is_dated, is_position
 from .._inputs.gridded import GriddedTable, common_dims, grid_of, measured
 from .._inputs.lazy_table import LazyTable
 from .formats import errors_about
+from .model_times import with_model_times
 
 _PURPOSE = "Reading NetCDF, HDF5 and Zarr"
 
@@ -44,6 +45,7 @@ def open_grid(files: Sequence[Path], patterns: Any, group: Any, stack: ExitStack
 
 def series_of(parts: Mapping[str, Any], patterns: Any) -> GriddedTable:
     """Datasets, under the names of their files, in the order of their coordinates."""
+    parts = {name: with_model_times(_with_positions(part)) for name, part in parts.items()}
     first = next(iter(parts.values()))
     names = {str(name): name for name in measured(first)}
     wanted = [names[name] for name in matching(patterns, names)] or list(names.values())
@@ -67,6 +69,12 @@ def series_of(parts: Mapping[str, Any], patterns: Any) -> GriddedTable:
         }
     series = _series_dimension(parts, dims)
     return GriddedTable(_in_order(parts, dims, series), dims, series, changing)
+
+
+def _with_positions(dataset: Any) -> Any:
+    """A file of stations may have their positions as plain variables."""
+    kinds, variables = ("latitude", "longitude"), dataset.data_vars.items()
+    return dataset.set_coords([n for n, v in variables if any(is_position(v, k) for k in kinds)])
 
 
 def _bare_array(path: Path, group: Any) -> Any:

@@ -7,6 +7,7 @@ its cells, so if the blocks disagree on one, its distinct cells decide, and the 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -78,7 +79,9 @@ class _Pass:
     kinds: set[tuple[str, str]] = field(default_factory=set)  # by column, those of its blocks
     errors: list[StrayTextError] = field(default_factory=list)
     totals: list[pd.DataFrame] = field(default_factory=list)  # each block's sums and counts
-    ends: list[pd.DataFrame] = field(default_factory=list)  # the table's first and last rows
+    ends: list[pd.DataFrame] = field(
+        default_factory=list
+    )  # the first and last rows, and any like totals
     last_row: int = 0
 
     def extend(self, later: "_Pass") -> None:
@@ -180,7 +183,8 @@ class LongText(LazyTable):
         ranks, wave = self._ranks, self._wave
         blocks = self._file.blocks(self._dialect.sep, self._first_row - 1, self._block_size)
         own = (b for b in blocks if min(int(b.position * ranks.size), ranks.size - 1) == ranks.rank)
-        return threads.in_order(work, own, wave)
+        with closing(blocks):  # or an error would leave its file and its progress open
+            yield from threads.in_order(work, own, wave)
 
     def _cells(self, block: TextBlock, names: list[str]) -> tuple[pd.DataFrame, list[OmittedRow]]:
         """The first column is where a summary has its label, and at the ends any may show one."""
@@ -211,7 +215,9 @@ class LongText(LazyTable):
         else:
             unchanged = (n for n in new if words[n] and values[n].equals(columns[n]))
             self._plain_words |= {(name, words[name]) for name in unchanged}
-        found.totals, found.errors = [_totals(values)], list(errors.values())
+        found.totals, found.errors = [totals := _totals(values)], list(errors.values())
+        if (at := _like_a_total(values, totals)) is not None:
+            found.ends.append(cells.iloc[[at]])
         named, record = assemble(typed)
         found.kinds = {(n, "stray" if n in errors else _kind(c)) for n, c in named.items()}
         found.record += record
@@ -327,7 +333,7 @@ class LongText(LazyTable):
                 raise OptionError(option, f": there is no row {absent[0]}. They count from 1.")
         ends = pd.concat(ranks.chain(found.ends))
         totals = pd.concat(ranks.chain(found.totals)).groupby(level=0).sum()
-        self._require_participants(ends[~ends.index.duplicated()], totals)
+        self._require_participants(ends[~ends.index.duplicated()].sort_index(), totals)
         if errors := list(ranks.chain(found.errors)):
             first = errors[0].first
             raise StrayTextError(
@@ -347,6 +353,19 @@ def _totals(columns: Columns) -> pd.DataFrame:
     present = (v[v == v] if np.isnan(v.sum()) else v for v in numbers.values())
     totals = [(v.sum(), len(v)) for v in present]
     return pd.DataFrame(np.reshape(totals, (-1, 2)).T, ["sum", "count"], list(numbers))
+
+
+def _like_a_total(columns: Columns, totals: pd.DataFrame) -> int | None:
+    """The position of a row that, in most of its cells, outweighs all the rest of its block."""
+    places = []
+    for name in totals.columns[totals.loc["count"] > 0]:
+        values = columns[name].to_numpy(float)
+        if np.fmax.reduce(values) >= totals.loc["sum", name] / 2:
+            places.append(int(np.nanargmax(values)))
+    for at, count in Counter(places).most_common(1):
+        if 2 * count > sum(pd.notna(columns[name].iat[at]) for name in totals):
+            return at
+    return None
 
 
 def _kind(column: pd.Series) -> str:

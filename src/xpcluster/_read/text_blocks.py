@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +55,7 @@ class TextFile:
             with io.TextIOWrapper(content, self.encoding) as text:
                 yield file, text
 
-    def blocks(self, sep: str, above: int, size: int) -> Iterator[TextBlock]:
+    def blocks(self, sep: str, above: int, size: int) -> Generator[TextBlock, None, None]:
         """Of about `size` characters, without so many records `above` the rows."""
         held = None
         for block in self._blocks(sep, above, size):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .._core.options import literal
 from .._core.prose import in_prose
+from .._inputs.files import below_common_folder
 from .._prepare.record import SCREENED, ColumnRecord, Reason
 from .._prepare.statements import (
     on_division,
@@ -76,7 +77,7 @@ def on_reading(findings: Findings) -> Iterator[str]:
     """What a reader needs, to find the same table in the file."""
     source = findings.source
     if len(files := source.files) > 1 and not source.parts:
-        yield f"The table is in {len(files):,} files: {in_prose((file.name for file in files), 6)}."
+        yield f"The table is in {len(files):,} files: {in_prose(below_common_folder(files), 6)}."
     for name, part in source.parts.items():
         if sentences := " ".join(_on_layout(part)):
             yield f"{name}: {sentences}"

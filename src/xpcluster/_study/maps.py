@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._core import memory
 from .._core.devices import HostArray
-from .._inputs.grid import Grid
+from .._inputs.grid import Grid, without_seam
 from .._inputs.lazy_table import block_rows
 from .cohort import design_columns
 from .labels import EXCLUDED
@@ -68,6 +68,7 @@ def _map_axes(grid: Grid) -> tuple[Any, Any] | None:
     coordinates = grid.coordinates.coords
     north, east = (grid.coordinate_of(kind) for kind in ("latitude", "longitude"))
     if north is not None and east is not None and north.ndim == east.ndim == 1:
+        east = east.copy(data=without_seam(east.values.astype(float)))
         return (north, east) if grid.time not in (*north.dims, *east.dims) else None
     # A projected grid is drawn in its own plane.
     dims = [dim for dim in (grid.dims if north is None else north.dims) if dim != grid.time][-2:]

@@ -20,7 +20,7 @@ from .._core.ranks import ALONE, Ranks
 from .._core.sources import as_rows, is_on_disk
 from .._inputs.array_table import ArrayTable, named
 from .._inputs.columns import NoColumnError, as_frame, as_list, per_column, split
-from .._inputs.files import NETCDF, PARQUET, find_files, is_zarr, names_files
+from .._inputs.files import NETCDF, PARQUET, find_files, is_parquet, is_zarr, names_files
 from .._inputs.grid import Grid, is_xarray
 from .._inputs.lazy_frames import as_lazy_table
 from .._inputs.lazy_table import BYTES_PER_CELL, LazyTable
@@ -45,7 +45,12 @@ def files_of(data: Any) -> list[Path]:
 
 def shown_names(data: Any) -> list[str]:
     """Without the folders of this computer."""
-    return [Path(os.path.abspath(name)).name for name in _names(data)]  # noqa: PTH100
+    return [_from_first_glob(Path(os.path.abspath(name))) for name in _names(data)]  # noqa: PTH100
+
+
+def _from_first_glob(path: Path) -> str:
+    globs = (at for at, part in enumerate(path.parts) if "*" in part or "?" in part)
+    return "/".join(path.parts[-1 if path.exists() else next(globs, -1) :])
 
 
 def _names(data: Any) -> Sequence[Any]:
@@ -146,7 +151,7 @@ def _open_files(files: list[Path], request: Request, id: Any, stack: ExitStack) 
     elif "parquet" in kinds:
         table = ParquetTable(files)
         fits = memory.fits(len(table) * len(table.columns) * BYTES_PER_CELL, HOST)
-        if len(files) == 1 and ranks is ALONE and fits:
+        if len(files) == 1 and ranks is ALONE and fits and path.suffix.lower() in PARQUET:
             table = None
     elif "npy" in kinds:
         with errors_about(path.name):
@@ -174,7 +179,7 @@ def _kind(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in NETCDF or is_zarr(path):
         return "grid"
-    return "parquet" if suffix in PARQUET else "npy" if suffix == ".npy" else "other"
+    return "parquet" if is_parquet(path) else "npy" if suffix == ".npy" else "other"
 
 
 def _stored(table: LazyTable, request: Request, id: Any) -> Source:
@@ -191,10 +196,11 @@ def _stored(table: LazyTable, request: Request, id: Any) -> Source:
     stored = table.stored(names, request.ranks)
     stored = stored.with_common_levels(request.ranks) if table.grid is None else stored
     record = stored.record or ReadRecord()
-    source = Source(n=stored.n, columns=stored.columns, read=stored.read)
+    source = Source(n=stored.n, columns=stored.columns, read=stored.read, index=table.index)
     fits = memory.fits(stored.n * len(stored.columns) * BYTES_PER_CELL, HOST)
     if fits and request.ranks is ALONE:
-        record.attach(frame := stored.load().reset_index(drop=True))
+        index = pd.RangeIndex(stored.n) if table.index is None else table.index
+        record.attach(frame := stored.load().set_axis(index))
         source = Source.in_memory(frame)
     unfit = dict.fromkeys(table.coordinates, Reason.COORDINATE)
     accounted = {*stored.columns, *table.derived}

@@ -61,6 +61,7 @@ class Source:
     columns: list[str]  # those that were read
     frame: pd.DataFrame | None = None  # None if the rows stay on disk
     read: BlockReader | None = None
+    index: pd.Index | None = None  # of such rows, if they are a lazy frame's
     name: str = "the table"
     files: Sequence[Path] = ()
     file_names: Sequence[str] = ()  # as they were given, without their folders
@@ -127,8 +128,9 @@ class Source:
             if isinstance(values, pd.arrays.BooleanArray):
                 values = values.to_numpy(np.float32, na_value=np.nan)
             return self.own_grid.array(np.asarray(values), name)
+        index = self.index if self.frame is None else self.frame.index
         numbers = pd.RangeIndex(self.first, self.first + self.n)
-        return pd.Series(values, numbers if self.frame is None else self.frame.index, name=name)
+        return pd.Series(values, numbers if index is None else index, name=name)
 
     def naming_rows(self) -> AbstractContextManager[None]:
         """In a message, a grid's row is a cell."""

@@ -70,7 +70,16 @@ def find_dates(source: Source, plan: Plan) -> tuple[Dates | None, list[str]]:
     frame = source.frame
     if frame is not None and plan.date:
         names = [one_column(plan.date, source.columns, "date")]
-    elif frame is not None and plan.date is None and not source.in_blocks and source.grid is None:
+    elif plan.date is None and source.grid is None and source.in_blocks:
+        named = [
+            n for n in (*source.columns, *source.unread) if re.fullmatch(_NAME, n, re.IGNORECASE)
+        ]
+        if named and plan.date_format is None:
+            return None, [
+                f"{listed(named)} was not used for seasons or a calendar, which need the table in "
+                "one process's memory."
+            ]
+    elif frame is not None and plan.date is None and source.grid is None:
         named = [name for name in source.columns if re.fullmatch(_NAME, name, re.IGNORECASE)]
         names = [name for name in named if holds_dates(frame[name])] or named * bool(
             plan.date_format
