@@ -414,6 +414,17 @@ def drain(_: Any, array: Any, slot: Any) -> Any:
 
 
 @intrinsic
+def root_in(_: Any, array: Any, slot: Any) -> Any:
+    """Replace a slot's values with their square roots."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _slot(context, builder, array, args)
+        builder.store(_call(builder, "sqrt", [builder.load(pointer)]), pointer)
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """A comparison's result as an integer, with lane 0 in the lowest bit."""
 
