@@ -137,26 +137,87 @@ def test_the_hours_of_a_wide_table_become_days():
         hours.index // 8,
         (hours.index // 8 + 0.5).where(hours.index % 8 == 0),
     )
-    hours["wind_sector"] = hours.index % 4
+    hours["wind_sector"], hours["hour"] = hours.index % 4, hours.index % 8 * 3
     hours.loc[:4, "lead"] = np.nan
     means = hours.groupby("day")[[*EXPOSURES, "filter"]].mean()
     hours, options = hours.fillna({"lead": -200}), {"id": "day", "repeats": "mean", "na": -200}
     study = quick(hours, covariates="filter", **options)
     np.testing.assert_allclose(study.rows[means.columns], means, rtol=1e-14)
     assert "We arranged 960 rows as one observation for each day." in study.methods
-    assert any("1 value came from under" in c and "min_repeats=6" in c for c in study.cautions)
+    assert any("of 'lead' came from under" in c and "min_repeats=6" in c for c in study.cautions)
     assert study.model.assign(hours, **options).labels.equals(study.labels)
 
     complete = quick(hours, covariates="filter", min_repeats=6, **options)
     np.testing.assert_allclose(complete.rows[means.columns], means[1:], rtol=1e-14)
-    assert "(479 in all), we took the mean." in complete.methods
-    assert "missing where it had under 6 measurements (1 in all)" in complete.methods
+    assert "missing where it had under 6 measurements" in complete.methods
     assert not any("came from under" in each for each in complete.cautions)
     with pytest.raises(ValueError, match="holds -200"):
         quick(hours, id="day", repeats="mean")
-    for name in "sex", "wind_sector":
+    for name in "sex", "wind_sector", "hour":
         with pytest.raises(ValueError, match=f"'{name}' has several values for one `id`"):
             quick(hours, covariates=name, **options)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("mean", [5 / 3, 3, 1]),
+        ("median", [1, 3, 1]),
+        ("min", [1, 1, 1]),
+        ("max", [3, 5, 1]),
+        ("first", [1, 5, 1]),
+        ("last", [1, 1, 1]),
+    ],
+)
+def test_a_non_detect_counts_among_repeats_as_its_substitute(tmp_path, rule, expected):
+    hours = cohort(360)[EXPOSURES].assign(day=np.arange(360) // 3).astype({"lead": object})
+    hours.loc[:8, "lead"] = ["<2", 3, "<2", 5, 3, "<2", "<2", "<2", "<2"]
+    hours.to_csv(path := tmp_path / "hours.csv", index=False)
+    options = {"id": "day", "repeats": rule}
+    study = quick(path, substitute="half", **options)
+    assert study.rows["lead"][:3].tolist() == pytest.approx(expected)
+    assert ("entered it as half the limit" in study.methods) == (rule in ("mean", "median"))
+    assert study.model.assign(path, **options).labels.equals(study.labels)
+
+
+def test_timestamps_of_several_sites_become_days_and_meet_a_citys_counts(tmp_path):
+    stamps = pd.date_range("2021-01-01", periods=240, freq="6h")
+    hours = cohort(480)[EXPOSURES].assign(site=np.repeat(["A", "B"], 240), date=[*stamps] * 2)
+    hours.assign(unused=np.arange(480) % 9 * 0.5).to_csv(a := tmp_path / "a.csv", index=False)
+    city = pd.DataFrame({"Date": stamps[4::4].strftime("%d/%m/%Y"), "deaths": np.arange(59) + 2})
+    city.to_csv(b := tmp_path / "b.csv", index=False)
+    options = {"id": "site,date", "repeats": "mean", "min_repeats": 3}
+    study = quick([b, a], covariates="deaths", **options)
+    days = hours.groupby(["site", hours["date"].dt.normalize()])[EXPOSURES].mean()
+    rows = study.rows.set_index(["site", "date"])
+    np.testing.assert_allclose(rows[EXPOSURES], days.drop(stamps[0], level=1), rtol=1e-14)
+    assert rows["deaths"].tolist() == study.rows["date"].dt.day_of_year.tolist()
+    assert study.excluded_rows.to_dict() == {"not in b.csv": 2}
+    assert "for each site and day of date" in study.methods
+    assert "b.csv (59 rows) and a.csv (120 rows) on site and date, b.csv on date" in study.methods
+
+    coded = hours.assign(unused=np.where(hours.index % 5, hours.index * 0.5, -200))
+    assigned = study.model.assign(coded, **options).labels
+    assert assigned[study.labels.notna()].tolist() == study.labels.dropna().tolist()
+    with pytest.raises(ValueError, match="min_repeats: no id is repeated"):
+        quick(cohort(), id="id", repeats="mean", min_repeats=3)
+    pd.concat([city, city[:1]]).to_csv(b, index=False)
+    with pytest.raises(ValueError, match=r"In b.csv, date is repeated \('2021-01-02'\)"):
+        quick([a, b], **options)
+
+
+def test_hours_that_are_listed_twice_get_a_caution():
+    hours = cohort(240)[EXPOSURES].assign(day=np.arange(240) // 2, hour=[0, 12] * 120)
+    for table, copies in (hours, 0), (pd.concat([hours, hours[:5]]), 1):
+        cautions = quick(table, id="day", repeats="mean").cautions
+        assert sum("copied exactly, time and all, in 5 rows" in each for each in cautions) == copies
+
+
+def test_the_methods_say_that_a_mixture_censors():
+    frame = cohort()
+    frame["lead"] = frame["lead"].clip(lower=frame["lead"].quantile(0.3))
+    methods = quick(frame, method="mixture", covariance="diagonal").methods
+    assert "They are taken as censored." in methods
 
 
 def test_days_that_only_the_weather_has_are_no_lost_period(tmp_path):
@@ -260,7 +321,7 @@ def test_a_long_table_gives_the_study_of_the_wide_one(tmp_path):
             job(path)
 
 
-def test_repeats_need_a_rule_which_takes_no_code_or_non_detect_for_a_measurement():
+def test_repeats_need_a_rule_which_takes_no_code_for_a_measurement():
     long = long_form(cohort()).assign(value_nondetect=False, unit="ug/L")
     again = long[:3].assign(value=[5.0, -200, 9.0], value_nondetect=[False, False, True])
     both, options = pd.concat([long, again]), {"id": "id", "long": {"species": "value"}}
@@ -270,8 +331,10 @@ def test_repeats_need_a_rule_which_takes_no_code_or_non_detect_for_a_measurement
         quick(both, na=-200, **options)
     study = quick(both, na={"lead": -200}, repeats="mean", **options)
     first = long["value"][:3].tolist()
-    assert study.rows["lead"][:3].tolist() == [(first[0] + 5) / 2, *first[1:]]
-    assert "(2 in all), we took the mean, of the detected values if" in study.methods
+    assert study.rows["lead"][:3].tolist() == pytest.approx(
+        [(first[0] + 5) / 2, first[1], (first[2] + 9 / 2**0.5) / 2]
+    )
+    assert "we took the mean. A non-detect entered it as the limit divided by" in study.methods
     assert "We read -200 as missing in lead" in study.methods
     with pytest.raises(ValueError, match="'lead' has more than one value in 'unit'"):
         quick(pd.concat([long, again.assign(unit="mg/L")]), **options)

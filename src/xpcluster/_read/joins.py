@@ -20,7 +20,8 @@ from .text_dates import holds_dates
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    on: list[str]
+    on: dict[str, list[str]]  # for each file, the ids that it has
+    rows: dict[str, int]
     present: dict[str, HostArray]  # for each file, which rows of the whole it has
     columns: dict[str, list[str]]  # and its columns
 
@@ -33,14 +34,23 @@ class Join:
 def join(
     tables: Mapping[str, pd.DataFrame], on: Sequence[str], ignored: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Join]:
-    """Every id of any table, in the order met. A column in several must agree, unless `ignored`."""
-    keys = {name: _distinct_keys(table, on, name) for name, table in tables.items()}
+    """Every id of any table, in the order met. A column in several must agree, unless `ignored`.
+
+    A table with only some of the ids, such as a date and no site, serves each row that has those.
+    """
+    own_ids = {name: [key for key in on if key in table] for name, table in tables.items()}
+    own_keys = {name: _distinct_keys(table, own_ids[name], name) for name, table in tables.items()}
+    keys = {name: own for name, own in own_keys.items() if len(own_ids[name]) == len(on)}
     every = reduce(lambda a, b: a.append(b.difference(a, sort=False)), keys.values())
     _require_no_near_match(keys)
-    present = {name: every.isin(own) for name, own in keys.items()}
+    wanted = dict.fromkeys(tables, every)
+    for name in (name for name in tables if name not in keys):
+        wanted[name] = every.droplevel([key for key in on if key not in own_ids[name]])
+        _require_no_near_match({next(iter(keys)): wanted[name].unique(), name: own_keys[name]})
+    present = {name: wanted[name].isin(own) for name, own in own_keys.items()}
     if not np.logical_and.reduce(list(present.values())).any():
-        examples = (f"{name} has {listed(own[:1])}" for name, own in keys.items())
-        ids = [table[key] for table in tables.values() for key in on]
+        examples = (f"{name} has {listed(own[:1])}" for name, own in own_keys.items())
+        ids = [table[key] for name, table in tables.items() for key in own_ids[name]]
         unread = any(own.dtype.kind != "M" and holds_dates(own) for own in ids)
         remedy = f" If a file's dates are unclear, give their form in {spell('date_format')}."
         raise ValueError(
@@ -50,7 +60,7 @@ def join(
     whole = pd.DataFrame(index=every)
     for name, table in tables.items():
         flags = {n: "boolean" for n in table.columns if table[n].dtype.kind == "b"}
-        table = table.astype(flags).set_axis(keys[name]).reindex(every)
+        table = table.astype(flags).set_axis(own_keys[name]).reindex(wanted[name]).set_axis(every)
         for column in whole.columns.intersection(table.columns):
             if column not in (*on, *ignored):
                 _require_agreement(whole[column], table[column], name)
@@ -61,7 +71,8 @@ def join(
             whole[name] = whole[name].fillna(False).astype(bool)
     _combined([ReadRecord.of(table) for table in tables.values()]).attach(whole)
     columns = {name: list(table.columns) for name, table in tables.items()}
-    return whole.reset_index(drop=True), Join(list(on), present, columns)
+    rows = {name: len(table) for name, table in tables.items()}
+    return whole.reset_index(drop=True), Join(own_ids, rows, present, columns)
 
 
 def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Index:
@@ -69,8 +80,8 @@ def _distinct_keys(table: pd.DataFrame, on: Sequence[str], name: str) -> pd.Inde
     if len(repeated := keys[keys.duplicated()].unique()):
         raise ValueError(
             f"In {name}, {in_prose(on)} is repeated ({listed(repeated, 3)}), so its rows cannot be "
-            f"joined. Add the column that tells them apart to {spell('id')}, or give a "
-            f"rule in {spell('repeats')}. If each row is one measurement, give {spell('long')}."
+            f"joined. Correct that, or add the column that tells them apart to {spell('id')}. For "
+            f"several measurements of each, see {spell('repeats')} and {spell('long')}."
         )
     return keys
 

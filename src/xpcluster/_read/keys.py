@@ -44,7 +44,7 @@ def with_dates_alike(
     spellings = [as_text(table[key]) for table in tables.values()]
     if any(own.dtype.kind != "M" or own.dt.tz is not None for own in dates.values()):
         if any(map(_is_dated, dates.values())):
-            _require_text_to_match(dates, spellings)
+            _require_text_to_match(dates, spellings, date_format)
         return dict(tables)
     # A daily series may be stamped at noon in one file and at midnight in another.
     times = {frozenset((own - own.dt.normalize()).dropna()) for own in dates.values()}
@@ -56,13 +56,23 @@ def with_dates_alike(
     return {name: table.assign(**{key: dates[name]}) for name, table in tables.items()}
 
 
+def as_days(column: pd.Series, date_format: str | None) -> pd.Series | None:
+    """Each timestamp's day. None if the column has no times of day to drop."""
+    if not _is_dated(column):
+        return None
+    days = read_days(as_dates(column, date_format))
+    return days if days.nunique() < as_text(column).nunique() else None
+
+
 def _is_dated(column: pd.Series) -> bool:
     """Without a full year, an id such as 01-05-02 may be a site, a house and a person."""
     has_year = as_text(column.dropna().head(100)).str.contains(r"(?:19|20)\d\d").any()
     return holds_dates(column) and (has_year or named_like_date(str(column.name)))
 
 
-def _require_text_to_match(dates: Mapping[str, pd.Series], spellings: list[pd.Series]) -> None:
+def _require_text_to_match(
+    dates: Mapping[str, pd.Series], spellings: list[pd.Series], date_format: str | None
+) -> None:
     """Some cannot be read whole. As text, one file's 10 March could meet another's 3 October."""
     if len(dates) > 1 and len({frozenset(own.dropna()) for own in spellings}) == 1:
         return
@@ -79,7 +89,8 @@ def _require_text_to_match(dates: Mapping[str, pd.Series], spellings: list[pd.Se
         try:
             days.append(read_days(own))
         except ValueError as error:
-            raise ValueError(f"In {name}: {error}") from None
+            misfit = f" They are not in the form {date_format}." * bool(date_format)
+            raise ValueError(f"In {name}: {error}{misfit}") from None
     pairs = _distinct_pairs(spellings, days)
     if len(twice := pairs["text"][pairs["text"].duplicated()]):
         raise ValueError(

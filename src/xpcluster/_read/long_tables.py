@@ -25,6 +25,7 @@ _NAMES = r"(species|parameter|param|analyte|pollutant|chemical|compound|variable
 _VALUES = r"(sample.|arithmetic.)?(value|result|concentration|conc|measurement|mean)"
 _UNITS = r"(.*[\W_])?units?([\W_]of[\W_]measure)?"
 _MARKS = r"detect|censor|(^|[\W_])([lm]?lo[dq]|[bm]?dl|nd|rl)($|[\W_])"
+_TIMES = r"((start|sample).?)?(hour|minute|(date.?)?time(stamp)?)(.?(local|gmt|utc))?"
 _MOST_NAMES = 20_000
 
 
@@ -38,11 +39,15 @@ class Long:
     min_repeats: int | None = None
     limit: str | None = None  # the column of detection limits
     flag: str | None = None  # and that which is 1 below them
+    substitute: float = 1.0  # the share of its limit that a non-detect counts as, among repeats
 
-    def applies_to(self, table: pd.DataFrame, by: Sequence[str]) -> bool:
-        if self.names:
-            return {self.names, self.values} <= {*table.columns}
-        return bool(table.duplicated(list(by)).any())
+    def fits(self, table: pd.DataFrame) -> bool:
+        return not self.names or {self.names, self.values} <= {*table.columns}
+
+    def repeating(self, table: pd.DataFrame, by: Sequence[str]) -> float:
+        """The share of the rows that repeat an earlier one's id, and variable."""
+        key = [*by, self.names] if self.names else list(by)
+        return float(table.duplicated(key).mean()) if self.fits(table) else 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +60,9 @@ class Widening:
     wide_rows: int
     variables: int
     repeats: Repeats
+    copies: int  # rows that equal an earlier one, in their time of day too
     dropped: list[str]  # columns that vary within an id
+    days: Sequence[str] = ()  # the ids that were timestamps, and count by their day
 
     @property
     def cautions(self) -> list[str]:
@@ -67,7 +74,12 @@ class Widening:
         )
         if not self.long.names:
             unused = f"{listed(marks)} varies within an id, and was not used for non-detects."
-        return [unused] * bool(marks and self.long.limit is None) + self.repeats.cautions
+        copies = (
+            f"An earlier row is copied exactly, time and all, in {counted(self.copies, 'row')}. "
+            "Each copy counted as a further measurement, so remove them."
+        )
+        found = [unused] * bool(marks and self.long.limit is None) + [copies] * bool(self.copies)
+        return found + self.repeats.cautions
 
 
 class _Cells(NamedTuple):
@@ -83,6 +95,12 @@ def parse_long(long: Any, repeats: Any, min_repeats: Any, preparing: dict[str, A
     if fewest and not rule:
         raise OptionError("min_repeats", f"goes with {spell('repeats')}.")
     if long is None:
+        if rule and "flags" in preparing:
+            raise OptionError(
+                "flags",
+                f"cannot go with {spell('repeats')} of a wide table. Write non-detects as '<0.05', "
+                f"or name the flag of lead {'lead' + COMPANION_SUFFIX!r}.",
+            )
         return Long("", "", rule, fewest) if rule else None
     pairs = list(long.items()) if isinstance(long, Mapping) else [str(long).split("=")]
     if len(pairs) != 1 or len({*pairs[0]} - {""}) != 2 or len(pairs[0]) != 2:
@@ -142,16 +160,19 @@ def widen(
         cells = _with_nondetects(cells, table, long.limit)
     if has_repeats:
         _require_rule(cells, long, table[list(by)], species)
-        cells, repeats = combine(cells, long.repeats or "first", long.min_repeats)
+        cells, repeats = combine(
+            cells, species, long.repeats or "first", long.min_repeats, long.substitute
+        )
 
     shape, at = (row.max() + 1, len(species)), (cells["row"], cells["column"])
     values, below = np.full(shape, np.nan), np.zeros(shape, bool)
     values[at], below[at] = cells["value"], cells["below"]
     flags = pd.DataFrame(below, columns=[each + COMPANION_SUFFIX for each in species])
+    has_limits = below.any(axis=0) | np.isin(species, repeats.substituted)
     others = table.drop(columns=used, errors="ignore").groupby(row)
     varies = (others.nunique() > 1).any()
     parts = [others.first().loc[:, ~varies], pd.DataFrame(values, columns=species)]
-    wide = pd.concat([*parts, flags.loc[:, below.any(axis=0)]], axis=1)
+    wide = pd.concat([*parts, flags.loc[:, has_limits]], axis=1)
     if len(twice := wide.columns[wide.columns.duplicated()]):
         raise OptionError("long", f": {listed(twice)} is both a column and in {long.names!r}.")
     record.attach(wide)
@@ -162,8 +183,13 @@ def widen(
         wide_rows=len(wide),
         variables=len(species),
         repeats=repeats,
+        copies=int(table.duplicated().sum()) if any(map(_names_a_time, table.columns)) else 0,
         dropped=list(varies.index[varies]),
     )
+
+
+def _names_a_time(name: str) -> bool:
+    return bool(re.fullmatch(_TIMES, name, re.IGNORECASE))
 
 
 def _long_cells(table: pd.DataFrame, long: Long, by: Sequence[str], row: HostArray) -> _Cells:
@@ -176,13 +202,14 @@ def _long_cells(table: pd.DataFrame, long: Long, by: Sequence[str], row: HostArr
 
 
 def _wide_cells(table: pd.DataFrame, long: Long, by: Sequence[str], row: HostArray) -> _Cells:
-    """Of the numbers that vary within an id. Codes and flags have no mean."""
+    """Of the numbers that vary within an id. Codes, flags and times have no mean."""
     require_wide(list(table.columns), f"leave out {spell('repeats')}")
     species = [
         name
         for name, column in table.items()
         if is_number(column)
-        and not (name in by or named_like_flag(name) or holds_category_codes(column))
+        and not (name in by or named_like_flag(name) or _names_a_time(name))
+        and not holds_category_codes(column)
         and (column.groupby(row).nunique() > 1).any()
     ]
     flags = [name + COMPANION_SUFFIX for name in species]

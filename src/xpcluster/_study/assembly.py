@@ -9,15 +9,17 @@ from typing import Any
 import pandas as pd
 
 from .._core.options import OptionError, spell
-from .._core.prose import listed
+from .._core.prose import in_prose, listed
 from .._core.ranks import ALONE
-from .._inputs.columns import NoColumnError, matching, split
+from .._inputs.columns import NoColumnError, as_list, matching, split
 from .._read.joins import join
-from .._read.keys import with_dates_alike
-from .._read.long_tables import widen
+from .._read.keys import as_days, with_dates_alike
+from .._read.long_tables import Long, widen
 from .sources import Request, Source, id_columns
 
 Opener = Callable[[Request, Any], Source]  # from a request and an id
+Tables = dict[str, pd.DataFrame]  # by the names of their files
+_FEW_REPEATS = 0.1  # as a share of the rows
 
 
 def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
@@ -30,21 +32,28 @@ def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
         raise ValueError(f"{doing} needs {spell('id')}, the column or columns that name a row.")
     if request.ranks is not ALONE:
         raise ValueError(f"{doing} needs all the rows in one process, so it cannot use MPI.")
-    tables, records, widenings = {}, {}, []
+    tables, records = {}, {}
     for name, opener in parts.items():
         source = _all_columns(opener, request, id, name)
         if source.frame is None or source.own_grid is not None:
             what = "a grid" if source.frame is not None else f"too large for {spell('memory')}"
             raise ValueError(f"{doing} needs tables in memory, and {name} is {what}.")
         tables[name], records[name] = source.frame, source.read_record
-        on = _ids_in(id, source.columns, name)
+    tables, on = _with_ids_alike(tables, id)
+    days = [] if long is None else _timestamps_as_days(tables, on, long, request.date_format)
     for key in on:
-        tables = with_dates_alike(tables, key, request.date_format)
-    for name, table in tables.items():
-        if long is not None and long.applies_to(table, on):
-            codes = request.codes, request.reading.get("na"), request.real
-            tables[name], widening = widen(table, long, on, name, *codes)
-            widenings.append(widening)
+        having = {name: table for name, table in tables.items() if key in table}
+        tables |= with_dates_alike(having, key, request.date_format)
+    widenings = []
+    for name in _to_widen(tables, on, long) if long else ():
+        assert long is not None
+        table, by = tables[name], [key for key in on if key in tables[name]]
+        if request.only_chosen and not long.names:
+            every = [column for each in tables.values() for column in each.columns]
+            table = table[table.columns.intersection([*by, *request.choose(every, ())])]
+        codes = request.codes, request.reading.get("na"), request.real
+        tables[name], widening = widen(table, long, by, name, *codes)
+        widenings.append(replace(widening, days=days))
     columns = [name for table in tables.values() for name in table.columns]
     if long is not None and long.names and not widenings:
         raise NoColumnError("long", long.values if long.names in columns else long.names, columns)
@@ -65,7 +74,7 @@ def _all_columns(opener: Opener, request: Request, id: Any, name: str) -> Source
         return opener(request, id)
     except NoColumnError as error:
         if error.option == "id":
-            _ids_in(id, error.columns, name)
+            return _all_columns(opener, request, [*_own_ids(id, error.columns, name)], name)
         if error.option not in ("na", "text"):
             raise
         reading, own = dict(request.reading), error.columns
@@ -75,13 +84,65 @@ def _all_columns(opener: Opener, request: Request, id: Any, name: str) -> Source
     return _all_columns(opener, replace(request, reading=reading), id, name)
 
 
-def _ids_in(id: Any, columns: Sequence[str], name: str) -> list[str]:
+def _own_ids(id: Any, columns: Sequence[str], name: str) -> dict[str, str]:
+    """Those of a table's columns that are ids, in any case, each with its name as it was given."""
     try:
-        return id_columns(id, columns)
+        return {key: key for key in id_columns(id, columns)}
     except NoColumnError as error:
-        raise OptionError(
-            "id", f": {name} has no column {error.pattern!r}. It has {listed(columns, 40)}."
-        ) from None
+        given = (key.strip() for each in as_list(id) for key in each.split(","))
+        folded = {column.casefold(): column for column in columns}
+        own = {
+            k if k in columns else folded[k.casefold()]: k for k in given if k.casefold() in folded
+        }
+        if not own:
+            raise _lacking(name, error.pattern, columns) from None
+        return own
+
+
+def _lacking(name: str, key: str, columns: Sequence[str]) -> OptionError:
+    return OptionError("id", f": {name} has no column {key!r}. It has {listed(columns, 40)}.")
+
+
+def _with_ids_alike(tables: Tables, id: Any) -> tuple[Tables, list[str]]:
+    """Under one spelling of their names. Some table must have them all."""
+    renamed = {n: t.rename(columns=_own_ids(id, list(t.columns), n)) for n, t in tables.items()}
+    for name, table in renamed.items():
+        try:
+            return renamed, id_columns(id, list(table.columns))
+        except NoColumnError as error:
+            lacking = _lacking(name, error.pattern, list(table.columns))
+    raise lacking
+
+
+def _repeating(tables: Tables, on: list[str], long: Long) -> dict[str, float]:
+    return {n: long.repeating(t, [key for key in on if key in t]) for n, t in tables.items()}
+
+
+def _timestamps_as_days(
+    tables: Tables, on: list[str], long: Long, date_format: str | None
+) -> list[str]:
+    """In place, if there would otherwise be no repeats to speak of. Returns those ids."""
+    most = max(_repeating(tables, on, long).values())
+    if not long.repeats or most > (_FEW_REPEATS if long.min_repeats else 0):
+        return []
+    changed = []
+    for key in on:
+        for name, table in tables.items():
+            if key in table and (days := as_days(table[key], date_format)) is not None:
+                tables[name] = table.assign(**{key: days})
+                changed.append(key)
+    if long.min_repeats and not (changed or most):
+        raise OptionError("min_repeats", f": no {in_prose(on)} is repeated.")
+    return changed
+
+
+def _to_widen(tables: Tables, on: list[str], long: Long) -> list[str]:
+    """Beside a file of hours, a day that a daily file has twice is a slip, for the join to name."""
+    if long.names:
+        return [name for name, table in tables.items() if long.fits(table)]
+    shares = _repeating(tables, on, long)
+    least = _FEW_REPEATS if max(shares.values()) > _FEW_REPEATS else 0
+    return [name for name, share in shares.items() if share > least]
 
 
 def _require_different_columns(tables: Mapping[str, pd.DataFrame]) -> None:

@@ -138,9 +138,10 @@ class Model:
         with together(comm) as ranks:
             reading = self._reading(options, data) if names_files(data) else options
             needed = partial(_needed, recipe, codes)
-            request = Request(
-                reading, recipe.columns, needed, ranks, long, codes["real"], codes=recipe.codes
-            )
+            substitute = next((v.substitute for v in recipe.variables if not v.categorical), 1.0)
+            long = long and replace(long, substitute=substitute)
+            request = Request(reading, recipe.columns, needed, ranks, long, codes["real"])
+            request = replace(request, codes=recipe.codes, only_chosen=True)
             source = open_source(data, request, id, self.id)
             _require_inputs(recipe, source.columns)
             with source.naming_rows():

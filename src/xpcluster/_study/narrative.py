@@ -115,6 +115,7 @@ def _clustering(findings: Findings, cite: Citations) -> Iterator[str]:
     on = f" on {findings.distances}" if plan.method.takes_distances else ""
     how = f", with these settings: {'; '.join(settings)}" if settings else ""
     yield f"We used {plan.method.title}{on} ({'; '.join(sources)}){how}."
+    yield from (note.message for note in found.fit.notes if note.kind == "point_masses")
     if not found.fit.converged:
         yield "The fit did not converge."
     if found.tree is not None and found.tree.approximate:

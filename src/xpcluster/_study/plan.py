@@ -16,6 +16,7 @@ from .._inputs.columns import as_list
 from .._inputs.kinds import column_kinds, parsed_kinds
 from .._inputs.levels import by_cluster
 from .._prepare.prepare import prepare
+from .._prepare.variable import SUBSTITUTES
 from .._read.conditions import Condition, parse_conditions
 from .._read.long_tables import Long, parse_long
 from .._read.read_table import read_table
@@ -117,6 +118,11 @@ class Plan:
     def kinds(self, names: list[str]) -> list[str | None]:
         """What the method is told that each of these columns holds."""
         return column_kinds(self.named_kinds, names)
+
+    @property
+    def substitute(self) -> float:
+        rule = self.preparing.get("substitute", "sqrt2")
+        return SUBSTITUTES[one_of(rule, "substitute", SUBSTITUTES)]
 
     @property
     def missing(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .._core.prose import counted, in_prose, share
+from .._prepare.statements import SUBSTITUTE_WORDS
 from .._read.long_tables import Widening
 from .findings import Findings
 
@@ -19,8 +20,10 @@ def on_assembly(findings: Findings) -> Iterator[str]:
     for each in source.widenings:
         yield from _on_widening(each)
     if (join := source.join) is not None:
-        files = (f"{name} ({counted(int(has.sum()), 'row')})" for name, has in join.present.items())
-        yield f"We joined {in_prose(files)} on {in_prose(join.on)}."
+        files = (f"{name} ({counted(rows, 'row')})" for name, rows in join.rows.items())
+        on = max(join.on.values(), key=len)
+        partly = (f", {n} on {in_prose(own)} alone" for n, own in join.on.items() if own != on)
+        yield f"We joined {in_prose(files)} on {in_prose(on)}{''.join(partly)}."
     if (grid := source.grid) is not None:
         sides = " by ".join(f"{size:,} ({dim})" for dim, size in grid.sizes.items())
         yield f"The observations were the cells of a grid of {sides}."
@@ -30,18 +33,21 @@ def _on_widening(done: Widening) -> Iterator[str]:
     rows, repeats = counted(done.rows, "row"), done.repeats
     if done.long.names:
         rows = f"a long table of {rows} and {counted(done.variables, 'variable')}"
-    yield f"We arranged {rows} as one observation for each {in_prose(done.by)}."
+    each = in_prose(f"day of {key}" if key in done.days else key for key in done.by)
+    yield f"We arranged {rows} as one observation for each {each}."
     if repeats.combined and (rule := done.long.repeats):
         taken = _REPEATS.get(rule, f"the {rule}")
-        detected = ", of the detected values if there were any" * bool(repeats.outranked)
+        yield f"Where a variable was measured more than once for an observation, we took {taken}."
+    if repeats.substituted:
+        most = "all" if done.long.repeats == "mean" else "over half"
         yield (
-            "Where a variable was measured more than once for an observation "
-            f"({repeats.combined:,} in all), we took {taken}{detected}."
+            f"A non-detect entered it as {SUBSTITUTE_WORDS[done.long.substitute]}, "
+            f"and the result was itself a non-detect if {most} of its measurements were."
         )
     if repeats.too_few:
         yield (
             f"We treated a repeated variable as missing where it had under {done.long.min_repeats} "
-            f"measurements ({repeats.too_few:,} in all)."
+            "measurements."
         )
 
 

@@ -133,7 +133,10 @@ def _preparations(source: Source, cohort: Cohort, plan: Plan) -> Iterator[Varian
         if rule not in parts:
             yield Variant("composition", words, preparing(composition=rule))
 
-    if used := {column.substitute for column in columns if column.substituted}:
+    if {*cohort.numeric} & {name for each in source.widenings for name in each.repeats.substituted}:
+        why = "Non-detects were substituted before the repeats were combined. Run a study for each."
+        yield Variant("substitution", "Other substitutes for non-detects", why)
+    elif used := {column.substitute for column in columns if column.substituted}:
         for rule, fraction in SUBSTITUTES.items():
             if fraction not in used:
                 words = f"Non-detects as {SUBSTITUTE_WORDS[fraction]}"

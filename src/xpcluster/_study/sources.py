@@ -38,6 +38,7 @@ class Request:
     excluded: Any = None
     date_format: str | None = None
     codes: Codes = field(default_factory=Codes)  # those of an earlier study
+    only_chosen: bool = False  # whether the columns that `choose` leaves out are of no use at all
 
 
 class Exclusion(NamedTuple):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -200,7 +201,8 @@ def conduct(
         with scratch_beside(out):
             real, excluded = plan.preparing.get("real"), plan.preparing.get("exclude")
             choose = partial(columns_in_use, plan)
-            assembling = plan.long, real, excluded, plan.date_format
+            long = plan.long and replace(plan.long, substitute=plan.substitute)
+            assembling = long, real, excluded, plan.date_format
             request = Request(plan.reading, plan.columns, choose, ranks, *assembling)
             require_out(source := open_source(data, request, plan.id))
             if out is not None:
