@@ -83,3 +83,13 @@ def test_a_value_in_one_row_keeps_a_column_from_being_two_valued():
 def test_too_many_categories_to_count():
     with pytest.raises(ValueError, match="has over 4,096 categories"):
         xc.mixture(NORMAL, 2, kinds=["categorical"])
+
+
+def test_a_habit_of_rounding_is_not_taken_for_imputation():
+    random = np.random.default_rng(3)
+    exact = random.normal(20, 3, 200)
+    rounded = np.where(random.random(200) < 0.45, exact.round(), exact)
+    assert np.unique(rounded, return_counts=True)[1].max() >= 10
+    np.testing.assert_allclose(xc.mixture(rounded, 1).centers, [[rounded.mean()]])
+    imputed = xc.mixture(np.r_[rounded, np.full(60, 20.4)], 1)
+    np.testing.assert_allclose(imputed.centers, [[rounded.mean()]], rtol=1e-3)

@@ -130,3 +130,13 @@ def test_a_large_table_logs_its_stages(caplog, monkeypatch):
         "clustering 90 rows",
         "describing 3 clusters",
     ]
+
+
+def test_the_verdict_says_that_many_columns_shrink_the_margin():
+    random, group = np.random.default_rng(0), np.arange(120) % 2
+    X = random.normal(size=(120, 600))
+    X[:, :40] += 1.5 * group[:, None]
+    study = wide(pd.DataFrame(X).add_prefix("m"), k=2, log=False, bootstraps=19)
+    assert study.labels.tolist() == (group + 1).tolist()
+    assert "But 600 columns make all widths small" in repr(study)
+    assert "continuum" not in repr(study)

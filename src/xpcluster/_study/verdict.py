@@ -15,13 +15,15 @@ _NO_TEST: dict[str | None, str] = {
     "rare_clusters": "the test for distinct groups needs two clusters with 1% of the rows each",
     "uneven_weights": "the weights are too uneven for the test for distinct groups",
 }
+_MANY_COLUMNS = 100
 
 
 def verdict(findings: Findings) -> str:
     found = findings.found
     if found.silhouette is None:
         return "Only one cluster was found, so these data give no evidence of distinct profiles."
-    sentences = [_separation(found.silhouette.mean, found.stability, found.noise)]
+    columns = len(findings.cohort.record.columns)
+    sentences = [_separation(found.silhouette.mean, found.stability, found.noise, columns)]
     sets = [each for each in findings.patterns.identical if each.cluster]
     alike, wholly = sorted({each.cluster or 0 for each in sets}), all(each.fills for each in sets)
     if found.stability is not None:
@@ -35,7 +37,7 @@ def verdict(findings: Findings) -> str:
     return " ".join(sentences)
 
 
-def _separation(width: float, result: StabilityResult | None, noise: int) -> str:
+def _separation(width: float, result: StabilityResult | None, noise: int, columns: int) -> str:
     if result is not None and result.untested == "one_group":
         apart = "noise and any outlying rows" if noise else "a few outlying rows"
         return (
@@ -66,6 +68,11 @@ def _separation(width: float, result: StabilityResult | None, noise: int) -> str
     if test.distinct:
         return f"The clusters are better separated than those cut from {reference} ({figures})."
     if test.p_value <= test.level:
+        if columns >= _MANY_COLUMNS and test.silhouette < 2 * LEAST_MARGIN:
+            continuum = (
+                f"But {columns:,} columns make all widths small, so groups that differ in few of "
+                "them fall short of it too."
+            )
         return (
             f"The groups cannot be called distinct: the separation exceeds that in {reference} "
             f"({figures}), but by less than the required margin of {LEAST_MARGIN}. {continuum}"

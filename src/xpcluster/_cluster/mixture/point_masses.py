@@ -18,6 +18,8 @@ _LEAST_SHARE = 0.005
 _AT_AN_END, _INSIDE = 3, 10
 # With fewer distinct values than this, the mode of a rounded column could pass for one.
 _FEWEST_VALUES = 12
+# So many lesser heaps of a like size show that some values were rounded, as to whole numbers.
+_FEWEST_HEAPS = 3
 
 
 class PointMass(NamedTuple):
@@ -33,16 +35,19 @@ def point_mass_positions(counts: HostArray, rows: int) -> list[int]:
     """From how often each of a column's distinct values occurs, in their order."""
     if len(counts) < 3:
         return []
-    positions, last = [], len(counts) - 1
+    ratios, ends = {}, (0, len(counts) - 1)
     for i in np.flatnonzero(counts >= max(_AT_AN_END, _LEAST_SHARE * rows)).tolist():
         below, above = counts[max(0, i - NEIGHBOURS) : i], counts[i + 1 : i + 1 + NEIGHBOURS]
-        around = np.median(np.r_[below, above])
-        if i in (0, last):
-            stands_out = counts[i] >= _AT_AN_END * around
-        else:
-            stands_out = len(counts) >= _FEWEST_VALUES and counts[i] >= _INSIDE * around
-        positions += [i] if stands_out else []
-    return positions
+        ratios[i] = counts[i] / np.median(np.r_[below, above])
+    heaps = counts[[i for i, r in ratios.items() if _AT_AN_END <= r < _INSIDE and i not in ends]]
+
+    def stands_out(i: int) -> bool:
+        if i in ends:
+            return ratios[i] >= _AT_AN_END
+        is_rounded = np.count_nonzero(_AT_AN_END * heaps >= counts[i]) >= _FEWEST_HEAPS
+        return len(counts) >= _FEWEST_VALUES and ratios[i] >= _INSIDE and not is_rounded
+
+    return list(filter(stands_out, ratios))
 
 
 def find_point_masses(column: ValueCounts, variance: float) -> tuple[PointMass, ...]:
