@@ -39,6 +39,8 @@ def _time(seconds: float) -> str:
 
 def rewritten(page: str) -> str:
     """The page, with each stretch from ``<!-- name -->`` to ``<!-- end -->`` made anew."""
+    headline = RESULTS / "headline.json"
+    usual = _hardware(json.loads(headline.read_text())["machine"]) if headline.exists() else ""
 
     def anew(match: re.Match[str]) -> str:
         suite, _, table = match[1].partition(" ")
@@ -50,6 +52,8 @@ def rewritten(page: str) -> str:
         else:
             head, *rows = (f"| {' | '.join(row)} |" for row in _TABLES[table](stored["records"]))
             text = "\n".join([head, "|---" * (head.count("|") - 1) + "|", *rows])
+            if suite not in ("gpu", "costs") and (own := _hardware(stored["machine"])) != usual:
+                text += f"\n\nMeasured on {own}."
         return f"<!-- {match[1]} -->\n\n{text}\n\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+ \w+) -->.*?<!-- end -->", anew, page, flags=re.DOTALL)

@@ -128,7 +128,7 @@ def test_large_data_converges_its_survivors(backend, monkeypatch, sizes):
     assert_no_row_can_move(values, host(fit.labels))
     assert fit.tot_withinss == host(fit.start_withinss).min()
     assert_same(fit.labels, xc.kmeans(values, 6, nstart=8, rng=0).labels)
-    assert_same(fit.labels, xc.choose_k(backend(values), ks=[2, 6, 12], nstart=8, rng=0).labels(6))
+    assert_same(fit.labels, xc.choose_k(backend(values), ks=[2, 6, 7], nstart=8, rng=0).labels(6))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -156,10 +156,12 @@ class Rows:
         unless it is too short for one."""
         step, wave = self._usual_block(width), 1
         scratch = 32 * width * min(self.n, step)
+        # To ask the system for its free memory takes as long as a small block's work.
+        shared = self.device == HOST and self.n > step
         if not memory.fits(scratch if self.resident else 2 * scratch, self.device):
             memory.require(64 * width, self.device, "Work on a single row", "Allow more memory.")
             step = max(1, min(step, memory.budget(self.device) // (64 * width)))
-        elif self.device == HOST and memory.fits(2 * scratch * threads.count(), HOST):
+        elif shared and memory.fits(2 * scratch * threads.count(), HOST):
             wave = threads.count()
             if self.resident and memory.fits(_BLOCKS_PER_THREAD * wave * scratch, HOST):
                 wave *= _BLOCKS_PER_THREAD
