@@ -218,6 +218,10 @@ def test_a_message_names_the_cell(grid):
             quick(zero)
 
 
+def moved_north(part):
+    return part.assign_coords(lat=part["lat"].copy(data=part["lat"].values + 0.1))
+
+
 def in_other_units(part):
     return part.assign(dust=part["dust"].assign_attrs(units="kg m-3"))
 
@@ -225,7 +229,7 @@ def in_other_units(part):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda part: part.assign_coords(lat=part["lat"] + 0.1), "different grids: 'lat'"),
+        (moved_north, "different grids: 'lat'"),
         (lambda part: part.isel(lon=slice(1, None)), "different grids: 'lon'"),
         (lambda part: part.drop_vars("dust"), r"only one of a\.nc and b\.nc has 'dust'"),
         (in_other_units, "'dust' differs.*kg m-3"),

@@ -227,7 +227,7 @@ class LongText(LazyTable):
         """Its distinct cells, if they alone settle how it reads. Numbers count by frequency."""
         if name in self._wordy or not is_text(column):
             return frozenset()
-        words = column.unique().dropna()
+        words = pd.Series(column.unique()).dropna()
         are_words = len(words) <= _SAMPLED_WORDS and not re.search(r"\d", "".join(words))
         return frozenset(words if are_words else ())
 

@@ -20,7 +20,8 @@ def draw_calendar(usual: pd.Series, groups: ClusterStyles, ax: Axes) -> Axes:
     years, strips = np.unique(days.year, return_inverse=True)
     weekday = days.day_of_week.to_numpy()
     cells = np.ma.masked_all((_STRIP * len(years) - 1, _WEEKS))
-    cells[_STRIP * strips + weekday, (days.day_of_year.to_numpy() + 5 - weekday) // 7] = usual
+    weeks = (days.day_of_year.to_numpy() + 5 - weekday) // 7
+    cells[_STRIP * strips + weekday, weeks] = usual.to_numpy()
     ax = panel(ax, PAGE, min(_TALLEST, max(1.4, 0.5 + 0.8 * len(years))))
     colors = ListedColormap([FAINT, *groups.colors])
     ax.pcolormesh(cells, cmap=colors, vmin=-0.5, vmax=groups.k + 0.5, rasterized=True)
