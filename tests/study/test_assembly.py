@@ -85,7 +85,8 @@ def test_dates_match_though_they_are_written_differently(tmp_path, step, form, i
     long["day"] = long["day"].mask(long["species"] == "lead", long["day"].str.lstrip("0"))
     assert quick(long, long="species=value", **options).labels.equals(expected)
     if date_format:
-        with pytest.raises(ValueError, match=r"b\.csv.*date_format"):
+        cause = "In b.csv: More than one order" if step == "MS" else "No day is in all the files"
+        with pytest.raises(ValueError, match=f"{cause}.*date_format"):
             quick([a, b], id="day")
 
 

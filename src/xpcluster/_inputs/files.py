@@ -68,7 +68,11 @@ def _within(path: Path, suffixes: Collection[str], *, named: bool = False) -> It
         yield path
 
 
+def common_folder(files: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([file.absolute().parent for file in files]))
+
+
 def below_common_folder(files: Sequence[Path]) -> list[str]:
     """Names that tell the files apart."""
-    root = os.path.commonpath([file.absolute().parent for file in files])
+    root = common_folder(files)
     return [file.absolute().relative_to(root).as_posix() for file in files]

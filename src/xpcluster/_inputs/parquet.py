@@ -1,6 +1,5 @@
 """Parquet files as one table, with the keys of a partitioned folder as further columns."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import pandas as pd
 from .._core.extras import import_extra
 from .._core.prose import listed
 from .._core.ranks import ALONE, Ranks
+from .files import common_folder
 from .lazy_table import LazyTable, StoredRows, from_arrow, is_row_number, pandas_index
 
 
@@ -24,7 +24,7 @@ class ParquetTable(LazyTable):
             import_extra(f"pyarrow{module}", "Reading Parquet") for module in ("", ".parquet")
         )
         self._files = [file.absolute() for file in files]
-        self._root = Path(os.path.commonpath([file.parent for file in self._files]))
+        self._root = common_folder(files)
         self._groups: list[list[int]] = []  # the rows in each row group of each file
         for at, file in enumerate(self._files):
             with self._opened(file) as opened:

@@ -79,9 +79,8 @@ class _Pass:
     kinds: set[tuple[str, str]] = field(default_factory=set)  # by column, those of its blocks
     errors: list[StrayTextError] = field(default_factory=list)
     totals: list[pd.DataFrame] = field(default_factory=list)  # each block's sums and counts
-    ends: list[pd.DataFrame] = field(
-        default_factory=list
-    )  # the first and last rows, and any like totals
+    # The first and last rows, and any that are like totals.
+    ends: list[pd.DataFrame] = field(default_factory=list)
     last_row: int = 0
 
     def extend(self, later: "_Pass") -> None:

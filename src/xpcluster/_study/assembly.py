@@ -40,7 +40,9 @@ def assemble(parts: Mapping[str, Opener], request: Request, id: Any) -> Source:
             raise ValueError(f"{doing} needs tables in memory, and {name} is {what}.")
         tables[name], records[name] = source.frame, source.read_record
     tables, on = _with_ids_alike(tables, id)
-    days = [] if long is None else _timestamps_as_days(tables, on, long, request.date_format)
+    days = []
+    if long is not None and long.repeats:
+        days = _timestamps_as_days(tables, on, long, request.date_format)
     for key in on:
         having = {name: table for name, table in tables.items() if key in table}
         tables |= with_dates_alike(having, key, request.date_format)
@@ -123,7 +125,7 @@ def _timestamps_as_days(
 ) -> list[str]:
     """In place, if there would otherwise be no repeats to speak of. Returns those ids."""
     most = max(_repeating(tables, on, long).values())
-    if not long.repeats or most > (_FEW_REPEATS if long.min_repeats else 0):
+    if most > (_FEW_REPEATS if long.min_repeats else 0):
         return []
     changed = []
     for key in on:

@@ -71,16 +71,14 @@ def find_dates(source: Source, plan: Plan) -> tuple[Dates | None, list[str]]:
     if frame is not None and plan.date:
         names = [one_column(plan.date, source.columns, "date")]
     elif plan.date is None and source.grid is None and source.in_blocks:
-        named = [
-            n for n in (*source.columns, *source.unread) if re.fullmatch(_NAME, n, re.IGNORECASE)
-        ]
+        named = _named_for_dates([*source.columns, *source.unread])
         if named and plan.date_format is None:
             return None, [
                 f"{listed(named)} was not used for seasons or a calendar, which need the table in "
                 "one process's memory."
             ]
     elif frame is not None and plan.date is None and source.grid is None:
-        named = [name for name in source.columns if re.fullmatch(_NAME, name, re.IGNORECASE)]
+        named = _named_for_dates(source.columns)
         names = [name for name in named if holds_dates(frame[name])] or named * bool(
             plan.date_format
         )
@@ -98,6 +96,10 @@ def find_dates(source: Source, plan: Plan) -> tuple[Dates | None, list[str]]:
             raise
         return None, [f"The dates were not used. {error}"]
     return Dates(name, days), []
+
+
+def _named_for_dates(columns: list[str]) -> list[str]:
+    return [name for name in columns if re.fullmatch(_NAME, name, re.IGNORECASE)]
 
 
 def lost_periods(dates: Dates, eligible: HostArray, kept: HostArray) -> list[LostPeriod]:
